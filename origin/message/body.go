@@ -1,0 +1,103 @@
+package message
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+)
+
+// Body yields a response's bytes as they become available. One goroutine at
+// a time uses it.
+type Body interface {
+	// Next waits for a non-empty chunk, which is good until the next call of
+	// Next or Close. It returns io.EOF, alone, after the last. Any other
+	// error means that the body was cut, and it must not look complete.
+	Next(ctx context.Context) (Chunk, error)
+
+	// Close releases the body. Call it once.
+	Close()
+}
+
+// Chunk is Size bytes of a body: in Data, or in File from Offset, or in both.
+// File lets a plain connection use sendfile. It is shared, so its own
+// position must not be used.
+type Chunk struct {
+	Size   int
+	Data   []byte
+	File   *os.File
+	Offset int64
+}
+
+// Bytes makes a chunk of data.
+func Bytes(data []byte) Chunk {
+	return Chunk{Size: len(data), Data: data}
+}
+
+// Slice returns the bytes of c from one index up to another.
+func (c Chunk) Slice(from, to int) Chunk {
+	c.Size, c.Offset = to-from, c.Offset+int64(from)
+	if c.Data != nil {
+		c.Data = c.Data[from:to]
+	}
+	return c
+}
+
+// Load returns the first bytes of c: all of Data, or else as many as fit in buf.
+func (c Chunk) Load(buf []byte) ([]byte, error) {
+	if c.Data != nil {
+		return c.Data, nil
+	}
+	buf = buf[:min(len(buf), c.Size)]
+	if _, err := c.File.ReadAt(buf, c.Offset); err != nil {
+		// Wrapped, so that a short file is not taken for the body's end.
+		return nil, fmt.Errorf("read %s: %w: %s", c.File.Name(), io.ErrUnexpectedEOF, err.Error())
+	}
+	return buf, nil
+}
+
+// Copy writes the whole body of r to w, one Write or more for each chunk as
+// it arrives, and closes the body.
+func (r *Response) Copy(ctx context.Context, w io.Writer) error {
+	body := r.Body
+	if r.Body = nil; body != nil {
+		defer body.Close()
+	}
+	if len(r.Data) > 0 {
+		if _, err := w.Write(r.Data); err != nil {
+			return err
+		}
+	}
+	var buf []byte
+	for body != nil {
+		chunk, err := body.Next(ctx)
+		if err == io.EOF {
+			break
+		}
+		if err != nil {
+			return err
+		}
+		if chunk.Data == nil && buf == nil {
+			buf = make([]byte, 64<<10)
+		}
+		if err := chunk.Write(w, buf); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// Write writes all of c to w, through buf if c is only in a file.
+func (c Chunk) Write(w io.Writer, buf []byte) error {
+	for c.Size > 0 {
+		data, err := c.Load(buf)
+		if err != nil {
+			return err
+		}
+		if _, err := w.Write(data); err != nil {
+			return err
+		}
+		c = c.Slice(len(data), c.Size)
+	}
+	return nil
+}

@@ -1,0 +1,82 @@
+package message
+
+import (
+	"iter"
+	"strings"
+	"unsafe"
+)
+
+// List yields the trimmed, non-empty members of a comma-separated value.
+// A comma inside a quoted string separates nothing (RFC 9110 §5.6.1).
+func List(value string) iter.Seq[string] {
+	return func(yield func(string) bool) {
+		for rest := value; rest != ""; {
+			end := memberEnd(rest)
+			if member := Trim(rest[:end]); member != "" && !yield(member) {
+				return
+			}
+			rest = rest[min(end+1, len(rest)):]
+		}
+	}
+}
+
+func memberEnd(list string) int {
+	quoted := false
+	for i := 0; i < len(list); i++ {
+		switch c := list[i]; {
+		case c == '"':
+			quoted = !quoted
+		case c == '\\' && quoted:
+			i++
+		case c == ',' && !quoted:
+			return i
+		}
+	}
+	return len(list)
+}
+
+// Trim removes the optional white space around a value (RFC 9110 §5.6.3).
+func Trim(s string) string {
+	for s != "" && (s[0] == ' ' || s[0] == '\t') {
+		s = s[1:]
+	}
+	for s != "" && (s[len(s)-1] == ' ' || s[len(s)-1] == '\t') {
+		s = s[:len(s)-1]
+	}
+	return s
+}
+
+// ListHas reports whether token is a member of list, in any letter case.
+func ListHas(list, token string) bool {
+	for member := range List(list) {
+		if strings.EqualFold(member, token) {
+			return true
+		}
+	}
+	return false
+}
+
+// JoinList joins two lists, either of which may be empty.
+func JoinList(a, b string) string {
+	if a == "" || b == "" {
+		return a + b
+	}
+	return a + ", " + b
+}
+
+// HopByHop reports whether a field ends at this connection, given the
+// message's Connection field (RFC 9110 §7.6.1).
+func HopByHop(name, connection string) bool {
+	switch name {
+	case "Connection", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
+		"Proxy-Authenticate", "Proxy-Authentication-Info", "Proxy-Authorization":
+		return true
+	}
+	return connection != "" && ListHas(connection, name)
+}
+
+// Borrow views b as a string without a copy. The string is good only for as
+// long as b stays unchanged.
+func Borrow(b []byte) string {
+	return unsafe.String(unsafe.SliceData(b), len(b))
+}

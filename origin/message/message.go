@@ -1,0 +1,124 @@
+package message
+
+import (
+	"context"
+	"io"
+	"iter"
+	"net/netip"
+	"strings"
+)
+
+// Handler answers requests. Every protocol, the peer link too, offers each
+// request to Hit and, if that declines, a request of its own to Serve.
+//
+// Whoever receives a [Response] with a Body must close it.
+type Handler interface {
+	// Hit answers if it can do so without waiting, and otherwise leaves resp
+	// empty. It keeps no part of req, whose strings may be borrowed from a
+	// read buffer, and it does not read req.Body.
+	Hit(req *Request, resp *Response) bool
+
+	// Serve always answers, and may keep req's strings and Header. ctx ends
+	// when the client goes away, and not before resp.Body is closed.
+	Serve(ctx context.Context, req *Request, resp *Response)
+}
+
+// Request is a request's head, and its body if it has one.
+type Request struct {
+	Method string
+	Scheme string // "http" or "https", as the client connected
+	Host   string // as sent, with any port
+	Target string // path and query as sent, never the absolute form; "*" for OPTIONS *
+	Proto  string // "HTTP/1.0", "HTTP/1.1", "HTTP/2.0" or "HTTP/3.0"
+	Client netip.Addr
+
+	// Header lacks Host, Content-Length and Transfer-Encoding.
+	Header Header
+
+	Length int64     // of Body; -1 if unknown
+	Body   io.Reader // nil if there is none
+}
+
+// Clone returns a copy of r that borrows nothing.
+func (r *Request) Clone() *Request {
+	size := len(r.Method) + len(r.Host) + len(r.Target)
+	for _, f := range r.Header {
+		size += len(f.Name) + len(f.Value)
+	}
+	var text strings.Builder
+	text.Grow(size)
+	own := func(s string) string {
+		text.WriteString(s)
+		return text.String()[text.Len()-len(s):]
+	}
+	c := *r
+	c.Method, c.Host, c.Target = own(r.Method), own(r.Host), own(r.Target)
+	c.Header = make(Header, len(r.Header))
+	for i, f := range r.Header {
+		c.Header[i] = Field{own(f.Name), own(f.Value)}
+	}
+	return &c
+}
+
+// Response is a response's head and the means to get its body.
+//
+// Its header is Fields, Extra and CacheStatus together. None of them holds
+// Content-Length or a hop-by-hop field, which are the protocol's to write;
+// only a 101 keeps its Connection and Upgrade.
+type Response struct {
+	Status      int
+	Fields      Block
+	Extra       []byte // more lines in the form of a Block, in a buffer that Reset keeps
+	CacheStatus string // the Cache-Status field; "" for none
+
+	// Length is the size of the body, or -1 if unknown. In the answer to a
+	// HEAD it is what a GET would get, and Data and Body are nil.
+	Length int64
+	Data   []byte // the start of the body, at hand now; never changed or reused
+	Body   Body   // the rest; nil if Data is all
+
+	Tunnel io.ReadWriteCloser // the far end of a 101
+}
+
+// Reset empties r for another request.
+func (r *Response) Reset() {
+	*r = Response{Extra: r.Extra[:0]}
+}
+
+// Discard gives up the body, and empties r.
+func (r *Response) Discard() {
+	if r.Body != nil {
+		r.Body.Close()
+	}
+	if r.Tunnel != nil {
+		_ = r.Tunnel.Close() // nothing was written that could be lost
+	}
+	r.Reset()
+}
+
+// Add adds a field to Extra.
+func (r *Response) Add(name, value string) {
+	r.Extra = AppendField(r.Extra, name, value)
+}
+
+// All yields the whole header. The strings are good until r changes.
+func (r *Response) All() iter.Seq2[string, string] {
+	return func(yield func(name, value string) bool) {
+		for _, block := range [...]Block{r.Fields, Block(Borrow(r.Extra))} {
+			for name, value := range block.All() {
+				if !yield(name, value) {
+					return
+				}
+			}
+		}
+		if r.CacheStatus != "" {
+			yield("Cache-Status", r.CacheStatus)
+		}
+	}
+}
+
+// Bodiless reports whether a status never has a body (RFC 9110 §6.4.1).
+// Protocols send no Content-Length with one.
+func Bodiless(status int) bool {
+	return status < 200 || status == 204 || status == 304
+}
