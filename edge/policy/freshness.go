@@ -1,0 +1,184 @@
+package policy
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+const (
+	// A lifetime guessed from Last-Modified is a tenth of the object's age,
+	// as RFC 9111 §4.2.2 suggests, and at most maxGuess.
+	guessDivisor = 10
+	maxGuess     = 24 * 60 * 60
+
+	// defaultStale is how long an object covers for a failing origin.
+	defaultStale = 24 * time.Hour
+)
+
+// Freshness is what the origin said about a response's life. A site's rules
+// are applied when it is used, so a reload changes them for stored objects too.
+type Freshness struct {
+	// Born is when the response's age was zero, in Unix nanoseconds.
+	Born int64
+
+	lifetime             seconds // explicit, or else guessed
+	staleIfError         seconds
+	staleWhileRevalidate seconds
+	status               uint16
+	flags
+}
+
+// Born returns when a response asked for at the given time had age zero.
+// Date plays no part, so clocks that differ do no harm (RFC 9111 §4.2.3).
+func Born(fields message.Block, asked time.Time) int64 {
+	first, _, _ := strings.Cut(fields.Get("Age"), ",") // §5.1
+	age, _ := parseSeconds(message.Trim(first))
+	return asked.Add(-age.duration()).UnixNano()
+}
+
+// NewFreshness reads a response's header, which must have a Date.
+func NewFreshness(status int, fields message.Block, born int64) Freshness {
+	d, targeted := parseTargeted(fields.Join("Cdn-Cache-Control"))
+	if !targeted {
+		d = parseCacheControl(fields.Join("Cache-Control"))
+	}
+	f := Freshness{
+		Born: born, status: uint16(status), flags: d.flags | explicit,
+		staleIfError: d.staleIfError, staleWhileRevalidate: d.staleWhileRevalidate,
+	}
+	switch { // RFC 9111 §4.2.1
+	case d.hasAny(hasSMaxAge):
+		f.lifetime = d.sMaxAge
+	case d.hasAny(hasMaxAge):
+		f.lifetime = d.maxAge
+	case !targeted && fields.Has("Expires"):
+		if expires, ok := parseDate(fields.Get("Expires")); ok { // §5.3: else it has expired
+			f.lifetime = clampSeconds(expires - dateOf(fields, born))
+		}
+	default:
+		f.flags &^= explicit
+		f.lifetime = f.guess(fields)
+	}
+	if fields.Has("Etag") || fields.Has("Last-Modified") {
+		f.flags |= hasValidator
+	}
+	return f
+}
+
+func (f Freshness) guess(fields message.Block) seconds {
+	modified, ok := parseDate(fields.Get("Last-Modified"))
+	// Pragma binds no cache, but an origin that sends it wants no guess.
+	if !ok || !f.mayGuess() || message.ListHas(fields.Get("Pragma"), "no-cache") {
+		return 0
+	}
+	return min(clampSeconds((dateOf(fields, f.Born)-modified)/guessDivisor), maxGuess)
+}
+
+// mayGuess reports whether the response can be stored without a lifetime
+// from the origin (RFC 9111 §3, RFC 9110 §15.1).
+func (f Freshness) mayGuess() bool {
+	switch f.status {
+	case 200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501:
+		return true
+	}
+	return f.hasAny(public)
+}
+
+// Age returns the response's current age.
+func (f Freshness) Age(now time.Time) time.Duration {
+	return time.Duration(max(now.UnixNano()-f.Born, 0))
+}
+
+// Lifetime returns for how long the response is fresh under req's rule.
+func (f Freshness) Lifetime(req *Request) time.Duration {
+	lifetime := f.lifetime.duration()
+	switch {
+	case f.hasAny(noCache):
+		return 0
+	case f.hasAny(explicit):
+	case f.status == http.StatusOK && req.rule.TTL > 0:
+		lifetime = req.rule.TTL
+	case f.status == http.StatusNotFound, f.status == http.StatusGone:
+		lifetime = req.negativeTTL
+	}
+	if limit := req.rule.MaxTTL; limit != nil {
+		return min(lifetime, *limit)
+	}
+	return lifetime
+}
+
+// SameForAll reports whether the origin vouches that the response may be
+// reused: a lifetime of its own above zero, without no-cache.
+func (f Freshness) SameForAll() bool {
+	return f.hasAny(explicit) && f.lifetime > 0 && !f.hasAny(noCache)
+}
+
+// RefuseHit reports why the response may not be served as it is, or None if
+// it is fresh (RFC 9111 §4.2).
+func RefuseHit(f Freshness, req *Request, now time.Time) Reason {
+	switch {
+	case f.hasAny(noCache):
+		return NoCache
+	case f.Age(now) >= f.Lifetime(req):
+		return Stale
+	}
+	return None
+}
+
+// RefuseStaleWhileRevalidating reports why a stale response may not be served
+// while a new one is fetched, or None if it may (RFC 5861 §3).
+func RefuseStaleWhileRevalidating(f Freshness, req *Request, now time.Time) Reason {
+	return f.refuseStale(req, now, f.staleWhileRevalidate.duration())
+}
+
+// RefuseStaleOnError reports why a stale response may not cover for a failing
+// origin, or None if it may (RFC 9111 §4.2.4, RFC 5861 §4).
+func RefuseStaleOnError(f Freshness, req *Request, now time.Time) Reason {
+	window := max(f.staleIfError, f.staleWhileRevalidate).duration()
+	switch {
+	case f.status >= http.StatusInternalServerError:
+		return Status
+	case f.hasAny(hasStaleIfError | hasSMaxAge), f.Lifetime(req) == 0: // §5.2.2.10
+	case req.rule.Stale != nil:
+		window = *req.rule.Stale
+	default:
+		window = max(window, defaultStale)
+	}
+	return f.refuseStale(req, now, window)
+}
+
+func (f Freshness) refuseStale(req *Request, now time.Time, window time.Duration) Reason {
+	if limit := req.rule.Stale; limit != nil {
+		window = min(window, *limit)
+	}
+	switch {
+	case f.hasAny(noCache): // §5.2.2.4
+		return NoCache
+	case f.hasAny(mustRevalidate | proxyRevalidate): // §5.2.2.2, §5.2.2.8
+		return MustRevalidate
+	case f.Age(now)-f.Lifetime(req) >= window:
+		return TooStale
+	}
+	return None
+}
+
+func (s seconds) duration() time.Duration { return time.Duration(s) * time.Second }
+
+// parseDate returns an HTTP-date in Unix seconds.
+func parseDate(text string) (int64, bool) {
+	if text == "" {
+		return 0, false
+	}
+	t, err := http.ParseTime(text)
+	return t.Unix(), err == nil
+}
+
+func dateOf(fields message.Block, born int64) int64 {
+	if date, ok := parseDate(fields.Get("Date")); ok {
+		return date
+	}
+	return born / int64(time.Second)
+}

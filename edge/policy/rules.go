@@ -1,0 +1,162 @@
+package policy
+
+import (
+	"net/url"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// Rule changes how a site caches some of its requests. It matches if each of
+// its lists that is not empty has a pattern that does. In a pattern, *
+// stands for any text, slashes included.
+type Rule struct {
+	Paths   []string
+	Cookies []string // names
+	Queries []string // parameter names
+
+	Bypass       bool           // pass the request
+	StripCookies bool           // drop Cookie and Set-Cookie
+	Shared       bool           // the response is the same for all, whatever they send
+	TTL          time.Duration  // for a 200 with no lifetime; 0 for none
+	MaxTTL       *time.Duration // caps any lifetime
+	Stale        *time.Duration // how long past its lifetime a response may be served
+}
+
+// Match returns the index of the first rule that a request matches, or -1.
+// target is the request's target less the ignored parameters.
+func Match(rules []Rule, req *message.Request, target string) int {
+	if len(rules) == 0 {
+		return -1
+	}
+	raw, query, _ := strings.Cut(target, "?")
+	_, sentQuery, _ := strings.Cut(req.Target, "?")
+	clean := cleanPath(raw)
+	for i := range rules {
+		rule, query := &rules[i], query
+		if rule.Bypass {
+			query = sentQuery // a pass sends the origin all of it
+		}
+		if rule.matchesPath(raw, clean) && rule.matchesQuery(query) && rule.matchesCookie(req.Header) {
+			return i
+		}
+	}
+	return -1
+}
+
+// matchesText errs towards not caching. An origin may read either spelling,
+// so one is enough for a bypass, and any other rule needs both.
+func (r *Rule) matchesText(patterns []string, raw, decoded string) bool {
+	matched := matchesAny(patterns, raw)
+	if raw == decoded || matched == r.Bypass {
+		return matched
+	}
+	return matchesAny(patterns, decoded)
+}
+
+func (r *Rule) matchesPath(raw, clean string) bool {
+	return len(r.Paths) == 0 || r.matchesText(r.Paths, raw, clean)
+}
+
+func (r *Rule) matchesQuery(query string) bool {
+	if len(r.Queries) == 0 {
+		return true
+	}
+	for part := range strings.SplitSeq(query, "&") {
+		if name, _, _ := strings.Cut(part, "="); name != "" && r.matchesText(r.Queries, name, unescape(name)) {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *Rule) matchesCookie(header message.Header) bool {
+	if len(r.Cookies) == 0 {
+		return true
+	}
+	for _, f := range header {
+		if f.Name != "Cookie" {
+			continue
+		}
+		for pair := range strings.SplitSeq(f.Value, ";") {
+			name, _, _ := strings.Cut(pair, "=")
+			if name = message.Trim(name); name != "" && r.matchesText(r.Cookies, name, unescape(name)) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// cleanPath returns a path as a lenient origin reads it: decoded, with
+// backslashes as slashes, and without dot segments, even those that carry
+// parameters ("..;x").
+func cleanPath(raw string) string {
+	if !strings.ContainsAny(raw, `%\;`) && !strings.Contains(raw, "/.") && !strings.Contains(raw, "//") {
+		return raw
+	}
+	segments := strings.Split(strings.ReplaceAll(unescape(raw), `\`, "/"), "/")
+	for i, segment := range segments {
+		segments[i], _, _ = strings.Cut(segment, ";")
+	}
+	clean := path.Clean(strings.Join(segments, "/"))
+	if last := segments[len(segments)-1]; clean != "/" && (last == "" || last == "." || last == "..") {
+		clean += "/"
+	}
+	return clean
+}
+
+// unescape decodes each valid %xx. A stray % must not shield the others.
+func unescape(text string) string {
+	if !strings.Contains(text, "%") {
+		return text
+	}
+	var out strings.Builder
+	for i := 0; i < len(text); i++ {
+		if text[i] == '%' && i+3 <= len(text) {
+			if decoded, err := url.PathUnescape(text[i : i+3]); err == nil {
+				out.WriteString(decoded)
+				i += 2
+				continue
+			}
+		}
+		out.WriteByte(text[i])
+	}
+	return out.String()
+}
+
+func matchesAny(patterns []string, text string) bool {
+	for _, pattern := range patterns {
+		if matches(pattern, text) {
+			return true
+		}
+	}
+	return false
+}
+
+func matches(pattern, text string) bool {
+	// Most patterns differ from the text within their first bytes.
+	i := 0
+	for ; i < len(pattern) && pattern[i] != '*'; i++ {
+		if i == len(text) || pattern[i] != text[i] {
+			return false
+		}
+	}
+	if i == len(pattern) {
+		return i == len(text)
+	}
+	pattern, text = pattern[i+1:], text[i:]
+	for {
+		part, rest, more := strings.Cut(pattern, "*")
+		if !more {
+			return strings.HasSuffix(text, part)
+		}
+		var found bool
+		if _, text, found = strings.Cut(text, part); !found {
+			return false
+		}
+		pattern = rest
+	}
+}

@@ -1,0 +1,98 @@
+package policy
+
+import (
+	"strings"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// NotModified reports whether the client already has a response (RFC 9111
+// §4.3.2). Conditions apply only to success (RFC 9110 §13.2.1).
+func (r *Request) NotModified(status int, fields message.Block) bool {
+	if !r.Conditional || status/100 != 2 {
+		return false
+	}
+	if r.header.Has("If-None-Match") {
+		etag := fields.Get("Etag")
+		for tag := range message.List(r.header.Join("If-None-Match")) {
+			if tag == "*" || opaque(tag) == opaque(etag) {
+				return true
+			}
+		}
+		return false
+	}
+	since := r.header.Join("If-Modified-Since")
+	modified, ok := fields.Lookup("Last-Modified")
+	if !ok {
+		modified = fields.Get("Date")
+	}
+	sinceAt, sinceOK := parseDate(since)
+	modifiedAt, modifiedOK := parseDate(modified)
+	return sinceOK && modifiedOK && modifiedAt <= sinceAt
+}
+
+// opaque is the part of an entity tag that the weak comparison uses.
+func opaque(etag string) string { return strings.TrimPrefix(etag, "W/") }
+
+// OmittedFrom304 reports whether a field describes only the body, and so is
+// left out of a 304 (RFC 9110 §15.4.5).
+func OmittedFrom304(name string) bool {
+	switch name {
+	case "Content-Type", "Content-Encoding", "Content-Language", "Content-Range", "Content-Disposition",
+		"Content-Md5", "Content-Digest", "Accept-Ranges":
+		return true
+	}
+	return false
+}
+
+// Conditions returns the fields that ask whether a stored response has
+// changed (RFC 9111 §4.3.1).
+func Conditions(stored message.Block) message.Header {
+	// Not both: an origin that looks only at the date would miss a change within its second.
+	if etag, ok := stored.Lookup("Etag"); ok {
+		return message.Header{{Name: "If-None-Match", Value: etag}}
+	}
+	if modified, ok := stored.Lookup("Last-Modified"); ok {
+		return message.Header{{Name: "If-Modified-Since", Value: modified}}
+	}
+	return nil
+}
+
+// Confirms reports whether a 304 or a HEAD response speaks of the stored one
+// (RFC 9111 §4.3.4). Servers that compress weaken the tag of a 200 and not
+// that of a 304, so tags are compared weakly.
+func Confirms(stored, update message.Block) bool {
+	if etag, ok := update.Lookup("Etag"); ok && stored.Has("Etag") {
+		return opaque(etag) == opaque(stored.Get("Etag"))
+	}
+	modified, ok := update.Lookup("Last-Modified")
+	return !ok || !stored.Has("Last-Modified") || modified == stored.Get("Last-Modified")
+}
+
+// StrongValidator returns what names these exact bytes in If-Range, or "" if
+// nothing does (RFC 9110 §13.1.5, §8.8.2.2). Only with one can the parts of a
+// body come from different responses.
+func StrongValidator(fields message.Block) string {
+	if etag, ok := fields.Lookup("Etag"); ok {
+		if strings.HasPrefix(etag, "W/") {
+			return ""
+		}
+		return etag
+	}
+	modified := fields.Get("Last-Modified")
+	modifiedAt, modifiedOK := parseDate(modified)
+	date, dateOK := parseDate(fields.Get("Date"))
+	// A date says nothing of how a body was compressed.
+	if modifiedOK && dateOK && date > modifiedAt && !fields.Has("Content-Encoding") {
+		return modified
+	}
+	return ""
+}
+
+// SameBytes reports whether two responses carry parts of one body
+// (RFC 9111 §3.4).
+func SameBytes(a, b message.Block) bool {
+	validator := StrongValidator(a)
+	return validator != "" && validator == StrongValidator(b) &&
+		a.Get("Content-Encoding") == b.Get("Content-Encoding")
+}
