@@ -1,0 +1,135 @@
+package store
+
+import (
+	"os"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// blockOverhead is the heap that a Block itself takes.
+const blockOverhead = 128
+
+// Block is up to [BlockSize] bytes of a body. It has one writer, and others
+// may read what that has written so far. Its memory is reused after the last
+// Release.
+type Block struct {
+	memory *memory
+	data   []byte   // at full capacity
+	file   *os.File // nil if the block is on the heap
+	offset int64
+	length atomic.Int64
+
+	mu      sync.Mutex
+	pins    int   // callers' references
+	holds   int   // the store's own
+	weight  int64 // what it adds to budget.pinned while it has pins
+	charged int64 // for data
+}
+
+func (m *memory) newBlock(capacity int) *Block {
+	b := &Block{memory: m, pins: 1, weight: int64(capacity)}
+	if capacity > InlineMax {
+		b.data, b.offset = m.arena.take()
+	}
+	if b.data != nil {
+		b.data, b.file = b.data[:capacity], m.arena.file
+	} else {
+		b.data, b.charged = make([]byte, capacity), allocation(capacity)
+	}
+	m.pinned.Add(b.weight)
+	m.used.Add(blockOverhead + b.charged)
+	m.trim()
+	return b
+}
+
+// Write appends p, which must fit.
+func (b *Block) Write(p []byte) {
+	start := b.length.Load()
+	end := start + int64(len(p))
+	dst := b.data[start:end:len(b.data)]
+	if b.file == nil {
+		copy(dst, p)
+	} else {
+		b.chargePages(end)
+		// A system call is cheaper than a fault for each new page.
+		if _, err := b.file.WriteAt(p, b.offset+start); err != nil {
+			copy(dst, p)
+		}
+	}
+	b.length.Store(end)
+}
+
+// chargePages makes room for the first length bytes in the memory file.
+func (b *Block) chargePages(length int64) {
+	pages := roundUp(length, int64(os.Getpagesize()))
+	b.memory.addMapped(pages - b.charged)
+	b.charged = pages
+	b.memory.trim()
+}
+
+// Len returns how many bytes have been written.
+func (b *Block) Len() int { return int(b.length.Load()) }
+
+// Cap returns how many bytes the block can hold.
+func (b *Block) Cap() int { return max(len(b.data), b.Len()) }
+
+// Chunk returns the bytes from one index up to another. They are good only
+// while the caller has a reference, so they cannot be a response's Data.
+func (b *Block) Chunk(from, to int) message.Chunk {
+	return message.Chunk{Data: b.data, File: b.file, Offset: b.offset}.Slice(from, to)
+}
+
+// Retain adds a reference.
+func (b *Block) Retain() { b.count(1, 0) }
+
+// Release gives up a reference.
+func (b *Block) Release() { b.count(-1, 0) }
+
+func (b *Block) hold()   { b.count(0, 1) }
+func (b *Block) unhold() { b.count(0, -1) }
+
+func (b *Block) count(pins, holds int) {
+	b.mu.Lock()
+	before := min(b.pins, 1)
+	b.pins += pins
+	b.holds += holds
+	if change := min(b.pins, 1) - before; change != 0 {
+		b.memory.pinned.Add(int64(change) * b.weight)
+	}
+	overdrawn, unused := b.pins < 0, b.pins == 0 && b.holds == 0
+	b.mu.Unlock()
+	if overdrawn {
+		panic("store: block released twice")
+	}
+	if unused {
+		b.free()
+	}
+}
+
+func (b *Block) free() {
+	b.memory.used.Add(-blockOverhead)
+	if b.file == nil {
+		b.memory.used.Add(-b.charged)
+		return
+	}
+	b.memory.arena.give(b.offset)
+	b.memory.addMapped(-b.charged)
+}
+
+// finished returns a new reference to b's bytes, without spare capacity.
+func (b *Block) finished() *Block {
+	length := b.Len()
+	if b.file == nil && length < len(b.data) {
+		exact := b.memory.newBlock(length) // b may have readers, so it stays as it is
+		exact.Write(b.data[:length])
+		return exact
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.memory.pinned.Add(int64(length) - b.weight)
+	b.weight = int64(length)
+	b.pins++
+	return b
+}

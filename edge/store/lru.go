@@ -1,0 +1,251 @@
+package store
+
+import (
+	"math"
+	"sync"
+	"sync/atomic"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+)
+
+// The LRU has two segments. What is new starts on probation and is evicted
+// from there, so a crawl cannot flush what has been used twice.
+const (
+	probation = iota
+	protected
+	segments
+)
+
+const (
+	shardBits = 5
+
+	// protectedPercent is the share of memory that probation cannot take.
+	protectedPercent = 75
+
+	// itemOverhead is the heap that an item takes with its list node, its
+	// place in a half-empty map and its ghost.
+	itemOverhead = 96 + 80 + 40 + 8
+)
+
+// item is what the LRU orders: all the entries of one key, or one block.
+type item struct {
+	hash    uint64
+	tick    uint64 // the clock at its last use
+	size    int64
+	segment uint8
+
+	entries []*Entry // newest first
+
+	block *Block
+	name  blockName
+}
+
+func (it *item) ghost() uint64 {
+	if it.block != nil {
+		return it.name.anyVersion()
+	}
+	return it.hash
+}
+
+// shard is one lock's part of the LRU. It has no capacity of its own: the
+// victim is always the oldest item of any shard, so even a cache of a few
+// blocks behaves as one list.
+type shard struct {
+	mu    sync.Mutex
+	lists [segments]*simplelru.LRU[uint64, *item]
+
+	// oldest is never later than the tick of each list's oldest item. Hits
+	// leave it behind, and eviction corrects it.
+	oldest [segments]atomic.Uint64
+
+	// ghosts remembers roughly as many evicted items as the shard holds. One
+	// that returns is protected at once; otherwise a new working set that is
+	// larger than probation could never displace an old one.
+	ghosts []uint32
+
+	_ [64]byte // keeps locks on separate cache lines
+}
+
+// lru is a sharded, segmented LRU, bounded in bytes.
+type lru struct {
+	budget
+	shards         [1 << shardBits]shard
+	clock          atomic.Uint64 // hits only read it, unless they promote
+	protectedBytes atomic.Int64
+	objects        atomic.Int64
+	evictions      atomic.Uint64
+}
+
+func (l *lru) init() {
+	for i := range l.shards {
+		for segment := range segments {
+			l.shards[i].lists[segment], _ = simplelru.NewLRU[uint64, *item](math.MaxInt, nil) // the size is valid
+		}
+	}
+}
+
+// lock returns the shard of hash, locked.
+func (l *lru) lock(hash uint64) *shard {
+	sh := &l.shards[hash>>(64-shardBits)]
+	sh.mu.Lock()
+	return sh
+}
+
+// peek finds an item without counting a use.
+func (sh *shard) peek(hash uint64) *item {
+	if it, ok := sh.lists[protected].Peek(hash); ok {
+		return it
+	}
+	it, _ := sh.lists[probation].Peek(hash)
+	return it
+}
+
+// touch makes an item the newest of its segment, or of the protected one.
+func (l *lru) touch(sh *shard, it *item, promote bool) {
+	if promote && it.segment == probation {
+		l.unlink(sh, it)
+		l.link(sh, it, protected)
+		return
+	}
+	sh.lists[it.segment].Get(it.hash)
+	it.tick = l.clock.Load()
+}
+
+// insert adds an item, in place of any with its hash.
+func (l *lru) insert(sh *shard, it *item) {
+	if old := sh.peek(it.hash); old != nil {
+		l.remove(sh, old)
+	}
+	segment := uint8(probation)
+	if ghost := it.ghost(); len(sh.ghosts) > 0 && *sh.ghost(ghost) == fingerprint(ghost) {
+		*sh.ghost(ghost), segment = 0, protected
+	}
+	l.link(sh, it, segment)
+	l.used.Add(itemOverhead)
+}
+
+func (l *lru) remove(sh *shard, it *item) {
+	l.setEntries(it, nil)
+	l.unlink(sh, it)
+	l.used.Add(-itemOverhead)
+	if it.block != nil {
+		it.block.unhold()
+	}
+}
+
+// setEntries replaces the entries of an item that is linked.
+func (l *lru) setEntries(it *item, entries []*Entry) {
+	var change int64
+	for _, e := range entries {
+		change += e.cost()
+	}
+	for _, e := range it.entries {
+		change -= e.cost()
+	}
+	l.objects.Add(int64(len(entries) - len(it.entries)))
+	l.used.Add(change)
+	if it.segment == protected {
+		l.protectedBytes.Add(change)
+	}
+	it.entries = entries
+	it.size += change
+}
+
+func (l *lru) link(sh *shard, it *item, segment uint8) {
+	it.segment, it.tick = segment, l.clock.Add(1)
+	if sh.lists[segment].Len() == 0 {
+		sh.oldest[segment].Store(it.tick)
+	}
+	sh.lists[segment].Add(it.hash, it)
+	if segment == protected {
+		l.protectedBytes.Add(it.size)
+	}
+}
+
+func (l *lru) unlink(sh *shard, it *item) {
+	sh.lists[it.segment].Remove(it.hash)
+	if it.segment == protected {
+		l.protectedBytes.Add(-it.size)
+	}
+}
+
+// trim evicts until the budget holds or nothing is left. The caller must
+// hold no shard's lock.
+func (l *lru) trim() {
+	for l.exceeded() {
+		crowded := l.protectedBytes.Load() > l.room()/100*protectedPercent
+		if crowded && l.takeOldest(protected, l.demote) {
+			continue
+		}
+		if !l.takeOldest(probation, l.evict) && !l.takeOldest(protected, l.evict) {
+			return
+		}
+	}
+}
+
+func (l *lru) demote(sh *shard, it *item) {
+	l.unlink(sh, it)
+	l.link(sh, it, probation)
+}
+
+func (l *lru) evict(sh *shard, it *item) {
+	held := sh.lists[probation].Len() + sh.lists[protected].Len()
+	if len(sh.ghosts) < held || len(sh.ghosts) > 4*held+8 {
+		sh.ghosts = make([]uint32, held+held/2)
+	}
+	ghost := it.ghost()
+	*sh.ghost(ghost) = fingerprint(ghost)
+	l.evictions.Add(uint64(len(it.entries)))
+	l.remove(sh, it)
+}
+
+func (sh *shard) ghost(hash uint64) *uint32 { return &sh.ghosts[hash%uint64(len(sh.ghosts))] }
+
+func fingerprint(hash uint64) uint32 { return uint32(hash>>24) | 1 }
+
+// takeOldest passes the oldest item of a segment to take, with its shard
+// locked. It reports whether there was one.
+func (l *lru) takeOldest(segment int, take func(*shard, *item)) bool {
+	const empty = math.MaxUint64
+	for {
+		var sh *shard
+		bound := uint64(empty)
+		for i := range l.shards {
+			if tick := l.shards[i].oldest[segment].Load(); tick < bound {
+				sh, bound = &l.shards[i], tick
+			}
+		}
+		if sh == nil {
+			return false
+		}
+		sh.mu.Lock()
+		_, it, ok := sh.lists[segment].GetOldest()
+		taken := ok && it.tick <= bound
+		if taken {
+			take(sh, it)
+			_, it, ok = sh.lists[segment].GetOldest()
+		}
+		if bound = empty; ok {
+			bound = it.tick
+		}
+		sh.oldest[segment].Store(bound)
+		sh.mu.Unlock()
+		if taken {
+			return true
+		}
+	}
+}
+
+// each passes every item to visit, with its shard locked.
+func (l *lru) each(visit func(*shard, *item)) {
+	for i := range l.shards {
+		sh := &l.shards[i]
+		sh.mu.Lock()
+		for _, list := range sh.lists {
+			for _, it := range list.Values() {
+				visit(sh, it)
+			}
+		}
+		sh.mu.Unlock()
+	}
+}

@@ -1,0 +1,133 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+)
+
+// memory is the upper tier: entries and blocks in one LRU.
+//
+// An item's entries are replaced, never changed in place, so they can be read
+// after the shard's lock is released.
+type memory struct {
+	lru
+	arena arena
+}
+
+// itemOf returns the item that holds key's entries, or nil.
+func (sh *shard) itemOf(hash uint64, key string) *item {
+	if it := sh.peek(hash); it != nil && len(it.entries) > 0 && it.entries[0].Key == key {
+		return it
+	}
+	return nil
+}
+
+func (sh *shard) entriesOf(hash uint64, key string) []*Entry {
+	if it := sh.itemOf(hash, key); it != nil {
+		return it.entries
+	}
+	return nil
+}
+
+// entries returns key's entries, newest first, and may count that as a use.
+func (m *memory) entries(hash uint64, key string, use bool) []*Entry {
+	sh := m.lock(hash)
+	defer sh.mu.Unlock()
+	it := sh.itemOf(hash, key)
+	if it == nil {
+		return nil
+	}
+	if use {
+		m.touch(sh, it, true)
+	}
+	return it.entries
+}
+
+// set makes entries the only ones of key.
+func (m *memory) set(sh *shard, hash uint64, key string, entries []*Entry) {
+	it := sh.itemOf(hash, key)
+	switch {
+	case len(entries) > 0 && it == nil:
+		it = &item{hash: hash, size: itemOverhead}
+		m.insert(sh, it)
+		m.setEntries(it, entries)
+	case len(entries) > 0:
+		m.touch(sh, it, false)
+		m.setEntries(it, entries)
+	case it != nil:
+		m.remove(sh, it)
+	}
+}
+
+// refresh keeps a key's entries from being evicted before a block of theirs
+// that is in use. It reports whether they have been asked for again.
+func (m *memory) refresh(key uint64) (reused bool) {
+	sh := m.lock(key)
+	defer sh.mu.Unlock()
+	it := sh.peek(key)
+	if it == nil {
+		return false
+	}
+	m.touch(sh, it, false)
+	return it.segment == protected
+}
+
+func (m *memory) putBlock(name blockName, b *Block) {
+	b.hold()
+	it := &item{hash: name.hash(), size: itemOverhead + blockOverhead + b.charged, block: b, name: name}
+	sh := m.lock(it.hash)
+	m.insert(sh, it)
+	sh.mu.Unlock()
+	m.refresh(name.key)
+	m.trim()
+}
+
+// withBlock passes a block's item to use, with its shard locked. It reports
+// whether there is one.
+func (m *memory) withBlock(name blockName, use func(*shard, *item)) bool {
+	hash := name.hash()
+	sh := m.lock(hash)
+	defer sh.mu.Unlock()
+	it := sh.peek(hash)
+	if it == nil || it.block == nil || it.name != name {
+		return false
+	}
+	use(sh, it)
+	return true
+}
+
+func (m *memory) hasBlock(name blockName) bool {
+	return m.withBlock(name, func(*shard, *item) {})
+}
+
+// block returns a new reference to a block, or nil.
+func (m *memory) block(name blockName) (b *Block) {
+	// The client that caused a fill reads its blocks too, which is no reuse.
+	reused := m.refresh(name.key)
+	m.withBlock(name, func(sh *shard, it *item) {
+		m.touch(sh, it, reused)
+		b = it.block
+		b.Retain()
+	})
+	return b
+}
+
+// hottest returns all entries: the protected ones first, by their last use.
+func (m *memory) hottest() []*Entry {
+	type ranked struct {
+		rank  uint64
+		entry *Entry
+	}
+	var all []ranked
+	m.each(func(_ *shard, it *item) {
+		for _, e := range it.entries {
+			all = append(all, ranked{uint64(it.segment)<<63 | it.tick, e})
+		}
+	})
+	slices.SortFunc(all, func(a, b ranked) int { return cmp.Compare(b.rank, a.rank) })
+	entries := make([]*Entry, len(all))
+	for i, r := range all {
+		entries[i] = r.entry
+	}
+	return entries
+}

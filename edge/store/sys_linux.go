@@ -1,0 +1,47 @@
+package store
+
+import (
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+)
+
+// newMemoryFile returns nil if the system has none that is fit for use.
+func newMemoryFile() *os.File {
+	// A huge page would span two slots, and freeing one would zero it in
+	// place, under a socket that still sends from it.
+	huge, _ := os.ReadFile("/sys/kernel/mm/transparent_hugepage/shmem_enabled")
+	for _, mode := range []string{"[always]", "[within_size]", "[force]"} {
+		if strings.Contains(string(huge), mode) {
+			return nil
+		}
+	}
+	const name = "ringcdn-blocks"
+	fd, err := unix.MemfdCreate(name, unix.MFD_CLOEXEC)
+	if err != nil {
+		return nil
+	}
+	return os.NewFile(uintptr(fd), name)
+}
+
+// mapRegion extends f by size bytes from offset, and maps them.
+func mapRegion(f *os.File, offset int64, size int) ([]byte, error) {
+	if err := f.Truncate(offset + int64(size)); err != nil {
+		return nil, err
+	}
+	return unix.Mmap(int(f.Fd()), offset, size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+}
+
+func unmapRegion(region []byte) {
+	_ = unix.Munmap(region) // fails only for what was never mapped
+}
+
+func punchHole(f *os.File, offset, size int64) error {
+	for {
+		err := unix.Fallocate(int(f.Fd()), unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, size)
+		if err != unix.EINTR {
+			return err
+		}
+	}
+}
