@@ -1,0 +1,158 @@
+// Package dnsfront is the authoritative name server of a ringcdn zone.
+//
+// A hashed name, such as 94bf--shop.cdn.example.com, is answered with the
+// owner of its slot, and a plain name with any healthy edges. A [Front] is
+// told the zone, the edges that are up and how busy their slots are. It
+// finds out by itself which edges answer HTTP.
+//
+// Every change is compiled into an immutable view with its records already
+// packed, so a query takes no lock and allocates nothing. UDP and TCP share
+// one function from the bytes of a query to the bytes of its reply.
+package dnsfront
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+// Options are what stays fixed while a front end runs.
+type Options struct {
+	// ProbeHost is the Host of the HEAD requests that test edges. A healthy
+	// edge answers them with a 2xx.
+	ProbeHost string
+
+	// Challenges, if not nil, returns the ACME TXT values of a name that
+	// begins with "_acme-challenge.", given in lower case without the final
+	// dot. It must not wait.
+	Challenges func(name string) []string
+
+	Log *slog.Logger // nil for none
+}
+
+// Edge is an edge that is up, and neither draining nor stopping.
+type Edge struct {
+	Name   string
+	Region string // "" for the default region
+	Weight float64
+	Public []netip.Addr   // what answers hold
+	Probe  netip.AddrPort // where this front end reaches its HTTP port
+}
+
+// Front is a DNS front end. Its methods are safe for concurrent use.
+type Front struct {
+	options Options
+	view    atomic.Pointer[view]
+	counts  counters
+	streams streams
+
+	ctx     context.Context // ends on Close
+	stop    context.CancelFunc
+	running sync.WaitGroup
+
+	mu      sync.Mutex // guards what views are made from
+	zone    *Zone
+	members map[string]*member
+	rings   map[string]*ring.Ring // by region
+	heat    heat
+	blind   bool // every probe is failing
+}
+
+// New returns a front end for zone. It answers once it has been told to
+// [Front.Listen], with SERVFAIL for edges' addresses until it knows an edge.
+func New(zone *Zone, options Options) *Front {
+	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	f := &Front{options: options, zone: zone, heat: heat{}}
+	f.ctx, f.stop = context.WithCancel(context.Background())
+	f.publish()
+	f.running.Go(f.followLoad)
+	return f
+}
+
+// Close stops listening and probing, and waits for both.
+func (f *Front) Close() {
+	f.mu.Lock()
+	f.stop()
+	f.mu.Unlock()
+	f.running.Wait()
+}
+
+// SetZone replaces the zone, without losing a query.
+func (f *Front) SetZone(zone *Zone) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.zone = zone
+	f.publish()
+}
+
+// SetEdges replaces the edges. An empty list changes nothing, because the
+// last edges known are a better answer than none.
+//
+// A new edge is named only once it has answered a probe. SetEdges waits a
+// moment for that, so that nearby edges are in the answers when it returns.
+func (f *Front) SetEdges(edges []Edge) {
+	if len(edges) == 0 {
+		return
+	}
+	patience, cancel := context.WithTimeout(f.ctx, firstProbeWait)
+	defer cancel()
+	for _, p := range f.replaceMembers(edges) {
+		select {
+		case <-p.tried:
+		case <-patience.Done():
+		}
+	}
+}
+
+// replaceMembers returns the probes that it started.
+func (f *Front) replaceMembers(edges []Edge) (started []*probe) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.ctx.Err() != nil {
+		return nil
+	}
+	members := make(map[string]*member, len(edges))
+	for _, edge := range edges {
+		if members[edge.Name] != nil {
+			continue
+		}
+		m := &member{Edge: edge}
+		if old := f.members[edge.Name]; old != nil && old.Probe == edge.Probe {
+			m.probe, m.report = old.probe, old.report
+			delete(f.members, edge.Name)
+		} else {
+			m.probe = f.startProbe(edge)
+			started = append(started, m.probe)
+		}
+		members[edge.Name] = m
+	}
+	for _, gone := range f.members {
+		gone.probe.stop()
+	}
+	f.members = members
+	f.publish()
+	return started
+}
+
+// member is an edge with what this front end has learnt of it.
+type member struct {
+	Edge
+	probe  *probe
+	report rates
+}
+
+// pause waits for d, and reports false if ctx ended first.
+func pause(ctx context.Context, d time.Duration) bool {
+	select {
+	case <-time.After(d):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}

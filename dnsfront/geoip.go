@@ -1,0 +1,103 @@
+package dnsfront
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/oschwald/maxminddb-golang/v2"
+)
+
+// place is as much of a database record as decides a region.
+type place struct {
+	Country    country `maxminddb:"country"`
+	Registered country `maxminddb:"registered_country"`
+	Continent  struct {
+		Code string `maxminddb:"code"`
+	} `maxminddb:"continent"`
+}
+
+type country struct {
+	Code string `maxminddb:"iso_code"`
+}
+
+// paintPlaces calls paint for each network of the database that a region
+// claims by country or continent. Queries then never touch the database.
+func paintPlaces(list []Region, database string, paint func(netip.Prefix, regionID)) error {
+	countries, err := claims(list, "country", func(r Region) []string { return r.Countries }, canonicalCountry)
+	if err != nil {
+		return err
+	}
+	continents, err := claims(list, "continent", func(r Region) []string { return r.Continents }, canonicalContinent)
+	if err != nil {
+		return err
+	}
+	if database == "" {
+		if len(countries)+len(continents) > 0 {
+			return errors.New("regions list countries or continents, so geoip must name a MaxMind-format database")
+		}
+		return nil
+	}
+	err = readPlaces(database, func(network netip.Prefix, p place) {
+		if region, ok := countries[cmp.Or(p.Country.Code, p.Registered.Code)]; ok {
+			paint(network, region)
+		} else if region, ok := continents[p.Continent.Code]; ok {
+			paint(network, region)
+		}
+	})
+	if err != nil {
+		return fmt.Errorf("geoip: %w", err)
+	}
+	return nil
+}
+
+func readPlaces(path string, visit func(netip.Prefix, place)) error {
+	// Not mapped, because an updater may overwrite the file meanwhile.
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return err
+	}
+	db, err := maxminddb.OpenBytes(data)
+	if err != nil {
+		return fmt.Errorf("%s is not a MaxMind-format database: %w", path, err)
+	}
+	places, located := map[uintptr]place{}, false // many networks share a record
+	for result := range db.Networks() {
+		p, decoded := places[result.Offset()]
+		if !decoded || result.Err() != nil {
+			if err := result.Decode(&p); err != nil {
+				return fmt.Errorf("read %s: %w", path, err)
+			}
+			places[result.Offset()] = p
+			located = located || p != place{}
+		}
+		visit(result.Prefix(), p)
+	}
+	if !located {
+		return fmt.Errorf("%s has no countries or continents; use a Country or City database", path)
+	}
+	return nil
+}
+
+func canonicalCountry(code string) (string, error) {
+	code = strings.ToUpper(code)
+	if code == "UK" {
+		return "", errors.New("is in no database; write GB")
+	}
+	if len(code) != 2 || strings.Trim(code, "ABCDEFGHIJKLMNOPQRSTUVWXYZ") != "" {
+		return "", errors.New("is not a two-letter code such as DE")
+	}
+	return code, nil
+}
+
+func canonicalContinent(code string) (string, error) {
+	known := []string{"AF", "AN", "AS", "EU", "NA", "OC", "SA"}
+	if code = strings.ToUpper(code); !slices.Contains(known, code) {
+		return "", fmt.Errorf("is not one of %s", strings.Join(known, ", "))
+	}
+	return code, nil
+}

@@ -1,0 +1,190 @@
+package dnsfront
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+const (
+	// MinHotRate is the rate, in bytes a second, under which a slot is never
+	// spread. One edge serves that with ease, and spreading costs copies.
+	MinHotRate = 8e6
+
+	respreadEvery = 500 * time.Millisecond
+
+	// narrowEvery is long, so that load in bursts does not flap the answers.
+	narrowEvery = time.Minute
+
+	// reportLife is how long a report counts, if no other replaces it.
+	reportLife = 5 * time.Second
+)
+
+// Report is what an edge sent to clients during an interval, in bytes. Edges
+// should report about once a second.
+type Report struct {
+	Interval time.Duration        `json:"interval"`
+	Total    uint64               `json:"total"`
+	Busiest  map[ring.Slot]uint64 `json:"busiest"`
+}
+
+// HotSlot is a slot whose hashed name is spread over several edges.
+type HotSlot struct {
+	Slot   ring.Slot `json:"slot"`
+	Region string    `json:"region"`
+	Rate   float64   `json:"rate"`  // bytes a second, to clients
+	Width  int       `json:"width"` // how many edges share it
+}
+
+// rates is a report in bytes a second, or the sum of a region's.
+type rates struct {
+	total   float64
+	slots   map[ring.Slot]float64
+	edges   int
+	expires time.Time
+}
+
+// Report takes an edge's latest figures. Those of an unknown edge are dropped.
+func (f *Front) Report(edge string, report Report) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	m, seconds := f.members[edge], report.Interval.Seconds()
+	if m == nil || seconds <= 0 {
+		return
+	}
+	m.report = rates{total: float64(report.Total) / seconds, slots: map[ring.Slot]float64{}, expires: time.Now().Add(reportLife)}
+	for slot, bytes := range report.Busiest {
+		m.report.slots[slot] = float64(bytes) / seconds
+	}
+}
+
+// followLoad keeps the spreads up to date, also when no reports come.
+func (f *Front) followLoad() {
+	for pause(f.ctx, respreadEvery) {
+		f.mu.Lock()
+		f.respread(time.Now())
+		f.mu.Unlock()
+	}
+}
+
+// respread sums each region's reports, and publishes any change of width.
+func (f *Front) respread(now time.Time) {
+	loads := map[string]rates{}
+	for _, m := range f.members {
+		load := loads[f.regionOf(m)]
+		load.edges++
+		if now.Before(m.report.expires) {
+			load.add(m.report)
+		}
+		loads[f.regionOf(m)] = load
+	}
+	if f.heat.update(loads, now) {
+		f.publish()
+	}
+}
+
+func (r *rates) add(other rates) {
+	if r.slots == nil {
+		r.slots = map[ring.Slot]float64{}
+	}
+	r.total += other.total
+	for slot, rate := range other.slots {
+		r.slots[slot] += rate
+	}
+}
+
+// width is over how many edges a slot must be spread for none to get more
+// from it than half the mean edge's rate.
+func (r rates) width(slot ring.Slot) int {
+	rate := r.slots[slot]
+	if rate < MinHotRate {
+		return 1
+	}
+	halfMean := r.total / float64(r.edges) / 2
+	return int(min(math.Ceil(rate/halfMean), float64(r.edges)))
+}
+
+// heat remembers how wide each hot slot is.
+type heat map[regionSlot]*hotState
+
+type regionSlot struct {
+	region string
+	slot   ring.Slot
+}
+
+type hotState struct {
+	rate  float64
+	width int
+	since time.Time // when width was last needed, or last fell
+}
+
+// update widens slots at once, narrows them by one edge in each narrowEvery,
+// and reports whether any width changed.
+func (h heat) update(loads map[string]rates, now time.Time) (changed bool) {
+	for region, load := range loads {
+		for slot := range load.slots {
+			if key := (regionSlot{region, slot}); h[key] == nil && load.width(slot) > 1 {
+				h[key] = &hotState{width: 1}
+			}
+		}
+	}
+	for key, s := range h {
+		load, before := loads[key.region], s.width
+		s.rate = load.slots[key.slot]
+		if needed := load.width(key.slot); needed >= s.width {
+			s.width, s.since = needed, now
+		} else if now.Sub(s.since) >= narrowEvery {
+			s.width, s.since = s.width-1, now
+		}
+		if s.width == 1 {
+			delete(h, key)
+		}
+		changed = changed || s.width != before
+	}
+	return changed
+}
+
+func (h heat) list() []HotSlot {
+	list := make([]HotSlot, 0, len(h))
+	for key, s := range h {
+		list = append(list, HotSlot{Slot: key.slot, Region: key.region, Rate: s.rate, Width: s.width})
+	}
+	slices.SortFunc(list, func(a, b HotSlot) int {
+		return cmp.Or(cmp.Compare(b.Rate, a.Rate), cmp.Compare(a.Slot, b.Slot), cmp.Compare(a.Region, b.Region))
+	})
+	return list
+}
+
+// spreads returns a region's hot slots as a view holds them.
+func (h heat) spreads(region string) map[ring.Slot]*spread {
+	spreads := map[ring.Slot]*spread{}
+	for key, s := range h {
+		if key.region == region {
+			spreads[key.slot] = &spread{width: s.width}
+		}
+	}
+	return spreads
+}
+
+// spread has the first edges on a hot slot's preference list take turns,
+// which is more even than chance when resolvers are few.
+type spread struct {
+	width int
+	// Resolvers ask for both families in step. With one counter, each family
+	// would get only every other edge.
+	v4, v6 atomic.Uint32
+}
+
+func (s *spread) nextTurn(rrtype uint16) int {
+	turn := &s.v4
+	if rrtype == dns.TypeAAAA {
+		turn = &s.v6
+	}
+	return int(turn.Add(1) & math.MaxInt32)
+}

@@ -1,0 +1,113 @@
+package dnsfront
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"time"
+)
+
+const (
+	// A frozen edge leaves the answers within probeInterval + probeTimeout. A
+	// shorter timeout would also take out edges that are only busy or far away.
+	probeInterval = 500 * time.Millisecond
+	probeTimeout  = 2 * time.Second
+
+	// probesPerConnection makes some probes connect afresh, as clients must.
+	probesPerConnection = 10
+
+	firstProbeWait = 200 * time.Millisecond
+)
+
+type health int
+
+const (
+	untried health = iota
+	passing
+	failing
+)
+
+// probe keeps asking one edge's HTTP port whether it is there.
+type probe struct {
+	state health        // guarded by Front.mu
+	tried chan struct{} // closed once the first result is in the view
+	stop  context.CancelFunc
+}
+
+func (f *Front) startProbe(edge Edge) *probe {
+	ctx, stop := context.WithCancel(f.ctx)
+	p := &probe{tried: make(chan struct{}), stop: stop}
+	f.running.Go(func() {
+		transport := &http.Transport{DisableCompression: true, MaxResponseHeaderBytes: 16 << 10}
+		defer transport.CloseIdleConnections()
+		for n := 1; ; n++ {
+			err := f.askEdge(ctx, transport, edge)
+			if ctx.Err() == nil {
+				f.noteProbe(p, edge, err)
+			}
+			if n == 1 {
+				close(p.tried)
+			}
+			if err != nil || n%probesPerConnection == 0 {
+				transport.CloseIdleConnections() // and any dial that still hangs
+			}
+			if !pause(ctx, probeInterval) {
+				return
+			}
+		}
+	})
+	return p
+}
+
+func (f *Front) askEdge(ctx context.Context, transport *http.Transport, edge Edge) error {
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	req, err := http.NewRequestWithContext(ctx, http.MethodHead, "/", nil)
+	if err != nil {
+		return err
+	}
+	req.URL.Scheme, req.URL.Host, req.Host = "http", edge.Probe.String(), f.options.ProbeHost
+	resp, err := transport.RoundTrip(req)
+	if err != nil && ctx.Err() != nil {
+		return fmt.Errorf("no answer in %v", probeTimeout)
+	}
+	if err != nil {
+		return err
+	}
+	_ = resp.Body.Close() // a HEAD has none
+	if resp.StatusCode/100 != 2 {
+		return fmt.Errorf("status %d", resp.StatusCode)
+	}
+	return nil
+}
+
+func (f *Front) noteProbe(p *probe, edge Edge, err error) {
+	state := passing
+	if err != nil {
+		state = failing
+	}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	switch {
+	case state == p.state:
+		return
+	case state == failing:
+		f.options.Log.Warn("edge fails the DNS probe", "edge", edge.Name, "addr", edge.Probe, "error", err)
+	case p.state == failing:
+		f.options.Log.Info("edge passes the DNS probe again", "edge", edge.Name)
+	}
+	p.state = state
+	f.publish()
+}
+
+// noteBlindness says once that every probe is failing.
+func (f *Front) noteBlindness(noneUsable bool) {
+	blind := noneUsable && len(f.members) > 0
+	for _, m := range f.members {
+		blind = blind && m.probe.state == failing
+	}
+	if blind && !f.blind {
+		f.options.Log.Warn("every edge fails the DNS probe, so DNS names them all; check that this host can reach their HTTP port")
+	}
+	f.blind = blind
+}

@@ -1,0 +1,100 @@
+package dnsfront
+
+import (
+	"encoding/binary"
+
+	"github.com/miekg/dns"
+)
+
+const (
+	// maxUDP is the largest reply sent over UDP. It fits the smallest IPv6
+	// MTU, so that replies are never fragmented.
+	maxUDP = 1232
+
+	// maxRRset leaves room in a TCP message for the question and the OPT record.
+	maxRRset = 60000
+
+	optSize = 11 // of an OPT record with no options
+)
+
+// reply is a response being written (RFC 1035 §4.1).
+type reply struct {
+	wire  []byte
+	flags uint16 // AA and TC
+	scope uint8  // how many bits of the client's subnet the answer depends on
+	room  int    // how long wire may be before the OPT record
+
+	answers, authorities, additionals int
+}
+
+// begin starts the reply to q in buffer.
+func (r *reply) begin(buffer []byte, q *query, overTCP bool) {
+	room := min(max(q.udpSize, dns.MinMsgSize), maxUDP) // RFC 6891 §6.2.5
+	if overTCP {
+		room = dns.MaxMsgSize
+	}
+	if q.edns {
+		room -= optSize
+	}
+	if q.subnet != nil {
+		room -= 4 + len(q.subnet)
+	}
+	var header [headerSize]byte
+	*r = reply{wire: append(append(buffer[:0], header[:]...), q.question...), room: room}
+}
+
+func (r *reply) addAnswers(set *rrset) {
+	r.wire = append(r.wire, set.wire...)
+	r.answers += set.count
+}
+
+// addSOA makes the reply a negative one. The zone's name begins at the given
+// offset in the question's.
+func (r *reply) addSOA(apexAt int, soa []byte) {
+	r.wire = binary.BigEndian.AppendUint16(r.wire, uint16(0xc000|(headerSize+apexAt)))
+	r.wire = append(r.wire, soa...)
+	r.authorities++
+}
+
+// addGlue adds records that the client can do without, if they fit (RFC 2181 §9).
+func (r *reply) addGlue(set *rrset) {
+	if len(r.wire)+len(set.wire) <= r.room {
+		r.wire = append(r.wire, set.wire...)
+		r.additionals += set.count
+	}
+}
+
+// finish returns the whole message. One that is too long loses all its
+// records, so that no client caches half an answer.
+func (r *reply) finish(q *query, rcode int) []byte {
+	if len(r.wire) > r.room {
+		r.wire, r.flags = r.wire[:headerSize+len(q.question)], r.flags|flagTC
+		r.answers, r.authorities, r.additionals = 0, 0, 0
+	}
+	if q.edns {
+		r.addOPT(q, rcode)
+	}
+	flags := flagQR | q.flags&(flagOpcode|flagRD|flagCD) | r.flags | uint16(rcode&15)
+	questions := uint16(min(1, len(q.question)))
+	binary.BigEndian.PutUint64(r.wire, uint64(q.id)<<48|uint64(flags)<<32|uint64(questions)<<16|uint64(r.answers))
+	binary.BigEndian.PutUint32(r.wire[8:], uint32(r.authorities<<16|r.additionals))
+	return r.wire
+}
+
+// addOPT echoes DO (RFC 3225 §3) and the client subnet (RFC 7871 §7.2.1), and
+// no flag or option that we do not know.
+func (r *reply) addOPT(q *query, rcode int) {
+	var flags byte
+	if q.do {
+		flags = flagDO >> 8
+	}
+	r.additionals++
+	r.wire = append(r.wire, 0, 0, byte(dns.TypeOPT), maxUDP>>8, maxUDP&0xff, byte(rcode>>4), 0, flags, 0)
+	if q.subnet == nil {
+		r.wire = append(r.wire, 0, 0)
+		return
+	}
+	size := byte(len(q.subnet))
+	r.wire = append(r.wire, 0, 4+size, 0, dns.EDNS0SUBNET, 0, size, q.subnet[0], q.subnet[1], q.subnet[2], r.scope)
+	r.wire = append(r.wire, q.subnet[subnetFixed:]...)
+}

@@ -1,0 +1,144 @@
+package dnsfront
+
+import (
+	"bufio"
+	"encoding/binary"
+	"io"
+	"net"
+	"net/netip"
+	"sync"
+	"time"
+)
+
+const (
+	// maxStreams bounds the TCP connections. One more closes an old one.
+	maxStreams = 1024
+
+	// streamTimeout is the time for a whole query to arrive and its reply to
+	// leave, so that a trickle of bytes gains nothing (RFC 7766 §6.2.3).
+	streamTimeout = 10 * time.Second
+)
+
+func (f *Front) accept(listener *net.TCPListener) error {
+	conn, err := listener.AcceptTCP()
+	if err != nil {
+		return err
+	}
+	var source netip.Addr
+	if remote, ok := conn.RemoteAddr().(*net.TCPAddr); ok {
+		source = remote.AddrPort().Addr()
+	}
+	f.streams.admit(conn, source)
+	f.running.Go(func() {
+		defer closeWith(f.ctx, conn)()
+		defer f.streams.remove(conn)
+		f.serveStream(conn, source)
+	})
+	return nil
+}
+
+// serveStream answers a connection's queries in order, pipelined or not.
+func (f *Front) serveStream(conn net.Conn, source netip.Addr) {
+	responder := responder{front: f, overTCP: true}
+	in := bufio.NewReaderSize(conn, 512)
+	var query, reply, frame []byte
+	for conn.SetDeadline(time.Now().Add(streamTimeout)) == nil {
+		var err error
+		if query, err = readFrame(in, query); err != nil {
+			return
+		}
+		f.counts.tcp.Add(1)
+		if reply = responder.respond(reply, query, source); reply == nil {
+			return
+		}
+		f.streams.touch(conn)
+		// The length and the message go in one write (RFC 7766 §8).
+		frame = append(binary.BigEndian.AppendUint16(frame[:0], uint16(len(reply))), reply...)
+		if _, err := conn.Write(frame); err != nil {
+			return
+		}
+	}
+}
+
+// readFrame reads the next message, and returns up to maxQuery bytes of it in buffer.
+func readFrame(in *bufio.Reader, buffer []byte) ([]byte, error) {
+	var prefix [2]byte
+	if _, err := io.ReadFull(in, prefix[:]); err != nil {
+		return nil, err
+	}
+	size := int(uint16At(prefix[:], 0))
+	buffer = append(buffer[:0], make([]byte, min(size, maxQuery))...)
+	if _, err := io.ReadFull(in, buffer); err != nil {
+		return nil, err
+	}
+	_, err := in.Discard(size - len(buffer))
+	return buffer, err
+}
+
+// streams is the table of open TCP connections.
+type streams struct {
+	mu       sync.Mutex
+	open     map[net.Conn]*stream
+	bySource map[netip.Addr]int
+	clock    uint64
+}
+
+type stream struct {
+	source netip.Addr
+	used   uint64 // streams.clock when it was opened or last asked
+}
+
+// admit always takes a new connection. If the table is full, the source that
+// holds most loses its least recently used, so idle or slow clients cannot
+// keep others out.
+func (s *streams) admit(conn net.Conn, source netip.Addr) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.open == nil {
+		s.open, s.bySource = map[net.Conn]*stream{}, map[netip.Addr]int{}
+	}
+	if len(s.open) >= maxStreams {
+		victim := s.leastDeserving()
+		s.forget(victim)
+		_ = victim.Close()
+	}
+	s.clock++
+	s.open[conn] = &stream{source: source, used: s.clock}
+	s.bySource[source]++
+}
+
+func (s *streams) leastDeserving() (victim net.Conn) {
+	most, oldest := 0, uint64(0)
+	for conn, stream := range s.open {
+		if held := s.bySource[stream.source]; held > most || held == most && stream.used < oldest {
+			victim, most, oldest = conn, held, stream.used
+		}
+	}
+	return victim
+}
+
+func (s *streams) touch(conn net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if stream := s.open[conn]; stream != nil {
+		s.clock++
+		stream.used = s.clock
+	}
+}
+
+func (s *streams) remove(conn net.Conn) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.forget(conn)
+}
+
+func (s *streams) forget(conn net.Conn) {
+	stream := s.open[conn]
+	if stream == nil {
+		return
+	}
+	delete(s.open, conn)
+	if s.bySource[stream.source]--; s.bySource[stream.source] == 0 {
+		delete(s.bySource, stream.source)
+	}
+}

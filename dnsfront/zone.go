@@ -1,0 +1,226 @@
+package dnsfront
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"net/netip"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+const (
+	// MaxAnswers bounds [Config.Answers].
+	MaxAnswers = 8
+
+	// delegationTTL is for the NS set, glue and the SOA. They seldom change,
+	// and every lookup in the zone needs them.
+	delegationTTL = 3600
+)
+
+// Config describes a zone. Names may be in any case, with or without the final dot.
+type Config struct {
+	Zone        string
+	Nameservers map[string][]netip.Addr // those inside the zone need an address
+	TTL         time.Duration           // of edges' addresses, negative answers, and Records that give none
+	Answers     int                     // edges in the answer to a hashed name; 0 means 1
+	Records     []string                // in zone-file syntax, relative to Zone
+
+	Sites []string // labels; each has a plain name and hashed names
+	Hosts []string // more plain names; those outside the zone are ignored
+
+	Regions []Region // none, for one ring of all edges
+	GeoIP   string   // the path of a MaxMind-format database, for countries and continents
+}
+
+// Zone is a checked and compiled [Config]. It is immutable.
+type Zone struct {
+	origin  string // lower case, with the final dot
+	apex    string // origin in wire form
+	ttl     uint32
+	answers int
+
+	sites   map[string]bool
+	nodes   map[string]*node // by lower-case wire name, less the apex
+	soa     []byte           // for negative answers; lacks its owner
+	glue    rrset
+	regions *regions
+}
+
+// node is a name that exists, if only because it has children (RFC 8020).
+type node struct {
+	plain  bool // its addresses are edges'
+	rrsets []rrset
+}
+
+// NewZone checks config, and reads its database if it has one.
+func NewZone(config Config) (*Zone, error) {
+	z := &Zone{
+		origin:  dns.CanonicalName(config.Zone),
+		ttl:     uint32(config.TTL / time.Second),
+		answers: max(1, config.Answers),
+		sites:   map[string]bool{},
+		nodes:   map[string]*node{},
+	}
+	var err error
+	if z.apex, err = wireName(z.origin); err != nil || z.origin == "." {
+		return nil, fmt.Errorf("zone %q is not a domain name", config.Zone)
+	}
+	if config.TTL < 0 || config.TTL > math.MaxInt32*time.Second {
+		return nil, fmt.Errorf("dns.ttl %v is out of range", config.TTL)
+	}
+	if config.Answers < 0 || config.Answers > MaxAnswers {
+		return nil, fmt.Errorf("dns.answers is %d, need 1 to %d", config.Answers, MaxAnswers)
+	}
+	if err := z.addSites(config.Sites, config.Hosts); err != nil {
+		return nil, err
+	}
+	if err := z.addNameservers(config.Nameservers); err != nil {
+		return nil, err
+	}
+	for _, text := range config.Records {
+		if err := z.addText(text); err != nil {
+			return nil, fmt.Errorf("dns.records %q: %w", text, err)
+		}
+	}
+	if z.regions, err = newRegions(config.Regions, config.GeoIP); err != nil {
+		return nil, err
+	}
+	return z, nil
+}
+
+func (z *Zone) addSites(sites, hosts []string) error {
+	names := slices.Clone(hosts)
+	for _, site := range sites {
+		if _, err := wireName(ring.HashedLabel(0, site) + "." + z.origin); err != nil || strings.Contains(site, ".") {
+			return fmt.Errorf("site %q does not fit in a hashed name; use one label of at most 57 bytes", site)
+		}
+		z.sites[strings.ToLower(site)] = true
+		names = append(names, site+"."+z.origin)
+	}
+	for _, name := range names {
+		if !z.contains(name) {
+			continue
+		}
+		n, _, err := z.makeNode(name)
+		if err != nil {
+			return fmt.Errorf("host %q: %w", name, err)
+		}
+		n.plain = true
+	}
+	return nil
+}
+
+func (z *Zone) addNameservers(servers map[string][]netip.Addr) error {
+	names := slices.Sorted(maps.Keys(servers))
+	if len(names) == 0 {
+		return errors.New("the zone has no nameservers")
+	}
+	if err := z.addSOA(dns.CanonicalName(names[0])); err != nil {
+		return fmt.Errorf("nameserver %q: %w", names[0], err)
+	}
+	for _, name := range names {
+		if err := z.addNameserver(dns.CanonicalName(name), servers[name]); err != nil {
+			return fmt.Errorf("nameserver %q: %w", name, err)
+		}
+	}
+	return nil
+}
+
+// addSOA gives the zone a constant serial: there are no transfers, and all
+// front ends must agree without asking each other.
+func (z *Zone) addSOA(primary string) (err error) {
+	soa := &dns.SOA{
+		Hdr: header(z.origin, dns.TypeSOA, delegationTTL), Ns: primary, Mbox: "hostmaster." + z.origin,
+		Serial: 1, Refresh: 7200, Retry: 1800, Expire: 1209600, Minttl: z.ttl,
+	}
+	if err := z.add(soa); err != nil {
+		return err
+	}
+	soa.Hdr.Ttl = z.ttl // RFC 2308 §3
+	z.soa, err = packOwnerless(soa)
+	return err
+}
+
+func (z *Zone) addNameserver(name string, addrs []netip.Addr) error {
+	if err := z.add(&dns.NS{Hdr: header(z.origin, dns.TypeNS, delegationTTL), Ns: name}); err != nil {
+		return err
+	}
+	if !z.contains(name) {
+		return nil
+	}
+	if len(addrs) == 0 {
+		return errors.New("it is inside the zone, so it needs an address")
+	}
+	for _, addr := range addrs {
+		rr := addressRecord(name, addr, delegationTTL)
+		if err := z.add(rr); err != nil {
+			return err
+		}
+		packed, err := pack(rr)
+		if err != nil {
+			return err
+		}
+		z.glue.add(packed)
+	}
+	return nil
+}
+
+func (z *Zone) contains(name string) bool {
+	return dns.IsSubDomain(z.origin, dns.CanonicalName(name))
+}
+
+// makeNode returns the node of a name in the zone, and whether its addresses
+// are edges'. It makes the node and its ancestors if they are new.
+func (z *Zone) makeNode(name string) (n *node, ofEdges bool, err error) {
+	wire, err := wireName(name)
+	if err != nil {
+		return nil, false, err
+	}
+	relative := strings.TrimSuffix(wire, z.apex)
+	for rest := relative; z.nodes[rest] == nil; {
+		z.nodes[rest] = &node{}
+		if rest != "" {
+			rest = rest[1+int(rest[0]):]
+		}
+	}
+	_, hashed := z.slotOf(relative)
+	return z.nodes[relative], hashed || z.nodes[relative].plain, nil
+}
+
+// slotOf returns the slot in a hashed name, given as a key of z.nodes.
+func (z *Zone) slotOf(relative string) (slot ring.Slot, hashed bool) {
+	if relative == "" || int(relative[0]) != len(relative)-1 {
+		return 0, false
+	}
+	slot, site, hashed := ring.SplitLabel(relative[1:])
+	return slot, hashed && z.sites[site]
+}
+
+// relative returns a lower-case wire name less the apex, if it is in the zone.
+func (z *Zone) relative(name string) (string, bool) {
+	end := 0
+	for len(name)-end > len(z.apex) {
+		end += 1 + int(name[end])
+	}
+	return name[:end], name[end:] == z.apex
+}
+
+// find returns the records of one type, or nil. n may be nil.
+func (n *node) find(rrtype uint16) *rrset {
+	if n == nil {
+		return nil
+	}
+	for i := range n.rrsets {
+		if n.rrsets[i].rrtype == rrtype || rrtype == dns.TypeANY {
+			return &n.rrsets[i]
+		}
+	}
+	return nil
+}
