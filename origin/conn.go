@@ -1,0 +1,136 @@
+package origin
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// readBufferSize is also the most of a body that comes with its head.
+const readBufferSize = 16 << 10
+
+var errNoAnswer = errors.New("connection closed without an answer")
+
+// conn is a connection to a server. It carries one exchange at a time.
+type conn struct {
+	server    *server
+	socket    *socket
+	stream    net.Conn // socket, or TLS over it
+	in        *bufio.Reader
+	scratch   []byte // a head being written or read
+	idleSince time.Time
+
+	uploadErr atomic.Pointer[error] // why the upload's goroutine closed the connection
+}
+
+// exchange sends out and reads the head of the answer. Afterwards c belongs
+// to resp, or to the pool, or is closed.
+func (c *conn) exchange(ctx context.Context, base string, out *outgoing, resp *message.Response) error {
+	c.socket.ctx, c.socket.patience = ctx, c.server.timeout
+	h, err := c.ask(base, out)
+	if err != nil {
+		c.close()
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		return c.cause(err)
+	}
+	resp.Status, resp.Fields, resp.CacheStatus, resp.Length = h.status, h.fields, h.cacheStatus, h.length
+	switch {
+	case h.status == http.StatusSwitchingProtocols:
+		resp.Length, resp.Tunnel = 0, c.tunnel()
+	case message.Bodiless(h.status):
+		resp.Length = 0
+		c.release(h.keepAlive)
+	case out.method == http.MethodHead:
+		c.release(h.keepAlive)
+	default:
+		c.openBody(&h, resp)
+	}
+	return nil
+}
+
+func (c *conn) ask(base string, out *outgoing) (head, error) {
+	out.sent = true
+	c.scratch = out.appendHead(c.scratch[:0], c.server.host, base)
+	c.scratch = append(c.scratch, out.first...)
+	_, err := c.stream.Write(c.scratch)
+	if err == nil {
+		if out.streams() {
+			c.socket.uploading.Store(true)
+			go c.upload(out.body, out.length, int64(len(out.first)))
+		}
+		_, err = c.in.Peek(1)
+	}
+	if errors.Is(err, ErrTimeout) {
+		return head{}, err
+	}
+	if err != nil {
+		return head{}, fmt.Errorf("%w (%s)", errNoAnswer, err.Error())
+	}
+	h, err := readFinalHead(c.in, &c.scratch)
+	if err == nil && h.status == http.StatusSwitchingProtocols && (!out.header.Has("Upgrade") || out.streams()) {
+		err = errors.New("switched protocols unasked")
+	}
+	return h, err
+}
+
+// cause returns the upload's failure if there was one, since err then only
+// says that the connection is closed.
+func (c *conn) cause(err error) error {
+	if failure := c.uploadErr.Load(); failure != nil {
+		return *failure
+	}
+	return err
+}
+
+// release ends an exchange whose response has been read to its end.
+func (c *conn) release(keepAlive bool) {
+	if !keepAlive || c.socket.uploading.Load() || c.in.Buffered() > 0 {
+		c.close()
+		return
+	}
+	if c.socket.ctx = nil; cap(c.scratch) > readBufferSize {
+		c.scratch = nil
+	}
+	c.server.pool.put(c)
+}
+
+// quiet reports whether an idle connection is open and has nothing to read.
+// Stray bytes would be taken for the answer to the next request.
+func (c *conn) quiet() bool {
+	c.socket.polling = true
+	_, err := c.in.Peek(1)
+	c.socket.polling = false
+	return expired(err)
+}
+
+// close skips TLS's closing alert, which could block.
+func (c *conn) close() {
+	_ = c.socket.Close()
+}
+
+// tunnel is the connection after a 101. It may be silent for ever.
+type tunnel struct{ conn *conn }
+
+func (c *conn) tunnel() io.ReadWriteCloser {
+	c.socket.ctx, c.socket.patience = context.Background(), 0
+	return tunnel{c}
+}
+
+func (t tunnel) Read(p []byte) (int, error)  { return t.conn.in.Read(p) }
+func (t tunnel) Write(p []byte) (int, error) { return t.conn.stream.Write(p) }
+func (t tunnel) Close() error                { return t.conn.socket.Close() }
+
+// CloseWrite passes on the client's half-close.
+func (t tunnel) CloseWrite() error {
+	return t.conn.stream.(interface{ CloseWrite() error }).CloseWrite()
+}

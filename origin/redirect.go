@@ -1,0 +1,186 @@
+package origin
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strings"
+	"sync"
+	"syscall"
+
+	"github.com/hashicorp/golang-lru/v2/simplelru"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// maxElsewhere is how many hosts that redirects led to keep idle connections.
+const maxElsewhere = 16
+
+// follow replaces resp, which from gave to out, by what it redirects to.
+// A redirect that may not be followed is left for the client.
+func (c *Client) follow(ctx context.Context, from *server, out outgoing, resp *message.Response) error {
+	home, asked := from, out
+	var vary []string
+	for range c.config.FollowRedirects {
+		to := redirectOf(resp, from, out.target)
+		if to == nil || from.scheme == "https" && to.Scheme != "https" {
+			break
+		}
+		next, nextOut := c.route(to, home, asked)
+		if next == nil {
+			break
+		}
+		vary = append(vary, resp.Fields.Join("Vary"))
+		resp.Discard()
+		from, out = next, nextOut
+		if err := from.fetch(ctx, &out, resp); err != nil {
+			return err
+		}
+	}
+	// What chose the redirect also chose what it led to.
+	for _, names := range vary {
+		if names != "" {
+			resp.Fields = resp.Fields.With("Vary", names)
+		}
+	}
+	// A relative Location is relative to a URL that the client never saw.
+	if location, ok := resp.Fields.Lookup("Location"); ok && len(vary) > 0 {
+		if to := resolve(location, from, out.target); to != nil {
+			setLocation(resp, to.String())
+		}
+	}
+	c.rewriteLocation(home, resp)
+	return nil
+}
+
+// redirectOf returns where resp leads, if it is a redirect for everyone. One
+// that is meant for a single user would put that user's object under a
+// public URL.
+func redirectOf(resp *message.Response, from *server, target string) *url.URL {
+	switch resp.Status {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+	default:
+		return nil
+	}
+	control := strings.ToLower(resp.Fields.Join("Cache-Control") + resp.Fields.Join("Cdn-Cache-Control"))
+	location := resp.Fields.Get("Location")
+	if location == "" || resp.Fields.Has("Set-Cookie") || strings.Contains(control, "private") || strings.Contains(control, "no-store") {
+		return nil
+	}
+	return resolve(location, from, target)
+}
+
+func resolve(location string, from *server, target string) *url.URL {
+	at, err := url.Parse(from.scheme + "://" + from.host + from.base + target)
+	if err != nil {
+		return nil
+	}
+	to, err := at.Parse(location)
+	if err != nil || to.User != nil || to.Hostname() == "" || to.Scheme != "http" && to.Scheme != "https" {
+		return nil
+	}
+	return to
+}
+
+// route picks the server and the request that fetch to; nil if none may.
+func (c *Client) route(to *url.URL, home *server, asked outgoing) (*server, outgoing) {
+	if s := c.serverNamed(to, home); s != nil {
+		target, ok := s.lessBase(to.RequestURI())
+		if !ok || !c.Allows(target) {
+			return nil, outgoing{}
+		}
+		if asked.target = target; s.scheme == to.Scheme {
+			return s, asked
+		}
+	}
+	if c.isPublic(to) {
+		return nil, outgoing{} // it would come back to the edges
+	}
+	out := outgoing{method: asked.method, target: to.RequestURI(), header: asked.header.Without(forOriginOnly)}
+	return c.elsewhere.server(c, to, reach(home.reach.Load())), out
+}
+
+// forOriginOnly is true of all but the fields that say which bytes are wanted.
+func forOriginOnly(name string) bool {
+	switch name {
+	case "Range", "If-Range", "If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since",
+		"Accept", "Accept-Encoding", "Accept-Language", "Origin", "User-Agent", "Cdn-Loop":
+		return false
+	}
+	return true
+}
+
+// reach says how near to the edge an address is. An open redirect must not
+// let the public read what only the edge can reach, so a redirect may lead
+// no nearer than the origin is.
+type reach int32
+
+const (
+	public reach = iota
+	private
+	loopback
+	forbidden // link-local, where clouds keep credentials, and what is no host at all
+)
+
+var errTooNear = errors.New("a redirect may not lead to an address more private than the origin's")
+
+func reachOf(hostPort string) reach {
+	addrPort, err := netip.ParseAddrPort(hostPort)
+	switch addr := addrPort.Addr().Unmap(); {
+	case addr.IsLoopback():
+		return loopback
+	case err != nil, !addr.IsGlobalUnicast():
+		return forbidden
+	case addr.IsPrivate(), netip.MustParsePrefix("100.64.0.0/10").Contains(addr): // RFC 6598
+		return private
+	}
+	return public
+}
+
+// admits checks an address after the name was resolved, just before connecting.
+func (r reach) admits(_, address string, _ syscall.RawConn) error {
+	if reachOf(address) > min(r, loopback) {
+		return errTooNear
+	}
+	return nil
+}
+
+// elsewhere holds the servers, other than the origin's, that redirects led to.
+type elsewhere struct {
+	mu      sync.Mutex
+	servers *simplelru.LRU[destination, *server]
+	closed  bool
+}
+
+type destination struct {
+	scheme, host string
+	limit        reach
+}
+
+func newElsewhere() *elsewhere {
+	// It fails only for a size below one.
+	servers, _ := simplelru.NewLRU(maxElsewhere, func(_ destination, s *server) { s.pool.close() })
+	return &elsewhere{servers: servers}
+}
+
+func (e *elsewhere) server(c *Client, to *url.URL, limit reach) *server {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	key := destination{to.Scheme, to.Host, limit}
+	s, ok := e.servers.Get(key)
+	if !ok {
+		s = c.newServer(&url.URL{Scheme: to.Scheme, Host: to.Host}, "")
+		s.dialer.Control, s.pool.closed = limit.admits, e.closed
+		e.servers.Add(key, s)
+	}
+	return s
+}
+
+func (e *elsewhere) close() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.servers.Purge()
+	e.closed = true
+}

@@ -1,0 +1,108 @@
+package origin
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strconv"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// smallBody is the largest body that may leave in one write with its head.
+const smallBody = 8 << 10
+
+// outgoing is a request on its way to a server.
+type outgoing struct {
+	method string
+	target string
+	header message.Header
+	added  message.Header // replaces fields of header
+	s3     *S3
+
+	body   io.Reader
+	length int64  // -1 if unknown
+	first  []byte // read from body already
+	sent   bool   // some server may have seen it
+}
+
+// setBody takes what has arrived of a small body. That is usually all of it,
+// which saves a goroutine and a write.
+func (o *outgoing) setBody(body io.Reader, length int64) error {
+	if body == nil || length == 0 {
+		return nil
+	}
+	o.body, o.length = body, length
+	if length < 0 || length > smallBody {
+		return nil
+	}
+	o.first = make([]byte, length)
+	n, err := body.Read(o.first)
+	if o.first = o.first[:n]; err != nil && o.streams() {
+		return uploadError(err)
+	}
+	return nil
+}
+
+// streams reports whether some of the body is still to come from the client.
+func (o *outgoing) streams() bool {
+	return o.body != nil && int64(len(o.first)) != o.length
+}
+
+func (o *outgoing) reads() bool {
+	return o.method == http.MethodGet || o.method == http.MethodHead
+}
+
+// replayable reports whether sending o twice does no harm (RFC 9110 §9.2.2).
+func (o *outgoing) replayable() bool {
+	switch o.method {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete:
+		return !o.streams()
+	}
+	return false
+}
+
+func (o *outgoing) maySend() bool {
+	return !o.sent || o.replayable()
+}
+
+func (o *outgoing) appendHead(dst []byte, host, base string) []byte {
+	dst = append(append(dst, o.method...), ' ')
+	if o.target != "*" {
+		dst = append(dst, base...)
+	}
+	dst = appendTarget(dst, o.target)
+	dst = append(dst, " HTTP/1.1\r\n"...)
+	dst = message.AppendField(dst, "Host", host)
+	for _, f := range o.header {
+		if !o.added.Has(f.Name) {
+			dst = message.AppendField(dst, f.Name, f.Value)
+		}
+	}
+	for _, f := range o.added {
+		if f.Value != "" {
+			dst = message.AppendField(dst, f.Name, f.Value)
+		}
+	}
+	switch {
+	case o.length < 0:
+		dst = message.AppendField(dst, "Transfer-Encoding", "chunked")
+	case o.length > 0, o.method == http.MethodPost, o.method == http.MethodPut, o.method == http.MethodPatch:
+		dst = strconv.AppendInt(append(dst, "Content-Length: "...), o.length, 10)
+		dst = append(dst, "\r\n"...)
+	}
+	return append(dst, "\r\n"...)
+}
+
+// appendTarget escapes only what would end a request line. HTTP/2 and HTTP/3
+// can carry a space in a target.
+func appendTarget(dst []byte, target string) []byte {
+	start := 0
+	for i := range len(target) {
+		if c := target[i]; c <= ' ' || c == 0x7f {
+			dst = fmt.Appendf(append(dst, target[start:i]...), "%%%02X", c)
+			start = i + 1
+		}
+	}
+	return append(dst, target[start:]...)
+}

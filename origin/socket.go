@@ -1,0 +1,126 @@
+package origin
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"sync/atomic"
+	"time"
+)
+
+// glance is how long a read or write waits before it starts to watch its
+// context. Most end sooner, and so never pay for watching.
+const glance = 50 * time.Millisecond
+
+// socket is a TCP connection whose reads and writes fail when ctx ends or
+// nothing moves for too long. It lies under TLS, which cannot go on after a
+// write that timed out part of the way.
+type socket struct {
+	*net.TCPConn
+	ctx           context.Context // of the call that is reading
+	patience      time.Duration   // for a read; 0 waits for ever
+	writePatience time.Duration
+	peeker        peeker
+	polling       bool // reads do not wait, and only tell whether there is news
+
+	// While an upload goes on, the origin's silence is no lack of progress.
+	uploading      atomic.Bool
+	awaitingClient atomic.Bool
+	lastUpload     atomic.Pointer[time.Time]
+}
+
+func newSocket(tcp *net.TCPConn) *socket {
+	s := &socket{TCPConn: tcp}
+	s.peeker.init(tcp)
+	return s
+}
+
+var errUnasked = errors.New("closed, or sent bytes that nobody asked for")
+
+func (s *socket) Read(p []byte) (int, error) {
+	if s.polling {
+		if s.peeker.quiet() {
+			return 0, os.ErrDeadlineExceeded // the one error that TLS survives
+		}
+		return 0, errUnasked
+	}
+	start := time.Now()
+	n, err := s.readUntil(p, start.Add(glance))
+	if !expired(err) {
+		return n, err
+	}
+	defer s.closeWhenDone()()
+	for expired(err) {
+		deadline := s.readDeadline(start)
+		if !deadline.IsZero() && time.Now().After(deadline) {
+			return 0, fmt.Errorf("%w: nothing received for %s", ErrTimeout, s.patience)
+		}
+		n, err = s.readUntil(p, deadline)
+	}
+	if err != nil && s.ctx.Err() != nil {
+		return 0, s.ctx.Err()
+	}
+	return n, err
+}
+
+func (s *socket) readUntil(p []byte, deadline time.Time) (int, error) {
+	if err := s.SetReadDeadline(deadline); err != nil {
+		return 0, err
+	}
+	return s.TCPConn.Read(p)
+}
+
+func (s *socket) readDeadline(start time.Time) time.Time {
+	if s.patience == 0 {
+		return time.Time{}
+	}
+	if s.awaitingClient.Load() {
+		start = time.Now()
+	} else if last := s.lastUpload.Load(); last != nil && last.After(start) {
+		start = *last
+	}
+	return start.Add(s.patience)
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	written, err := s.writeFor(p, glance)
+	if !expired(err) {
+		return written, err
+	}
+	if !s.uploading.Load() { // or else ctx is the reader's to watch
+		defer s.closeWhenDone()()
+	}
+	for expired(err) {
+		var n int
+		if n, err = s.writeFor(p[written:], s.writePatience); n == 0 && expired(err) {
+			return written, fmt.Errorf("%w: nothing accepted for %s", ErrTimeout, s.writePatience)
+		}
+		written += n
+	}
+	return written, err
+}
+
+func (s *socket) writeFor(p []byte, wait time.Duration) (int, error) {
+	if err := s.SetWriteDeadline(time.Now().Add(wait)); err != nil {
+		return 0, err
+	}
+	n, err := s.TCPConn.Write(p)
+	if n > 0 && s.uploading.Load() {
+		s.noteUpload()
+	}
+	return n, err
+}
+
+func (s *socket) noteUpload() {
+	s.lastUpload.Store(new(time.Now()))
+}
+
+func (s *socket) closeWhenDone() (stop func() bool) {
+	return context.AfterFunc(s.ctx, func() { _ = s.Close() })
+}
+
+func expired(err error) bool {
+	return err != nil && errors.Is(err, os.ErrDeadlineExceeded)
+}
