@@ -1,0 +1,65 @@
+package purge
+
+import "slices"
+
+// index finds the latest purges that select an object, by site.
+type index map[string]*siteIndex
+
+type siteIndex struct {
+	all                  marks
+	urls, tags, prefixes map[string]marks
+
+	// The distinct lengths of prefixes, ascending. A lookup tries each that
+	// fits, so its cost is bounded by the spelling and not by the log.
+	lengths []int
+}
+
+// marks are the stamps of the latest soft and hard purge of something.
+type marks struct{ soft, hard uint64 }
+
+func (m marks) latest(o marks) marks {
+	return marks{max(m.soft, o.soft), max(m.hard, o.hard)}
+}
+
+func (x index) add(r Rule, stamp uint64) {
+	s := x[r.Site]
+	if s == nil {
+		s = &siteIndex{urls: map[string]marks{}, tags: map[string]marks{}, prefixes: map[string]marks{}}
+		x[r.Site] = s
+	}
+	m := marks{hard: stamp}
+	if r.Soft {
+		m = marks{soft: stamp}
+	}
+	switch r.Kind {
+	case URL:
+		s.urls[r.Value] = m.latest(s.urls[r.Value])
+	case Tag:
+		s.tags[r.Value] = m.latest(s.tags[r.Value])
+	case Prefix:
+		s.prefixes[r.Value] = m.latest(s.prefixes[r.Value])
+		if i, found := slices.BinarySearch(s.lengths, len(r.Value)); !found {
+			s.lengths = slices.Insert(s.lengths, i, len(r.Value))
+		}
+	default: // All, or a later version's kind: purging too much is the safe error
+		s.all = m.latest(s.all)
+	}
+}
+
+func (x index) find(site, spelling string, tags []string) marks {
+	s := x[site]
+	if s == nil {
+		return marks{}
+	}
+	m := s.all.latest(s.urls[spelling])
+	for _, tag := range tags {
+		m = m.latest(s.tags[tag])
+	}
+	for _, n := range s.lengths {
+		if n > len(spelling) {
+			break
+		}
+		m = m.latest(s.prefixes[spelling[:n]])
+	}
+	return m
+}

@@ -1,0 +1,232 @@
+// Package purge remembers purges, so that an edge can tell whether an object
+// is older than one.
+//
+// A purge removes nothing: it adds a record to the [Log], whatever the size
+// of the cache. A fill notes the log's [Log.Stamp] before it asks upstream,
+// and the object is purged if a record with a later stamp selects it. That
+// one rule covers memory, disk, hot copies and fills in flight.
+//
+// Stamps are local. Between members a record is known by its source, which is
+// one run of the member that started it, and its number from that source. A
+// version vector, the highest number from each source, says what a log has
+// seen. No wall clock takes part.
+package purge
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
+)
+
+// Options configures a [Log].
+type Options struct {
+	// Dir is the folder of the log's file. Without one the log is in memory only.
+	Dir string
+
+	// Sweep durably removes every stored object that [Log.Check] calls Soft
+	// or Hard, so that old records can go. It is nil if there is no store.
+	Sweep func(context.Context) error
+
+	Log *slog.Logger
+}
+
+// Log is one member's record of the cluster's purges. It is safe for
+// concurrent use.
+type Log struct {
+	source  string // names the purges started in this run
+	stamp   atomic.Uint64
+	horizon atomic.Uint64                // fills begun before it are outdated
+	digest  atomic.Pointer[string]       // of seen
+	covered *lru.Cache[string, struct{}] // digests of vectors that seen is known to cover
+
+	mu sync.RWMutex
+	state
+	seen     Vector
+	sum      uint64 // of the hashes of seen's elements
+	index    index
+	size     int  // of records, roughly, in bytes
+	unsure   bool // objects from before First may have missed purges
+	reshaped bool // the file needs more than an append
+
+	file *file // nil if in memory only
+	log  *slog.Logger
+
+	untidy chan struct{}
+	stop   context.CancelFunc
+	tidier sync.WaitGroup
+}
+
+// state is the part of a log that outlives the process.
+type state struct {
+	head
+	records []stamped // by stamp
+}
+
+type head struct {
+	Epoch   string `json:"epoch"`
+	First   uint64 `json:"first"`   // the first stamp of this run
+	Floor   uint64 `json:"floor"`   // everything with a lower stamp is purged
+	Trimmed Vector `json:"trimmed"` // seen, but no longer among the records
+}
+
+type stamped struct {
+	Stamp uint64 `json:"stamp"`
+	Record
+}
+
+// runStride sets a run's first stamp well past the last one saved, so that no
+// stamp which a crash kept from the file is given out twice.
+const runStride = 1 << 32
+
+// Open opens the log in opts.Dir, or makes one. A log that is damaged or
+// cannot be written is replaced by one with a new [Log.Epoch], so the only
+// error is a folder that another process is using.
+func Open(opts Options) (*Log, error) {
+	l := &Log{
+		source: newID(),
+		log:    cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
+		untidy: make(chan struct{}, 1),
+	}
+	l.covered, _ = lru.New[string, struct{}](coveredDigests) // errs only on a size below 1
+	if opts.Dir != "" {
+		var err error
+		if l.file, err = openFile(opts.Dir, l.log); err != nil {
+			return nil, err
+		}
+	}
+	if !l.resume() {
+		l.load(state{head: head{Epoch: newID(), First: 1, Trimmed: Vector{}}})
+		_ = l.Save() // the file has logged it, and purges will report it
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	l.stop = stop
+	l.bound(l.size)
+	l.tidier.Go(func() { l.tidy(ctx, opts.Sweep) })
+	return l, nil
+}
+
+// resume carries on from the saved log, if there is one and this run's first
+// stamp can be saved in it.
+func (l *Log) resume() bool {
+	if l.file == nil {
+		return false
+	}
+	saved, ok := l.file.read()
+	if !ok {
+		return false
+	}
+	saved.First = saved.lastStamp() + runStride
+	l.load(saved)
+	l.unsure = l.Save() == nil && l.file.out != nil
+	return l.unsure
+}
+
+func (s state) lastStamp() uint64 {
+	last := max(s.First, s.Floor)
+	if n := len(s.records); n > 0 {
+		last = max(last, s.records[n-1].Stamp)
+	}
+	return last
+}
+
+func (l *Log) load(s state) {
+	l.state, l.seen, l.sum, l.reshaped = s, Vector{}, 0, true
+	for source, n := range s.Trimmed {
+		l.advance(source, n)
+	}
+	for _, r := range s.records {
+		l.advance(r.Source, r.Number)
+	}
+	l.reindex()
+	l.covered.Purge()
+	l.stamp.Store(s.First)
+	l.publish()
+}
+
+func newID() string {
+	return rand.Text()[:16] // 80 bits
+}
+
+// Close stops the log. What [Log.Save] has not saved is lost.
+func (l *Log) Close() {
+	l.stop()
+	l.tidier.Wait()
+	if l.file != nil {
+		l.file.close()
+	}
+}
+
+// Epoch names the log's history. Stamps of another epoch mean nothing, so
+// objects that were saved under one must be dropped.
+func (l *Log) Epoch() string {
+	return l.head.Epoch
+}
+
+// Stamp returns the log's position, which is never 0. It rises whenever the
+// answer of [Log.Check] could change, and over restarts.
+func (l *Log) Stamp() uint64 {
+	return l.stamp.Load()
+}
+
+// Check judges an object whose fill began at the stamp since.
+func (l *Log) Check(site, spelling string, tags []string, since uint64) Verdict {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	m := l.index.find(site, spelling, tags)
+	unsure := l.unsure && since < l.First
+	switch {
+	case since < max(m.hard, l.Floor):
+		return Hard
+	case since < m.soft && unsure:
+		return Hard // Soft would let it be served, and Unsure would let it outlive a sweep
+	case since < m.soft:
+		return Soft
+	case unsure:
+		return Unsure
+	}
+	return Keep
+}
+
+// Outdated reports whether records later than since are being dropped, so
+// that a fill begun then can no longer be judged. It turns true before the
+// sweep starts: ask after storing the object, and remove it if so.
+func (l *Log) Outdated(since uint64) bool {
+	return since < l.horizon.Load()
+}
+
+// Behind reports whether the log was resumed and awaits [Log.CaughtUp].
+func (l *Log) Behind() bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.unsure
+}
+
+// CaughtUp declares that the log has the purges that it missed while closed.
+func (l *Log) CaughtUp() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.unsure {
+		l.unsure = false
+		l.stamp.Add(1)
+	}
+}
+
+// Save makes all that the log holds durable. Concurrent calls share a write.
+// It errs only if a restart could bring purged objects back.
+func (l *Log) Save() error {
+	if l.file == nil {
+		return nil
+	}
+	return l.file.save(func() (state, bool) {
+		l.mu.Lock()
+		defer l.mu.Unlock()
+		reshaped := l.reshaped
+		l.reshaped = false
+		return l.state, reshaped
+	})
+}
