@@ -48,6 +48,11 @@ func Read(req *message.Request, rule Rule, negativeTTL time.Duration) Request {
 	return r
 }
 
+// Rebind makes r borrow from req, a copy of the request that it was read from.
+func (r *Request) Rebind(req *message.Request) {
+	*r = Read(req, r.rule, r.negativeTTL)
+}
+
 func (r *Request) note(f message.Field) {
 	switch f.Name {
 	case "Accept", "Accept-Encoding", "Accept-Language", "User-Agent", "Referer", "Priority", "Pragma",

@@ -57,12 +57,20 @@ func (r *Request) withheldFromFill(name string) bool {
 		}
 	}
 	switch name {
-	case "Range", "If-Range", "If-None-Match", "If-Modified-Since", "If-Match", "If-Unmodified-Since",
-		"X-Http-Method-Override", "X-Http-Method", "X-Method-Override",
-		"Cache-Control", "Pragma": // or a client could get past a cache behind us
+	case "X-Http-Method-Override", "X-Http-Method", "X-Method-Override":
 		return true
 	}
-	return r.withheld(name)
+	return IsRangeOrCondition(name) || r.withheld(name)
+}
+
+// IsRangeOrCondition reports whether a request field asks for less than the
+// whole response.
+func IsRangeOrCondition(name string) bool {
+	switch name {
+	case "Range", "If-Range", "If-None-Match", "If-Modified-Since", "If-Match", "If-Unmodified-Since":
+		return true
+	}
+	return false
 }
 
 func undoUnderscores(name string) string {

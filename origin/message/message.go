@@ -41,7 +41,7 @@ type Request struct {
 
 // Clone returns a copy of r that borrows nothing.
 func (r *Request) Clone() *Request {
-	size := len(r.Method) + len(r.Host) + len(r.Target)
+	size := len(r.Method) + len(r.Scheme) + len(r.Host) + len(r.Target) + len(r.Proto)
 	for _, f := range r.Header {
 		size += len(f.Name) + len(f.Value)
 	}
@@ -52,7 +52,8 @@ func (r *Request) Clone() *Request {
 		return text.String()[text.Len()-len(s):]
 	}
 	c := *r
-	c.Method, c.Host, c.Target = own(r.Method), own(r.Host), own(r.Target)
+	c.Method, c.Scheme, c.Host = own(r.Method), own(r.Scheme), own(r.Host)
+	c.Target, c.Proto = own(r.Target), own(r.Proto)
 	c.Header = make(Header, len(r.Header))
 	for i, f := range r.Header {
 		c.Header[i] = Field{own(f.Name), own(f.Value)}

@@ -1,0 +1,190 @@
+package edge
+
+import (
+	"bytes"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// admit makes an entry of a full or partial response, and takes over its
+// body, if it may be stored.
+func (e *Edge) admit(r *request, f *fill, resp *message.Response) head {
+	span, size, sound := carried(resp)
+	status, partial := resp.Status, resp.Status == http.StatusPartialContent
+	if partial && sound {
+		status = http.StatusOK
+	}
+	born := policy.Born(resp.Fields, f.asked)
+	entry := e.newEntry(r, f, status, storedFields(resp, status, size), born)
+	entry.Size = size
+
+	why := refuse(r, entry, resp)
+	switch {
+	case why != policy.None:
+	case f.failed && f.old != nil && policy.RefuseStaleOnError(f.old.Freshness, &r.facts, f.asked) == policy.None:
+		why = policy.Status // an error must not displace what can cover for it
+	case partial && span.Len() < size && !resumable(entry),
+		partial && (span.From%store.BlockSize != 0 || span.To < min(span.From+store.BlockSize, size)):
+		why = policy.NoValidator
+	case resp.Body != nil && e.store.Strained():
+		why = policy.Memory
+	}
+	if why != policy.None {
+		if f.old != nil && supersedes(r, resp.Status, why) {
+			e.store.Remove(f.old)
+		}
+		return head{refused: why}
+	}
+
+	if resp.Body == nil && len(resp.Data) <= store.InlineMax && (size < 0 || size == int64(len(resp.Data))) {
+		entry = inlined(entry, resp.Data)
+		if !e.put(f, entry) {
+			return head{entry: entry, refused: policy.Purged}
+		}
+		return head{entry: entry}
+	}
+	entry.BodyID = store.NewBodyID()
+	return head{entry: entry, download: e.startDownload(r, f, entry, span, resp)}
+}
+
+// supersedes reports whether a response that is not stored shows the stored
+// one to be obsolete for everyone.
+func supersedes(r *request, status int, why policy.Reason) bool {
+	switch status {
+	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadRequest, http.StatusRequestHeaderFieldsTooLarge:
+		return false
+	}
+	return status < http.StatusInternalServerError && !r.facts.Personal && why != policy.Stale
+}
+
+func (e *Edge) startDownload(r *request, f *fill, entry *store.Entry, span policy.Span, resp *message.Response) *download {
+	whole := resp.Status != http.StatusPartialContent
+	d := &download{
+		e: e, entry: entry, source: r.source, span: span, index: blockOf(span.From), readers: 1,
+		headed: true, eager: whole, seekless: !resumable(entry) || (whole && r.facts.Range != "" && !wantsAll(r.facts.Range)),
+	}
+	p, body := &pump{download: d, fill: f}, takeBody(resp, span)
+	e.downloads.add(d)
+	e.tasks.run(func() { p.run(e.ctx, body) })
+	return d
+}
+
+// admitValidation makes a new entry of a stale one and the 304 that confirms it.
+func (e *Edge) admitValidation(r *request, f *fill, resp *message.Response) head {
+	old := f.old
+	dropBody(resp)
+	if !policy.Confirms(old.Fields, resp.Fields) {
+		e.store.Remove(old)
+		resp.Reset()
+		return head{again: true}
+	}
+	fields := policy.Freshen(old.Fields, resp.Fields.Without(isAge))
+	entry := e.newEntry(r, f, old.Status, fields, policy.Born(resp.Fields, f.asked))
+	entry.Size, entry.Body, entry.BodyID = old.Size, old.Body, old.BodyID
+
+	got := head{
+		entry: entry, validated: true, refused: refuse(r, entry, resp),
+		cookies: resp.Fields.Without(func(name string) bool { return name != "Set-Cookie" }),
+	}
+	if got.refused == policy.None && !e.put(f, entry) {
+		got.refused = policy.Purged
+	}
+	if got.refused == policy.NoStore || got.refused == policy.Private {
+		e.store.Remove(old)
+	}
+	return got
+}
+
+func refuse(r *request, entry *store.Entry, resp *message.Response) policy.Reason {
+	if isStale(resp) {
+		return policy.Stale
+	}
+	return policy.RefuseStore(entry.Freshness, entry.Fields, &r.facts)
+}
+
+func isAge(name string) bool { return name == "Age" }
+
+// storedFields returns the header of the whole response, as every hit sends it.
+func storedFields(resp *message.Response, status int, size int64) message.Block {
+	fields := resp.Fields.Without(func(name string) bool {
+		return isAge(name) || (status != resp.Status && isContentRange(name))
+	})
+	// Players seek only where they are told that they can.
+	if status == http.StatusOK && size > store.InlineMax && !fields.Has("Accept-Ranges") {
+		return fields.With("Accept-Ranges", "bytes")
+	}
+	// A copy, since a piece of a larger string would pin memory that is not charged.
+	return message.Block(strings.Clone(string(fields)))
+}
+
+func (e *Edge) newEntry(r *request, f *fill, status int, fields message.Block, born int64) *store.Entry {
+	vary := policy.VaryOf(fields)
+	entry := &store.Entry{
+		Key: r.key, Vary: vary, Variant: r.facts.Variant(vary), Status: status, Fields: fields,
+		Freshness: policy.NewFreshness(status, fields, born), Personal: r.facts.Personal, Stamp: f.stamp,
+	}
+	if r.source == fromOwner {
+		entry.Lease = int64(e.uptime(f.asked) + leaseTime)
+	}
+	return entry
+}
+
+// sized returns a copy of an entry whose size has become known.
+func sized(entry *store.Entry, size int64) *store.Entry {
+	return &store.Entry{
+		Key: entry.Key, Vary: entry.Vary, Variant: entry.Variant, Status: entry.Status, Fields: entry.Fields,
+		Freshness: entry.Freshness, Personal: entry.Personal, Stamp: entry.Stamp, Lease: entry.Lease,
+		Size: size, BodyID: entry.BodyID,
+	}
+}
+
+// inlined returns a copy of an entry that holds its own body.
+func inlined(entry *store.Entry, body []byte) *store.Entry {
+	entry = sized(entry, int64(len(body)))
+	entry.Body, entry.BodyID = bytes.Clone(body), 0
+	return entry
+}
+
+// put stores a fill's entry, unless it was purged or invalidated on its way.
+func (e *Edge) put(f *fill, entry *store.Entry) bool {
+	defer e.invalidated.lock(f.object).Unlock()
+	obsolete := func() bool { return e.purged(entry) == purge.Hard || e.purges.Outdated(f.stamp) }
+	if e.invalidated.since(f.object, e.uptime(f.asked)) || obsolete() {
+		return false
+	}
+	e.store.Put(entry)
+	if old := f.old; old != nil && old.Vary != entry.Vary {
+		e.store.Remove(old) // Put has replaced it otherwise
+	}
+	// A sweep that began after the first check may have gone past the key already.
+	if obsolete() {
+		e.store.Remove(entry)
+		return false
+	}
+	return true
+}
+
+// remember notes whether waiting for a fill of r's key is any use.
+func (e *Edge) remember(r *request, f *fill, got head, status int) {
+	if f.failed || got.again || status == http.StatusRequestedRangeNotSatisfiable {
+		return
+	}
+	switch now := time.Now(); got.refused {
+	case policy.None:
+		if policy.RefuseHit(got.entry.Freshness, &r.facts, now) == policy.None {
+			e.uncacheable.clear(r.markHash())
+		} else {
+			e.uncacheable.set(r.markHash(), e.uptime(now))
+		}
+	case policy.RequestNoStore, policy.Purged, policy.Memory, policy.Stale:
+		// These say nothing of the next response.
+	default:
+		e.uncacheable.set(r.markHash(), e.uptime(now))
+	}
+}

@@ -1,0 +1,121 @@
+package edge
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// answerFromMemory answers with an entry if that takes no waiting.
+func (e *Edge) answerFromMemory(r *request, entry *store.Entry, resp *message.Response) bool {
+	var buf [2]policy.Span
+	spans := r.answerHead(buf[:0], entry, entry.Size, r.began, resp)
+	switch {
+	case len(spans) == 0:
+		return true
+	case len(spans) > 1:
+	case entry.BodyID == 0:
+		resp.Data = entry.Body[spans[0].From:spans[0].To]
+		return true
+	default:
+		if resp.Body = e.readFromMemory(r, entry, spans[0]); resp.Body != nil {
+			return true
+		}
+	}
+	resp.Reset()
+	return false
+}
+
+// answer answers with an entry, whose body d may still be bringing. fetched
+// says that a part of it was not in the store. If the body cannot be had, ok
+// is false and resp is left empty.
+func (e *Edge) answer(
+	ctx context.Context, r *request, entry *store.Entry, d *download, resp *message.Response,
+) (fetched, ok bool) {
+	size := entry.Size
+	if size < 0 && r.facts.Range != "" && !wantsAll(r.facts.Range) {
+		size = d.awaitSize(ctx)
+	}
+	spans := r.answerHead(nil, entry, size, time.Now(), resp)
+	switch {
+	case len(spans) == 0:
+		return false, true
+	case entry.BodyID == 0 && len(spans) == 1:
+		resp.Data = entry.Body[spans[0].From:spans[0].To]
+		return false, true
+	}
+	body := &reader{e: e, r: r, entry: entry}
+	if fetched, ok = body.prepare(ctx, spans, d); !ok {
+		body.Close()
+		resp.Reset()
+		return false, false
+	}
+	if resp.Body = body; len(spans) > 1 {
+		resp.Body = newMultipart(body, spans, size, resp)
+	}
+	return fetched, true
+}
+
+// answerHead sets all of resp but its body, and appends to dst the spans of
+// the entry's body that follow. size is negative if not known yet.
+func (r *request) answerHead(
+	dst []policy.Span, entry *store.Entry, size int64, now time.Time, resp *message.Response,
+) []policy.Span {
+	resp.Status, resp.Fields, resp.Length = entry.Status, entry.Fields, size
+	resp.Extra = append(resp.Extra, "Age: "...)
+	resp.Extra = strconv.AppendInt(resp.Extra, int64(entry.Freshness.Age(now)/time.Second), 10)
+	resp.Extra = append(resp.Extra, "\r\n"...)
+
+	if r.facts.NotModified(entry.Status, entry.Fields) {
+		makeNotModified(resp)
+		return nil
+	}
+	spans, partial := r.facts.Spans(dst, entry.Status, entry.Fields, size)
+	switch {
+	case partial && len(spans) == 0:
+		// Without the entry's lifetime, lest a cache downstream keep the error.
+		resp.Status, resp.Fields, resp.Length = http.StatusRequestedRangeNotSatisfiable, dated("", now), 0
+		resp.Add("Content-Range", "bytes */"+strconv.FormatInt(size, 10))
+		return nil
+	case partial:
+		makePartial(resp, spans, size)
+		return spans
+	case r.Method == http.MethodHead, size == 0:
+		return nil
+	case size < 0:
+		size = policy.Unbounded
+	}
+	return append(dst, policy.Span{To: size})
+}
+
+func makeNotModified(resp *message.Response) {
+	resp.Status, resp.Length = http.StatusNotModified, 0
+	omit(resp, policy.OmittedFrom304)
+}
+
+func makePartial(resp *message.Response, spans []policy.Span, size int64) {
+	resp.Status = http.StatusPartialContent
+	omit(resp, isContentRange)
+	if len(spans) == 1 {
+		resp.Length, resp.Extra = spans[0].Len(), spans[0].AppendContentRange(resp.Extra, size)
+	}
+}
+
+// omit drops fields from resp.Fields, which is shared, by moving the others to Extra.
+func omit(resp *message.Response, drop func(name string) bool) {
+	for name := range resp.Fields.All() {
+		if drop(name) {
+			resp.Fields, resp.Extra = "", resp.Fields.AppendWithout(resp.Extra, drop)
+			return
+		}
+	}
+}
+
+// wantsAll reports whether a Range field asks for the whole body, as a
+// player's first does.
+func wantsAll(field string) bool { return field == "bytes=0-" }

@@ -1,0 +1,221 @@
+package edge
+
+import (
+	"context"
+	"errors"
+	"io"
+	"sync"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+const (
+	// reach is how many blocks ahead of a download a reader may wait, rather
+	// than fetch its own.
+	reach = 8
+
+	// sizeWait is how long a range waits for a body of unknown length to
+	// end. After it, the client gets all of the body.
+	sizeWait = 5 * time.Second
+)
+
+var errAbandoned = errors.New("no one was reading the download")
+
+// download brings a span of an entry's body into the store, block by block,
+// and lets readers follow it as bytes arrive. pump.go is its writing side.
+//
+// It pins two blocks, the one that is filling and the one before. Unless it
+// is eager, it runs at most one block ahead of its fastest reader. Slower
+// readers take their blocks from the store.
+type download struct {
+	e      *Edge
+	entry  *store.Entry
+	source source
+
+	mu       sync.Mutex
+	changed  chan struct{} // closed at the next change; nil if no one waits
+	headed   bool          // upstream has answered
+	seekless bool          // a second fetch would have to start from the beginning too
+	eager    bool          // it goes on without readers, for as long as the body is worth holding
+	span     policy.Span   // what has yet to arrive
+	index    int64         // of current
+	current  *store.Block
+	previous *store.Block
+	wanted   int64 // the furthest offset that a reader has asked for
+	readers  int
+	err      error // why it ended: io.EOF if complete
+	released bool
+	discard  bool // its entry was not stored, so its blocks go with its last reader
+}
+
+// wait waits, with d.mu held, for the next change.
+func (d *download) wait(ctx context.Context) error {
+	if d.changed == nil {
+		d.changed = make(chan struct{})
+	}
+	changed := d.changed
+	d.mu.Unlock()
+	defer d.mu.Lock()
+	select {
+	case <-changed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (d *download) announce() {
+	if d.changed != nil {
+		close(d.changed)
+		d.changed = nil
+	}
+}
+
+// attach adds a reader, unless it is too late for that.
+func (d *download) attach() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.released || (d.err != nil && d.err != io.EOF) {
+		return false
+	}
+	d.readers++
+	return true
+}
+
+// attachAgain adds a reader for a caller that is attached already.
+func (d *download) attachAgain() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.readers++
+}
+
+func (d *download) detach() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.readers--; d.readers == 0 {
+		d.announce()
+		d.releaseIfDone()
+	}
+}
+
+func (d *download) releaseIfDone() {
+	if d.err == nil || d.readers > 0 {
+		return
+	}
+	d.released = true
+	d.shift(nil)
+	d.shift(nil)
+	if d.discard {
+		d.e.store.DropBlocks(d.entry, d.index+1)
+	}
+}
+
+// shift makes next the current block.
+func (d *download) shift(next *store.Block) {
+	if d.previous != nil {
+		d.previous.Release()
+	}
+	d.previous, d.current = d.current, next
+}
+
+func (d *download) oldest() int64 {
+	if d.previous != nil {
+		return d.index - 1
+	}
+	return d.index
+}
+
+// reaches reports whether a block is in the download's hands, or soon will be.
+func (d *download) reaches(index int64) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if index < d.oldest() || (d.entry.Size >= 0 && index > blockOf(d.span.To-1)) {
+		return false
+	}
+	return d.seekless || index <= d.index+reach
+}
+
+// position returns the block that is arriving.
+func (d *download) position() int64 {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.index
+}
+
+// holdsAllSoFar reports whether a reader could still start at the beginning.
+func (d *download) holdsAllSoFar() bool {
+	d.mu.Lock()
+	oldest := d.oldest()
+	d.mu.Unlock()
+	return oldest == 0 || d.e.store.FirstMissing(d.entry, 0, oldest-1) < 0
+}
+
+// read waits for the byte at offset, and returns it with those that have
+// arrived after it in its block, which it retains.
+func (d *download) read(ctx context.Context, offset int64) (*store.Block, message.Chunk, error) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.want(offset)
+	for !d.headed || offset >= d.span.From {
+		if d.err != nil {
+			return nil, message.Chunk{}, d.err
+		}
+		if err := d.wait(ctx); err != nil {
+			return nil, message.Chunk{}, err
+		}
+	}
+	index, block := blockOf(offset), d.current
+	if index < d.oldest() {
+		return nil, message.Chunk{}, errLeftBehind
+	}
+	if index < d.index {
+		block = d.previous
+	}
+	block.Retain()
+	arrived := min(d.span.From-index*store.BlockSize, store.BlockSize)
+	return block, block.Chunk(int(offset%store.BlockSize), int(arrived)), nil
+}
+
+func (d *download) want(offset int64) {
+	if blockOf(offset) > blockOf(d.wanted) {
+		d.announce()
+	}
+	d.wanted = max(d.wanted, offset)
+}
+
+// awaitHead returns nil once upstream has agreed to send the bytes.
+func (d *download) awaitHead(ctx context.Context) error {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for !d.headed {
+		if d.err != nil {
+			return d.err
+		}
+		if err := d.wait(ctx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// awaitSize returns the size of a body that came without one, or -1 if it is
+// too large or too slow to wait for.
+func (d *download) awaitSize(ctx context.Context) int64 {
+	ctx, cancel := context.WithTimeout(ctx, sizeWait)
+	defer cancel()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for d.err == nil && d.e.store.Holdable(d.span.From) {
+		d.want(d.span.From)
+		if d.wait(ctx) != nil {
+			break
+		}
+	}
+	if d.err == io.EOF {
+		return d.span.From
+	}
+	return -1
+}

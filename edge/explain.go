@@ -1,0 +1,119 @@
+package edge
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/textproto"
+	"strings"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// Explanation says whether a request's response is cached, and if not, why.
+type Explanation struct {
+	Cacheable bool   `json:"cacheable"`
+	Reason    string `json:"reason,omitempty"` // as in Cache-Status's detail
+	Advice    string `json:"advice,omitempty"`
+	Rule      int    `json:"rule,omitempty"`     // the site's rule that matches, counted from 1
+	Status    int    `json:"status,omitempty"`   // the origin's; 0 if it was not asked
+	Lifetime  int64  `json:"lifetime,omitempty"` // in seconds
+	Vary      string `json:"vary,omitempty"`
+
+	// Fields are the lines of the origin's header that bear on caching.
+	Fields []string `json:"fields,omitempty"`
+}
+
+// Holds reports whether any variant of a target is stored here and not purged.
+func (e *Edge) Holds(siteName, target string) bool {
+	s := e.sites.Load().byName[siteName]
+	if s == nil {
+		return false
+	}
+	now := e.uptime(time.Now())
+	for _, scheme := range schemes {
+		for _, entry := range e.store.Peek(s.key(scheme, s.router.Target(target))) {
+			verdict := e.purged(entry)
+			if (verdict == purge.Keep || verdict == purge.Soft) && (entry.Lease == 0 || time.Duration(entry.Lease) > now) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// Explain asks the origin for a URL as a fill would, and applies the same
+// rules to the answer. It stores nothing.
+func (e *Edge) Explain(ctx context.Context, rawURL string, header message.Header) (Explanation, error) {
+	req, r := explainedRequest(rawURL, header), new(request)
+	if !e.place(r, req, hop{}) {
+		return Explanation{}, fmt.Errorf("explain %q: no site has the host %q", rawURL, req.Host)
+	}
+	x := Explanation{Rule: policy.Match(r.site.Rules, req, r.target) + 1}
+	switch r.gate() {
+	case redirect:
+		x.Reason, x.Advice = string(detailRedirect), "the edge redirects this URL by redirect_hosts or https_redirect; ask about where it leads"
+		return x, nil
+	case outsideBase:
+		x.Reason, x.Advice = string(detailBadTarget), "the path climbs out of the origin's base path, and is refused"
+		return x, nil
+	}
+	if r.facts.Pass != policy.None {
+		return x.because(r.facts.Pass), nil
+	}
+
+	var resp message.Response
+	asked := time.Now()
+	fill := message.Request{Method: http.MethodGet, Target: r.target, Header: r.facts.FillHeader()}
+	if err := e.askOrigin(ctx, r, &fill, &resp); err != nil {
+		return x, fmt.Errorf("explain %q: %w", rawURL, err)
+	}
+	defer resp.Discard()
+	freshness := policy.NewFreshness(resp.Status, resp.Fields, policy.Born(resp.Fields, asked))
+	x.Status, x.Vary, x.Fields = resp.Status, policy.VaryOf(resp.Fields), cachingFields(resp.Fields)
+	x.Lifetime = int64(freshness.Lifetime(&r.facts) / time.Second)
+	why := policy.RefuseStore(freshness, resp.Fields, &r.facts)
+	if why == policy.None {
+		why = policy.RefuseHit(freshness, &r.facts, time.Now())
+	}
+	return x.because(why), nil
+}
+
+func (x Explanation) because(why policy.Reason) Explanation {
+	x.Cacheable, x.Reason, x.Advice = why == policy.None, string(why), why.Advice()
+	return x
+}
+
+// explainedRequest splits a URL by hand, since net/url would respell its target.
+func explainedRequest(rawURL string, header message.Header) *message.Request {
+	req := &message.Request{Method: http.MethodGet, Scheme: "http", Target: "/", Proto: "HTTP/1.1", Client: netip.IPv4Unspecified()}
+	if scheme, rest, ok := strings.Cut(rawURL, "://"); ok && !strings.ContainsAny(scheme, "/?") {
+		req.Scheme, rawURL = strings.ToLower(scheme), rest
+	}
+	req.Host = rawURL
+	if end := strings.IndexAny(rawURL, "/?#"); end >= 0 {
+		req.Host, req.Target = rawURL[:end], "/"+strings.TrimPrefix(rawURL[end:], "/")
+	}
+	for _, f := range header {
+		req.Header = append(req.Header, message.Field{Name: textproto.CanonicalMIMEHeaderKey(f.Name), Value: f.Value})
+	}
+	return req
+}
+
+func cachingFields(fields message.Block) []string {
+	var lines []string
+	for name, value := range fields.All() {
+		switch name {
+		case "Set-Cookie":
+			cookie, _, _ := strings.Cut(value, "=") // its value may be a live session
+			lines = append(lines, name+": "+cookie+"=…")
+		case "Cache-Control", "Cdn-Cache-Control", "Expires", "Age", "Etag", "Last-Modified", "Vary", "Pragma":
+			lines = append(lines, name+": "+value)
+		}
+	}
+	return lines
+}

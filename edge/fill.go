@@ -1,0 +1,201 @@
+package edge
+
+import (
+	"context"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+const (
+	// maxShared is how many fills a request waits for before it fetches alone.
+	maxShared = 3
+
+	// maxRounds is when a request gives up on the store altogether.
+	maxRounds = maxShared + 2
+)
+
+// fill is one fetch meant for the store. The first request to miss leads it,
+// and the others wait for its head and then read its body as it arrives.
+type fill struct {
+	key    fillKey
+	object uint64       // hash of site and target
+	stamp  uint64       // of the purge log when it began
+	asked  time.Time    // when it began
+	old    *store.Entry // that it validates or replaces, or nil
+	headed chan struct{}
+
+	// These are set before headed is closed.
+	entry    *store.Entry // nil if the response is not for the store
+	download *download    // nil if the body is not on its way
+	failed   bool         // upstream answered 5xx, or not at all
+	err      error        // not at all
+}
+
+// fillKey is what requests must agree in to wait for one fill. At first that
+// is little; those whom a fill did not serve then split up by what they learnt.
+type fillKey struct {
+	key      string
+	source   source
+	variant  string
+	personal bool
+}
+
+// fills are those under way. Each has a request, or a download of bounded memory.
+type fills struct {
+	mu    sync.Mutex
+	byKey map[fillKey]*fill
+}
+
+func (t *fills) remove(f *fill) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.byKey[f.key] == f {
+		delete(t.byKey, f.key)
+	}
+}
+
+func (e *Edge) newFill(r *request, a *attempt) *fill {
+	return &fill{
+		key:    fillKey{r.key, r.source, r.facts.Variant(a.vary), a.round > 0 && r.facts.Personal},
+		object: r.objectHash(), stamp: e.purges.Stamp(), asked: time.Now(),
+		old: a.stale, headed: make(chan struct{}),
+	}
+}
+
+// join returns the fill under way for f's key, or else registers f and
+// returns that. A fill from before a purge or an invalidation is passed over.
+func (e *Edge) join(f *fill) *fill {
+	e.fills.mu.Lock()
+	defer e.fills.mu.Unlock()
+	if other := e.fills.byKey[f.key]; other != nil && !e.outdated(other) {
+		return other
+	}
+	if e.fills.byKey == nil {
+		e.fills.byKey = map[fillKey]*fill{}
+	}
+	e.fills.byKey[f.key] = f
+	return f
+}
+
+func (e *Edge) outdated(f *fill) bool {
+	if e.invalidated.since(f.object, e.uptime(f.asked)) {
+		return true
+	}
+	select {
+	case <-f.headed:
+		return f.entry == nil || e.purgedInAnyWay(f.entry)
+	default:
+		// Until its tags are known, any purge may be about it.
+		return f.stamp < e.purges.Stamp()
+	}
+}
+
+// fill answers a request that the store could not, or reports false if it
+// must go round again.
+func (e *Edge) fill(ctx context.Context, r *request, a *attempt, resp *message.Response) bool {
+	uncacheable := e.knownUncacheable(r)
+	switch {
+	case r.facts.OnlyIfCached:
+		e.sayNotCached(r, resp)
+		return true
+	case ctx.Err() != nil:
+		e.failed(r, a.fwd, ctx.Err(), resp)
+		return true
+	case a.round >= maxRounds,
+		// The origin can answer these with less than a fill would ask for.
+		uncacheable && a.stale == nil && (r.facts.Range != "" || r.facts.Conditional || r.Method == http.MethodHead):
+		e.pass(ctx, r, policy.Uncacheable, resp)
+		return true
+	}
+
+	f := e.newFill(r, a)
+	if uncacheable || a.round >= maxShared {
+		return e.lead(ctx, ctx, r, a, f, resp)
+	}
+	if other := e.join(f); other != f {
+		return e.follow(ctx, r, a, other, resp)
+	}
+	if e.storedMeanwhile(r, a) {
+		e.abandon(f)
+		return false
+	}
+	// Others will wait for this fetch, so it must not end with r's client.
+	return e.lead(ctx, e.ctx, r, a, f, resp)
+}
+
+// storedMeanwhile reports whether a fill ended between r's lookup and its join.
+func (e *Edge) storedMeanwhile(r *request, a *attempt) bool {
+	if a.fwd == fwdPartial {
+		return false
+	}
+	entry := e.store.Get([]byte(r.key), r.selects)
+	return entry != nil && entry != a.stale && e.judge(r, entry, time.Now()) == fresh
+}
+
+// abandon ends a fill that brings nothing for the store.
+func (e *Edge) abandon(f *fill) {
+	e.fills.remove(f)
+	close(f.headed)
+}
+
+// follow waits for another request's fill, and answers from it if that would
+// be a fresh hit.
+func (e *Edge) follow(ctx context.Context, r *request, a *attempt, f *fill, resp *message.Response) bool {
+	select {
+	case <-f.headed:
+	case <-ctx.Done():
+		return false
+	}
+	switch {
+	case f.failed && e.coverWithStale(ctx, r, a, resp):
+		return true
+	case f.err != nil:
+		e.failed(r, a.fwd+paramCollapsed, f.err, resp)
+		return true
+	case f.failed && f.entry == nil:
+		a.round = max(a.round, maxShared-1) // an error page is no one else's
+		return false
+	case f.entry == nil:
+		return false
+	}
+	a.vary = f.entry.Vary
+	if !r.selects(f.entry) || e.judge(r, f.entry, time.Now()) < refreshing {
+		return false
+	}
+	if f.download != nil {
+		if !f.download.attach() {
+			return false
+		}
+		defer f.download.detach()
+	}
+	if _, ok := e.answer(ctx, r, f.entry, f.download, resp); !ok {
+		e.fills.remove(f) // it is too far along for newcomers, who can share a new one
+		return false
+	}
+	resp.CacheStatus, r.outcome = e.label.with(a.fwd+paramCollapsed), outcomeCollapsed
+	return true
+}
+
+// refresh validates an entry in the background, unless a fill is at it already.
+func (e *Edge) refresh(served *request, entry *store.Entry) {
+	r, a := served.own(), &attempt{fwd: fwdStale, stale: entry, vary: entry.Vary}
+	f := e.newFill(r, a)
+	if e.join(f) != f {
+		return
+	}
+	started := !e.storedMeanwhile(r, a) && e.tasks.try(func() {
+		var resp message.Response
+		if got := e.fetchHead(e.ctx, r, f, &resp); got.download != nil {
+			got.download.detach()
+		}
+		resp.Discard()
+	})
+	if !started {
+		e.abandon(f)
+	}
+}

@@ -1,0 +1,169 @@
+package edge
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+const (
+	// holderWait is how long a miss waits for previous holders. The origin
+	// can answer too, so a frozen one is not worth the link's full patience.
+	holderWait = 750 * time.Millisecond
+
+	// maxPulls is how many objects a draining edge hands over at once.
+	maxPulls = 32
+)
+
+// askHolders asks the edges that may hold an object, all at once, and takes
+// the first copy.
+func (e *Edge) askHolders(ctx context.Context, holders []string, req message.Request, resp *message.Response) bool {
+	if len(holders) == 0 {
+		return false
+	}
+	ctx, cancel := context.WithTimeout(ctx, holderWait)
+	defer cancel()
+	var found atomic.Bool
+	var asking sync.WaitGroup
+	for _, holder := range holders {
+		asking.Go(func() {
+			var answer message.Response
+			if e.ask(ctx, holder, handOver, req, &answer) && found.CompareAndSwap(false, true) {
+				*resp = answer
+				cancel()
+				return
+			}
+			answer.Discard()
+		})
+	}
+	asking.Wait()
+	return found.Load()
+}
+
+// giveUp answers a new owner from the store, or refuses. An object that went
+// over whole is dropped here, since an object lives on one edge.
+func (e *Edge) giveUp(ctx context.Context, r *request, resp *message.Response) {
+	r.source, r.key = fromOrigin, r.site.key(r.Scheme, r.target)
+	entry := e.store.Load(r.key, r.selects)
+	if entry == nil || e.judge(r, entry, r.began) != fresh {
+		resp.Status = http.StatusGatewayTimeout
+		return
+	}
+	if _, ok := e.answer(ctx, r, entry, nil, resp); !ok {
+		resp.Status = http.StatusGatewayTimeout
+		return
+	}
+	resp.CacheStatus = e.label.hit
+	e.counters.handedOver.Add(1)
+	switch {
+	case resp.Length != entry.Size, e.owns(r.view, r.slot):
+	case r.view.ring.Share(e.name) == 0:
+		// Draining: a pull and a client's miss may both be asking for it.
+	case resp.Body == nil:
+		e.store.Remove(entry)
+	default:
+		resp.Body = &watched{Body: resp.Body, done: func(sent int64) {
+			if sent == entry.Size {
+				e.store.Remove(entry)
+			}
+		}}
+	}
+}
+
+// takeOver fills from the draining edge that sent r.
+func (e *Edge) takeOver(ctx context.Context, r *request, resp *message.Response) {
+	e.serve(ctx, r, resp)
+	failed := r.outcome == outcomeError || r.outcome == outcomeLocal
+	if r.outcome != outcomeHit && resp.Copy(ctx, io.Discard) != nil {
+		failed = true
+	}
+	resp.Discard()
+	if e.answerProbe(resp); failed {
+		resp.Status = http.StatusGatewayTimeout
+	}
+}
+
+// HandOver has the next owners pull this edge's fresh objects, hottest first.
+// Call it once the others have taken this edge off their rings.
+func (e *Edge) HandOver(ctx context.Context, progress func(done, total int)) error {
+	stats := e.store.Stats()
+	total := int(max(stats.Objects, stats.DiskObjects))
+	var (
+		mu    sync.Mutex
+		done  int
+		pulls errgroup.Group
+	)
+	pulls.SetLimit(maxPulls)
+	for entry := range e.store.Hottest() {
+		if ctx.Err() != nil {
+			break
+		}
+		pulls.Go(func() error {
+			e.offer(ctx, entry)
+			mu.Lock()
+			defer mu.Unlock()
+			done++
+			progress(done, max(done, total))
+			return nil
+		})
+	}
+	if err := cmp.Or(pulls.Wait(), ctx.Err()); err != nil {
+		return fmt.Errorf("hand over: %d of %d objects done: %w", done, max(done, total), err)
+	}
+	progress(done, done)
+	return nil
+}
+
+// offer asks an entry's next owner to pull what this edge holds of it.
+func (e *Edge) offer(ctx context.Context, entry *store.Entry) {
+	name, scheme, target := splitKey(entry.Key)
+	req := &message.Request{
+		Method: http.MethodGet, Scheme: scheme, Host: name, Target: target, Proto: "HTTP/1.1",
+		Client: netip.IPv4Unspecified(), Header: policy.VariantHeader(entry.Variant),
+	}
+	r := new(request)
+	if !e.place(r, req, hop{kind: handOver}) || r.site.key(scheme, target) != entry.Key || e.judge(r, entry, r.began) != fresh {
+		return
+	}
+	for _, span := range e.heldSpans(entry) {
+		header := req.Header
+		if span.Len() < entry.Size {
+			header = append(slices.Clip(header), message.Field{Name: "Range", Value: span.Range()})
+		}
+		var resp message.Response
+		e.askInTurn(ctx, r.view.ring, r, pull, r.toPeer(http.MethodGet, header), &resp)
+		resp.Discard()
+	}
+}
+
+// heldSpans returns the runs of an entry's body that are in the store.
+func (e *Edge) heldSpans(entry *store.Entry) []policy.Span {
+	if entry.BodyID == 0 {
+		return []policy.Span{{To: entry.Size}}
+	}
+	var spans []policy.Span
+	for first, last := int64(0), blockOf(entry.Size-1); first <= last; {
+		end := e.store.FirstMissing(entry, first, last)
+		if end < 0 {
+			end = last + 1
+		}
+		if end > first {
+			spans = append(spans, policy.Span{From: first * store.BlockSize, To: min(end*store.BlockSize, entry.Size)})
+		}
+		first = end + 1
+	}
+	return spans
+}

@@ -1,0 +1,157 @@
+package edge
+
+import (
+	"context"
+	"net/http"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// lead runs a fill under fetchCtx, and answers the request that began it. It
+// reports false if the request must go round again.
+func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fill, resp *message.Response) bool {
+	got := e.fetchHead(fetchCtx, r, f, resp)
+	if got.download != nil {
+		defer got.download.detach()
+	}
+	switch {
+	case f.failed && e.coverWithStale(ctx, r, a, resp):
+		return true
+	case f.err != nil:
+		e.failed(r, a.fwd, f.err, resp)
+		return true
+	case got.again:
+		return false
+	case got.entry == nil:
+		e.relay(ctx, r, a.fwd, got.refused, resp)
+		return true
+	}
+
+	upstream, cookies := resp.CacheStatus, got.cookies
+	resp.Reset()
+	if _, ok := e.answer(ctx, r, got.entry, got.download, resp); !ok {
+		e.store.Remove(got.entry)
+		return false
+	}
+	resp.Extra = append(resp.Extra, cookies...)
+	params, result := a.fwd, paramStored
+	if r.outcome = outcomeMiss; got.validated {
+		params, r.outcome = params+paramValidated, outcomeValidated
+	}
+	if got.refused != policy.None {
+		result = detail(got.refused).param()
+	}
+	resp.CacheStatus = e.label.after(upstream, params+result)
+	return true
+}
+
+// head is what a fill's response turned out to be.
+type head struct {
+	entry     *store.Entry  // to answer from; if nil, the response is to be relayed
+	download  *download     // attached to, for the leader
+	refused   policy.Reason // why it is not stored, or None
+	validated bool
+	cookies   message.Block // that a 304 set, for the leader alone
+	again     bool          // it was of no use
+}
+
+// fetchHead asks upstream, starts storing what may be stored, and tells the
+// fill's waiters.
+func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message.Response) head {
+	var got head
+	f.err = e.fetch(ctx, r, r.fillFields(f.old), f.old == nil || f.old.Lease != 0, resp)
+	f.failed = f.err != nil || resp.Status >= http.StatusInternalServerError
+	switch {
+	case f.err != nil:
+	case resp.Status == http.StatusNotModified && f.old != nil:
+		got = e.admitValidation(r, f, resp)
+	default:
+		got = e.admit(r, f, resp)
+	}
+	e.remember(r, f, got, resp.Status)
+
+	if got.refused == policy.None {
+		f.entry, f.download = got.entry, got.download
+	}
+	if f.download == nil {
+		e.fills.remove(f)
+	}
+	close(f.headed)
+	return got
+}
+
+// fillFields returns the range and conditions that a fill sends.
+func (r *request) fillFields(stale *store.Entry) message.Header {
+	var fields message.Header
+	// The owner's copy may have changed within its Last-Modified second.
+	if stale != nil && (r.source != fromOwner || policy.StrongValidator(stale.Fields) != "") {
+		fields = policy.Conditions(stale.Fields)
+	}
+	if span, ok := r.firstBlocks(); ok {
+		fields = append(fields, message.Field{Name: "Range", Value: span.Range()})
+	}
+	return fields
+}
+
+// firstBlocks returns the whole blocks that a fill starts with, if the
+// request may need less than the whole body.
+func (r *request) firstBlocks() (policy.Span, bool) {
+	first := policy.Span{To: store.BlockSize}
+	if r.Method == http.MethodHead {
+		return first, true
+	}
+	spans, ok := policy.ParseRange(nil, r.facts.Range, policy.Unbounded)
+	if !ok || len(spans) == 0 || wantsAll(r.facts.Range) {
+		return first, false
+	}
+	if spans[0].From > policy.Unbounded/2 {
+		return first, true // counted from the end, so the size must come first
+	}
+	from := blockOf(spans[0].From)
+	to := min(blockOf(spans[0].To-1)+1, from+maxRun)
+	return policy.Span{From: from * store.BlockSize, To: to * store.BlockSize}, true
+}
+
+// relay gives the leader a response that is not stored. The fill did not send
+// the client's own range and conditions, so they are applied here.
+func (e *Edge) relay(ctx context.Context, r *request, fwd string, why policy.Reason, resp *message.Response) {
+	switch {
+	case r.facts.NotModified(resp.Status, resp.Fields):
+		dropBody(resp)
+		makeNotModified(resp)
+	case resp.Status == http.StatusPartialContent && r.narrow(resp):
+	case resp.Status == http.StatusPartialContent, resp.Status == http.StatusRequestedRangeNotSatisfiable:
+		resp.Discard()
+		e.pass(ctx, r, why, resp)
+		return
+	case r.Method == http.MethodHead:
+		dropBody(resp)
+	}
+	resp.CacheStatus, r.outcome = e.label.after(resp.CacheStatus, fwd+detail(why).param()), outcomePass
+}
+
+// narrow cuts a 206 of whole blocks down to what the client asked for, if it
+// has all of that.
+func (r *request) narrow(resp *message.Response) bool {
+	got, size, ok := carried(resp)
+	if !ok {
+		return false
+	}
+	spans, partial := r.facts.Spans(nil, http.StatusOK, resp.Fields, size)
+	switch {
+	case r.Method == http.MethodHead:
+		dropBody(resp)
+		resp.Status, resp.Length = http.StatusOK, size
+		omit(resp, isContentRange)
+	case partial && len(spans) == 1 && spans[0].From >= got.From && spans[0].To <= got.To:
+		resp.Body = slice(resp, spans[0].From-got.From, spans[0].Len())
+		makePartial(resp, spans, size)
+	default:
+		return false
+	}
+	return true
+}
+
+func isContentRange(name string) bool { return name == "Content-Range" }

@@ -1,0 +1,129 @@
+package edge
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// verdict is what a request may do with an entry of its variant.
+type verdict uint8
+
+const (
+	unusable   verdict = iota // nothing
+	stale                     // validate it, or cover for a failing origin
+	refreshing                // serve it, and validate it meanwhile
+	fresh                     // serve it
+)
+
+// judge answers "may this request have this entry now?" for every protocol
+// and path. It allocates nothing unless there has been a purge.
+func (e *Edge) judge(r *request, entry *store.Entry, now time.Time) verdict {
+	purged := e.purged(entry)
+	switch {
+	case purged == purge.Hard, purged == purge.Unsure,
+		policy.RefuseSharing(entry.Freshness, entry.Personal, &r.facts) != policy.None:
+		return unusable
+	case purged == purge.Soft:
+		return stale
+	case r.source == fromOwner:
+		return e.judgeLease(r, entry, now)
+	case entry.Lease != 0:
+		return stale // the owner that vouched for it is gone
+	case policy.RefuseHit(entry.Freshness, &r.facts, now) == policy.None:
+		return fresh
+	case policy.RefuseStaleWhileRevalidating(entry.Freshness, &r.facts, now) == policy.None:
+		return refreshing
+	}
+	return stale
+}
+
+// attempt is what one request has learnt so far. It takes another round when
+// the fill that it waited for turns out to be of no use to it.
+type attempt struct {
+	round int
+	fwd   string       // why the store did not answer
+	stale *store.Entry // to validate, if any
+	vary  string       // what this key's responses were last seen to vary on
+}
+
+// answerStored answers from the store, or notes in a why it cannot.
+func (e *Edge) answerStored(ctx context.Context, r *request, a *attempt, resp *message.Response) bool {
+	a.fwd, a.stale = fwdURIMiss, nil
+	entry := e.store.Load(r.key, func(entry *store.Entry) bool {
+		a.fwd, a.vary = fwdVaryMiss, entry.Vary
+		return r.selects(entry)
+	})
+	if entry == nil {
+		return false
+	}
+	switch v := e.judge(r, entry, time.Now()); v {
+	case unusable:
+		if a.fwd = fwdMiss; e.purged(entry) == purge.Hard {
+			a.fwd = fwdURIMiss
+			e.store.Remove(entry)
+		}
+	case stale:
+		a.fwd, a.stale = fwdStale, entry
+	case fresh, refreshing:
+		if a.fwd = fwdPartial; a.round < maxRounds {
+			return e.answerUsable(ctx, r, entry, v, resp)
+		}
+	}
+	return false
+}
+
+func (e *Edge) answerUsable(ctx context.Context, r *request, entry *store.Entry, v verdict, resp *message.Response) bool {
+	fetched, ok := e.answer(ctx, r, entry, nil, resp)
+	if !ok {
+		return false
+	}
+	e.markHit(r, resp)
+	if v == refreshing {
+		e.refresh(r, entry)
+	}
+	switch {
+	case v == refreshing && r.source != fromOwner:
+		resp.CacheStatus, r.outcome = e.label.hit+detailStale.param(), outcomeStale
+	case fetched:
+		resp.CacheStatus, r.outcome = e.label.with(fwdPartial+paramStored), outcomeMiss
+	}
+	return true
+}
+
+func (e *Edge) markHit(r *request, resp *message.Response) {
+	resp.CacheStatus, r.outcome = e.label.hit, outcomeHit
+	if r.source == fromOwner {
+		resp.CacheStatus = e.label.hot
+		e.heat.add(r.objectHash(), e.uptime(r.began))
+	}
+}
+
+// coverWithStale answers with the entry that could not be validated, if its
+// directives allow that.
+func (e *Edge) coverWithStale(ctx context.Context, r *request, a *attempt, resp *message.Response) bool {
+	if a.stale == nil || a.stale.Lease != 0 || r.source == fromOwner {
+		return false // covering is the owner's business
+	}
+	now := time.Now()
+	if e.judge(r, a.stale, now) == unusable || policy.RefuseStaleOnError(a.stale.Freshness, &r.facts, now) != policy.None {
+		return false
+	}
+	var cover message.Response
+	if _, ok := e.answer(ctx, r, a.stale, nil, &cover); !ok {
+		return false
+	}
+	resp.Discard()
+	*resp = cover
+	resp.CacheStatus, r.outcome = e.label.with(fwdStale+detailStale.param()), outcomeStale
+	return true
+}
+
+func (e *Edge) sayNotCached(r *request, resp *message.Response) {
+	e.say(r, resp, http.StatusGatewayTimeout, detailNotCached, "the object is not cached")
+}

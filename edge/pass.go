@@ -1,0 +1,29 @@
+package edge
+
+import (
+	"context"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// pass relays a request to the origin as it came, without the store.
+func (e *Edge) pass(ctx context.Context, r *request, why policy.Reason, resp *message.Response) {
+	if r.source == fromDrainer {
+		e.sayNotCached(r, resp)
+		return
+	}
+	fwd := fwdBypass
+	if why == policy.Method {
+		fwd = fwdMethod
+	}
+	req := message.Request{Method: r.Method, Target: r.Target, Header: r.facts.PassHeader(), Length: r.Length, Body: r.Body}
+	if err := e.askOrigin(ctx, r, &req, resp); err != nil {
+		e.failed(r, fwd, err, resp)
+		return
+	}
+	if policy.Invalidates(r.Method, resp.Status) {
+		e.invalidateAll(r, resp.Fields)
+	}
+	resp.CacheStatus, r.outcome = e.label.after(resp.CacheStatus, fwd+detail(why).param()), outcomePass
+}

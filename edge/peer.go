@@ -1,0 +1,149 @@
+package edge
+
+import (
+	"context"
+	"net/http"
+	"strings"
+
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+// hop says why a peer sent a request. It travels as the last field of the
+// header, where no client can put one, as "kind sender purge-vector".
+type hop struct {
+	kind   hopKind
+	from   string
+	purges string
+}
+
+type hopKind string
+
+const (
+	fromClient hopKind = ""
+	forwarded  hopKind = "forward"    // answer as the owner
+	shield     hopKind = "shield"     // likewise, and ask no other region
+	handOver   hopKind = "hand-over"  // answer from the store or not at all, and let the object go
+	pull       hopKind = "pull"       // fetch this from the sender, which is draining
+	invalidate hopKind = "invalidate" // drop this
+)
+
+const (
+	hopField = "Ringcdn-Hop"
+
+	// methodPeer is the method of a request that stands for no client's.
+	methodPeer = "PEER"
+)
+
+// toPeer returns r as a peer is to get it.
+func (r *request) toPeer(method string, header message.Header) message.Request {
+	return message.Request{
+		Method: method, Scheme: r.Scheme, Host: r.site.Name, Target: r.Target, Proto: r.Proto, Client: r.Client, Header: header,
+	}
+}
+
+// ask sends a request to a member, and reports whether that took it on. Only
+// a refusal comes without a Cache-Status.
+func (e *Edge) ask(ctx context.Context, member string, kind hopKind, req message.Request, resp *message.Response) bool {
+	field := message.Field{Name: hopField, Value: string(kind) + " " + e.name + " " + e.purges.Vector()}
+	req.Header = append(req.Header[:len(req.Header):len(req.Header)], field)
+	if err := e.cluster.Fetch(ctx, member, &req, resp); err != nil || resp.CacheStatus == "" {
+		resp.Discard()
+		return false
+	}
+	return true
+}
+
+// maxTries is how many edges a request tries before this one stands in.
+const maxTries = 4
+
+// askInTurn asks the edges on the slot's preference list, up to this one,
+// until one answers. It does not wait for gossip to drop those that do not.
+func (e *Edge) askInTurn(
+	ctx context.Context, edges *ring.Ring, r *request, kind hopKind, req message.Request, resp *message.Response,
+) bool {
+	tries := 0
+	for member := range edges.Preference(r.slot) {
+		if tries++; member == e.name || tries > maxTries || ctx.Err() != nil {
+			return false
+		}
+		if e.ask(ctx, member, kind, req, resp) {
+			return true
+		}
+		if ctx.Err() == nil {
+			e.counters.failovers.Add(1)
+		}
+	}
+	return false
+}
+
+// Peer returns the handler for requests that come over the peer link.
+func (e *Edge) Peer() message.Handler { return peerHandler{e} }
+
+type peerHandler struct{ e *Edge }
+
+// cutHop returns a peer's request as its client sent it, and the hop.
+func cutHop(req *message.Request) (message.Header, hop, bool) {
+	last := len(req.Header) - 1
+	if last < 0 || req.Header[last].Name != hopField {
+		return nil, hop{}, false
+	}
+	kind, rest, _ := strings.Cut(req.Header[last].Value, " ")
+	from, purges, _ := strings.Cut(rest, " ")
+	return req.Header[:last], hop{hopKind(kind), from, purges}, kind != ""
+}
+
+func (p peerHandler) Hit(req *message.Request, resp *message.Response) bool {
+	header, h, ok := cutHop(req)
+	if !ok || (h.kind != forwarded && h.kind != shield) || !p.e.purges.Covers(h.purges) {
+		return false
+	}
+	sent := req.Header
+	req.Header = header
+	var r request
+	hit := p.e.place(&r, req, h) && p.e.hit(&r, resp)
+	if req.Header = sent; hit {
+		p.e.countPeer(&r)
+	}
+	return hit
+}
+
+func (p peerHandler) Serve(ctx context.Context, req *message.Request, resp *message.Response) {
+	header, h, ok := cutHop(req)
+	req.Header = header
+	e, r := p.e, new(request)
+	if !ok || !e.place(r, req, h) || !r.site.origin.Allows(req.Target) {
+		resp.Status = http.StatusMisdirectedRequest
+		return
+	}
+	if h.kind == invalidate {
+		e.invalidateHere(r)
+		e.answerProbe(resp)
+		return
+	}
+	// The sender may have acknowledged a purge that has not reached us yet.
+	if !e.purges.Covers(h.purges) && (e.cluster.CatchUp(ctx, h.from) != nil || !e.purges.Covers(h.purges)) {
+		resp.Status = http.StatusServiceUnavailable
+		return
+	}
+	switch h.kind {
+	case forwarded, shield:
+		e.serve(ctx, r, resp)
+		e.countPeer(r)
+	case handOver:
+		e.giveUp(ctx, r, resp)
+	case pull:
+		e.takeOver(ctx, r, resp)
+	default:
+		resp.Status = http.StatusNotImplemented
+	}
+}
+
+// purgeEverywhere applies rules on all members, or on this edge if it is alone.
+func (e *Edge) purgeEverywhere(ctx context.Context, rules []purge.Rule) error {
+	if e.cluster == nil {
+		return errNoCluster
+	}
+	return e.cluster.Purge(ctx, rules)
+}

@@ -1,0 +1,54 @@
+package edge
+
+import (
+	"context"
+	"strings"
+
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+// purged checks an entry against the purges since it was fetched. A purge
+// touches no entry, so it takes no time; each entry pays once, when next used.
+func (e *Edge) purged(entry *store.Entry) purge.Verdict {
+	stamp := e.purges.Stamp()
+	if entry.Stamp == stamp || entry.Checked.Load() == stamp {
+		return purge.Keep
+	}
+	site, _, target := splitKey(entry.Key)
+	var buf [16]string
+	verdict := e.purges.Check(site, ring.Spelling(target), appendTags(buf[:0], entry.Fields), entry.Stamp)
+	if verdict == purge.Keep {
+		entry.Checked.Store(stamp)
+	}
+	return verdict
+}
+
+func (e *Edge) purgedInAnyWay(entry *store.Entry) bool {
+	return e.purged(entry) != purge.Keep || e.purges.Outdated(entry.Stamp)
+}
+
+// Sweep removes every purged entry, so that the log can forget the purges.
+func (e *Edge) Sweep(ctx context.Context) error {
+	return e.store.Sweep(ctx, func(entry *store.Entry) bool {
+		verdict := e.purged(entry)
+		return verdict == purge.Soft || verdict == purge.Hard
+	})
+}
+
+// appendTags appends a header's tags. Spaces and commas both separate them.
+func appendTags(tags []string, fields message.Block) []string {
+	for name, value := range fields.All() {
+		if name != "Surrogate-Key" && name != "Cache-Tag" {
+			continue
+		}
+		for tag := range strings.FieldsFuncSeq(value, separatesTags) {
+			tags = append(tags, tag)
+		}
+	}
+	return tags
+}
+
+func separatesTags(c rune) bool { return c == ' ' || c == '\t' || c == ',' }

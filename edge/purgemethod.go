@@ -1,0 +1,67 @@
+package edge
+
+import (
+	"context"
+	"crypto/sha256"
+	"crypto/subtle"
+	"errors"
+	"net/http"
+	"net/netip"
+	"slices"
+	"strings"
+
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+var errNoCluster = errors.New("this edge runs alone")
+
+// servePurge answers PURGE as the purge plug-ins for Varnish send it.
+func (e *Edge) servePurge(ctx context.Context, r *request, resp *message.Response) {
+	switch access := r.site.Purge; {
+	case access == nil:
+		e.say(r, resp, http.StatusMethodNotAllowed, detailPurge, "PURGE is off; give the site a purge setting to turn it on")
+		resp.Add("Allow", "GET, HEAD")
+	case !access.allows(r.Request):
+		e.say(r, resp, http.StatusForbidden, detailPurge, "this caller may not purge")
+	default:
+		if err := e.purgeEverywhere(ctx, r.purgeRules()); err != nil {
+			e.say(r, resp, http.StatusServiceUnavailable, detailPurge, err.Error())
+			return
+		}
+		e.say(r, resp, http.StatusOK, detailPurge, "purged\n")
+	}
+}
+
+func (a *PurgeAccess) allows(req *message.Request) bool {
+	client := req.Client.Unmap().WithZone("")
+	listed := slices.ContainsFunc(a.Allow, func(network netip.Prefix) bool { return network.Contains(client) })
+	if a.Token == "" {
+		return listed
+	}
+	token := req.Header.Get("X-Purge-Token")
+	if scheme, bearer, _ := strings.Cut(req.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		token = message.Trim(bearer)
+	}
+	// Hashed, so that the time taken tells nothing of the length either.
+	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(a.Token))
+	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && (listed || len(a.Allow) == 0)
+}
+
+func (r *request) purgeRules() []purge.Rule {
+	rule := purge.Rule{Site: r.site.Name, Soft: r.Header.Get("Soft-Purge") == "1"}
+	var rules []purge.Rule
+	for _, tag := range appendTags(nil, r.Header.Block()) {
+		rule.Kind, rule.Value = purge.Tag, tag
+		rules = append(rules, rule)
+	}
+	if rules != nil {
+		return rules
+	}
+	rule.Kind, rule.Value = purge.URL, ring.Spelling(r.target)
+	if prefix, ok := strings.CutSuffix(r.Target, ".*"); ok {
+		rule.Kind, rule.Value = purge.Prefix, ring.Spelling(prefix)
+	}
+	return []purge.Rule{rule}
+}

@@ -1,0 +1,96 @@
+package edge
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/origin"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// complaintGap is the least time between two log lines about a site's origin.
+const complaintGap = 60
+
+// statusClientLeft keeps clients that went away out of the 5xx in logs and metrics.
+const statusClientLeft = 499
+
+var errNotHeld = errors.New("the draining edge no longer holds the object")
+
+// fetch gets the response for a fill from the nearest that has it: a previous
+// holder if cold is set, the owner or the shield, and last the origin. extra
+// replaces the client's range and conditions.
+func (e *Edge) fetch(ctx context.Context, r *request, extra message.Header, cold bool, resp *message.Response) error {
+	if e.cluster != nil && e.fetchFromPeer(ctx, r, extra, cold, resp) {
+		return nil
+	}
+	if r.source == fromDrainer {
+		return errNotHeld
+	}
+	req := message.Request{Method: http.MethodGet, Target: r.target, Header: append(r.facts.FillHeader(), extra...)}
+	return e.askOrigin(ctx, r, &req, resp)
+}
+
+func (e *Edge) fetchFromPeer(ctx context.Context, r *request, extra message.Header, cold bool, resp *message.Response) bool {
+	req := r.toPeer(http.MethodGet, append(r.Header.Without(policy.IsRangeOrCondition), extra...))
+	now := time.Now()
+	switch {
+	case r.source == fromOwner:
+		return e.askInTurn(ctx, r.view.ring, r, forwarded, req, resp)
+	case e.invalidated.since(r.objectHash(), e.uptime(now)-distrustTime):
+		return false
+	case r.source == fromDrainer:
+		return e.ask(ctx, r.hop.from, handOver, req, resp)
+	case e.knownUncacheable(r):
+		return false
+	case cold && e.askHolders(ctx, e.previousHolders(r.view, r.slot, now), req, resp):
+		return true
+	}
+	return r.source == fromShield && e.askInTurn(ctx, r.view.Rings[r.view.Shield], r, shield, req, resp)
+}
+
+// askOrigin sends req, with what the origin should know of r's client.
+func (e *Edge) askOrigin(ctx context.Context, r *request, req *message.Request, resp *message.Response) error {
+	req.Header = append(req.Header,
+		message.Field{Name: "X-Forwarded-For", Value: r.Client.Unmap().WithZone("").String()},
+		message.Field{Name: "X-Forwarded-Proto", Value: r.Scheme},
+		message.Field{Name: "Cdn-Loop", Value: message.JoinList(r.facts.Loop, r.sites.loopID)})
+
+	r.site.counters.originFetches.Add(1)
+	if err := r.site.origin.Fetch(ctx, req, resp); err != nil {
+		if ctx.Err() == nil && !errors.Is(err, origin.ErrRefused) && !errors.Is(err, origin.ErrUpload) {
+			e.complain(r.site, err)
+		}
+		return err
+	}
+	resp.Fields = dated(r.facts.ResponseFields(resp.Fields), time.Now())
+	return nil
+}
+
+func (e *Edge) complain(s *site, err error) {
+	s.counters.originErrors.Add(1)
+	now, last := time.Now().Unix(), s.complaint.Load()
+	if now-last >= complaintGap && s.complaint.CompareAndSwap(last, now) {
+		e.log.Error("origin fetch failed", "site", s.Name, "error", err)
+	}
+}
+
+// failed answers for an origin that did not. The cause is in the log, and not
+// in the page: it names the origin's address.
+func (e *Edge) failed(r *request, fwd string, err error, resp *message.Response) {
+	status, text := http.StatusBadGateway, "the origin is unreachable or gave no valid answer; the edge's log has the cause"
+	switch {
+	case errors.Is(err, origin.ErrRefused):
+		status, text = http.StatusForbidden, "this site serves only GET and HEAD of objects, without a query"
+	case errors.Is(err, context.Canceled):
+		status, text = statusClientLeft, "the request was given up"
+	case errors.Is(err, origin.ErrUpload):
+		status, text = http.StatusBadRequest, "the request's body was cut short or malformed"
+	case errors.Is(err, origin.ErrTimeout):
+		status, text = http.StatusGatewayTimeout, "the origin did not answer in time"
+	}
+	e.say(r, resp, status, detailOriginError, text)
+	resp.CacheStatus, r.outcome = e.label.with(fwd+detailOriginError.param()), outcomeError
+}

@@ -1,0 +1,58 @@
+package edge
+
+import (
+	"time"
+
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+// View is the cluster as this edge sees it.
+type View struct {
+	Region string                // this edge's
+	Shield string                // the default region, whose owners fetch for the others
+	Rings  map[string]*ring.Ring // the edges that are up, by region
+
+	// Holders is this region's ring with the edges that are leaving it, and
+	// may still have objects to hand over.
+	Holders *ring.Ring
+
+	ring *ring.Ring // Rings[Region]
+}
+
+const (
+	// warmTime is how long a new edge looks for objects on the edges that
+	// held its slots before. After it, a miss no longer pays for the asking.
+	warmTime = 30 * time.Minute
+
+	// maxHolders is how many of them it asks. Two edges may join at once.
+	maxHolders = 3
+)
+
+// SetView changes the rings. Requests under way finish by the old ones.
+func (e *Edge) SetView(v View) {
+	v.ring = v.Rings[v.Region]
+	e.view.Store(&v)
+}
+
+// owns reports whether no other edge comes before this one for a slot.
+func (e *Edge) owns(v *View, slot ring.Slot) bool {
+	owner := v.ring.Owner(slot)
+	return owner == e.name || owner == ""
+}
+
+// previousHolders returns the edges that may have owned a slot before this one.
+func (e *Edge) previousHolders(v *View, slot ring.Slot, now time.Time) []string {
+	if v.ring.Owner(slot) != e.name {
+		return nil // a stand-in: those before it are in trouble, and it must not wait for them
+	}
+	var holders []string
+	for name := range v.Holders.Preference(slot) {
+		if len(holders) == maxHolders || (name == e.name && e.uptime(now) > warmTime) {
+			break
+		}
+		if name != e.name {
+			holders = append(holders, name)
+		}
+	}
+	return holders
+}
