@@ -163,6 +163,11 @@ func (s *Store) Block(e *Entry, index int64) *Block {
 	return s.memory.block(s.salt.block(e, index))
 }
 
+// MemoryBlock is like Block, but gives nil where that would wait for the disk.
+func (s *Store) MemoryBlock(e *Entry, index int64) *Block {
+	return s.memory.block(s.salt.block(e, index))
+}
+
 // FirstMissing returns the first of e's blocks from first to last, inclusive,
 // that neither tier has, or -1. It never waits for the disk.
 func (s *Store) FirstMissing(e *Entry, first, last int64) int64 {
