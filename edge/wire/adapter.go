@@ -1,0 +1,150 @@
+package wire
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// adapter puts the handler behind net/http's interface, for HTTP/3 and for
+// the HTTP/1 requests that the lane leaves.
+type adapter struct {
+	server *Server
+	shared message.Request // the scheme and the client
+	altSvc message.Block
+	conn   *conn // nil in HTTP/3
+}
+
+func (a *adapter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !a.exchange(w, r) {
+		panic(http.ErrAbortHandler) // the one way to end a response as cut
+	}
+}
+
+// exchange answers r, and reports whether the response is whole.
+func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			a.server.warnPanic(cause)
+		}
+	}()
+	control := http.NewResponseController(w)
+	req := translate(r, a.shared)
+	var body *upload
+	if req.Length != 0 {
+		_ = control.EnableFullDuplex() // HTTP/3 has no other mode
+		body = newUpload(r, control, a.server.limits.Stall)
+		defer body.stop()
+		req.Body = body
+	}
+
+	var resp message.Response
+	defer resp.Discard()
+	if !a.server.handler.Hit(req, &resp) {
+		a.server.handler.Serve(r.Context(), req, &resp)
+	}
+	if resp.Status < http.StatusOK {
+		return resp.Tunnel != nil && a.conn != nil && a.tunnel(control, &resp)
+	}
+
+	keep := a.conn != nil && !a.server.isClosing() && body.nearlyRead()
+	if a.conn != nil && !keep {
+		w.Header().Set("Connection", "close")
+	}
+	if !a.respond(r, &bodyWriter{w: w, control: control}, &resp) {
+		return false
+	}
+	// What is left of an upload must never be taken for the next request.
+	return !keep || body.discardRest()
+}
+
+func (a *adapter) respond(r *http.Request, out *bodyWriter, resp *message.Response) (whole bool) {
+	a.setHeader(out.w.Header(), resp)
+	out.w.WriteHeader(resp.Status)
+	if !hasBody(r.Method, resp) {
+		return resp.Length >= 0 || out.control.Flush() == nil // or the library states a length of 0
+	}
+	out.length.stated = resp.Length
+	if a.conn == nil {
+		out.stall = a.server.limits.Stall // over TCP the patrol sees to this
+	}
+	if a.conn == nil || resp.Length >= 0 || r.ProtoAtLeast(1, 1) {
+		return out.copy(r.Context(), resp)
+	}
+	// Only closing ends this body, so until it is whole, closing must reset.
+	a.conn.socket.resetOnClose(true)
+	defer func() {
+		if whole {
+			a.conn.socket.resetOnClose(false)
+		} else {
+			a.conn.abort()
+		}
+	}()
+	return out.copy(r.Context(), resp)
+}
+
+func (a *adapter) setHeader(header http.Header, resp *message.Response) {
+	header["Content-Type"], header["Date"] = nil, nil // or the library invents them
+	for name, value := range resp.All() {
+		header[name] = append(header[name], value)
+	}
+	for name, value := range a.altSvc.All() {
+		header[name] = append(header[name], value)
+	}
+	if resp.Length >= 0 && !message.Bodiless(resp.Status) {
+		header.Set("Content-Length", strconv.FormatInt(resp.Length, 10))
+	}
+}
+
+// bodyWriter sends each write at once.
+type bodyWriter struct {
+	w       http.ResponseWriter
+	control *http.ResponseController
+	length  meter
+	stall   time.Duration // if not zero, the time allowed for each piece
+}
+
+func (b *bodyWriter) copy(ctx context.Context, resp *message.Response) (whole bool) {
+	// The body may be long in coming, and the head must not wait for it.
+	if len(resp.Data) == 0 && b.send(nil) != nil {
+		return false
+	}
+	return resp.Copy(ctx, b) == nil && b.length.end() == nil
+}
+
+func (b *bodyWriter) Write(p []byte) (int, error) {
+	if err := b.length.add(len(p)); err != nil {
+		return 0, err
+	}
+	for sent := 0; sent < len(p); {
+		piece := p[sent:]
+		if b.stall > 0 {
+			piece = piece[:min(len(piece), maxTimedWrite)]
+		}
+		if err := b.send(piece); err != nil {
+			return sent, err
+		}
+		sent += len(piece)
+	}
+	return len(p), nil
+}
+
+// maxTimedWrite is small enough that a deadline on it measures progress.
+const maxTimedWrite = 32 << 10
+
+func (b *bodyWriter) send(piece []byte) error {
+	if b.stall > 0 {
+		if err := b.control.SetWriteDeadline(time.Now().Add(b.stall)); err != nil {
+			return err
+		}
+		// The wait for the next piece is not the client's fault.
+		defer func() { _ = b.control.SetWriteDeadline(time.Time{}) }()
+	}
+	if _, err := b.w.Write(piece); err != nil {
+		return err
+	}
+	return b.control.Flush()
+}

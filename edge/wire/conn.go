@@ -1,0 +1,129 @@
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"io"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// conn is a client's TCP connection, whichever protocol serves it.
+type conn struct {
+	server *Server
+	port   *port
+	client netip.Addr
+	socket socket
+	stream net.Conn // the socket, or TLS over it
+
+	// ctx ends when the client goes away. All requests share it, so that none
+	// pays for a context of its own.
+	ctx    context.Context
+	cancel context.CancelFunc
+
+	state atomic.Uint64 // a count of changes above a phase; see enter
+	watch watch         // the patrol's own
+}
+
+// phase says what a connection is waiting for, and so which limit applies.
+type phase uint8
+
+const (
+	opening    phase = iota // a handshake or the rest of a head
+	idle                    // another request
+	serving                 // the handler
+	untimed                 // nothing: it is a tunnel, or HTTP/2, which keeps its own times
+	halfClosed              // the far end of a tunnel that the client has ended
+)
+
+func newConn(s *Server, p *port, tcp *net.TCPConn) (*conn, error) {
+	c := &conn{server: s, port: p, client: addrOf(tcp.RemoteAddr()).Addr()}
+	if err := c.socket.init(tcp); err != nil {
+		return nil, err
+	}
+	c.stream = &c.socket
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	return c, nil
+}
+
+// enter starts the clock of a phase anew.
+func (c *conn) enter(p phase) {
+	c.state.Store((c.state.Load()>>8+1)<<8 | uint64(p))
+}
+
+func (c *conn) phase() phase {
+	return phase(c.state.Load())
+}
+
+func (c *conn) serve() {
+	defer c.server.forget(c)
+	defer c.abort()
+	defer func() {
+		if cause := recover(); cause != nil {
+			c.server.warnPanic(cause)
+		}
+	}()
+	if c.port.tls != nil {
+		protocol, ok := c.handshake()
+		if !ok {
+			return
+		}
+		if protocol == "h2" {
+			c.serveHTTP2()
+			return
+		}
+	}
+	c.serveLane()
+}
+
+// handshake starts TLS, and returns the protocol agreed on.
+func (c *conn) handshake() (protocol string, ok bool) {
+	secure := tls.Server(&c.socket, c.port.tls)
+	err := secure.Handshake()
+	if err == nil {
+		c.stream = secure
+		return secure.ConnectionState().NegotiatedProtocol, true
+	}
+	c.server.log.Debug("TLS handshake", "client", c.client, "error", err)
+	var notTLS tls.RecordHeaderError
+	if errors.As(err, &notTLS) && notTLS.Conn != nil {
+		_, _ = io.WriteString(&c.socket, plainToTLSPort) // a courtesy
+		c.finish()
+	}
+	return "", false
+}
+
+const plainToTLSPort = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n\r\nThis port speaks HTTPS.\n"
+
+// newRequest returns what all of the connection's requests have in common.
+func (c *conn) newRequest() message.Request {
+	return message.Request{Scheme: c.port.scheme, Client: c.client}
+}
+
+// closeWrite tells the client that all was sent. Errors mean that it is gone.
+func (c *conn) closeWrite() {
+	if secure, ok := c.stream.(*tls.Conn); ok {
+		_ = secure.CloseWrite()
+	}
+	_ = c.socket.tcp.CloseWrite()
+}
+
+// finish ends the output, and gives the client a moment to end its own.
+func (c *conn) finish() {
+	c.closeWrite()
+	if c.socket.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
+		_, _ = io.Copy(io.Discard, &c.socket)
+	}
+}
+
+// abort closes the connection with no farewell from TLS. Any goroutine may
+// call it.
+func (c *conn) abort() {
+	c.cancel()
+	_ = c.socket.Close() // it may be closed already
+}

@@ -1,0 +1,157 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+const (
+	maxQUICStreams = 100     // requests at a time on one connection
+	maxQUICWindow  = 2 << 20 // bytes of uploads that one connection may have unread
+)
+
+// quicPort serves HTTP/3 on one UDP socket.
+type quicPort struct {
+	server    *Server
+	udp       *net.UDPConn
+	transport *quic.Transport
+	listener  *quic.Listener
+	http      *http3.Server
+
+	closeOnce sync.Once
+	requests  sync.WaitGroup
+
+	mu       sync.Mutex
+	closed   bool
+	active   int       // requests being served
+	lastUsed time.Time // when one last ended
+}
+
+var errFull = errors.New("too many connections")
+
+func (s *Server) newQUICPort(udp *net.UDPConn) (*quicPort, error) {
+	p := &quicPort{server: s, udp: udp}
+	p.transport = &quic.Transport{
+		Conn:        udp,
+		ConnContext: s.admitQUIC,
+		// A source address is free to forge, so places must not go to unproven ones.
+		VerifySourceAddress: func(net.Addr) bool { return s.Connections() >= s.limits.Connections/2 },
+	}
+	p.http = &http3.Server{
+		Handler:           p,
+		MaxHeaderBytes:    MaxHeaderBytes,
+		ReadHeaderTimeout: s.limits.Header,
+		IdleTimeout:       s.limits.Idle,
+	}
+	var err error
+	// Listen, unlike ListenEarly, takes no 0-RTT data, which could be replayed.
+	p.listener, err = p.transport.Listen(offering(s.tls, http3.NextProtoH3), &quic.Config{
+		HandshakeIdleTimeout:       s.limits.Header / 2, // the whole handshake gets twice this
+		KeepAlivePeriod:            15 * time.Second,    // an event stream may be silent for long
+		MaxIncomingStreams:         maxQUICStreams,
+		MaxStreamReceiveWindow:     maxQUICWindow,
+		MaxConnectionReceiveWindow: maxQUICWindow,
+	})
+	return p, err
+}
+
+// admitQUIC counts a new connection for as long as ctx lasts, or refuses it.
+func (s *Server) admitQUIC(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
+	if s.full() {
+		return nil, errFull
+	}
+	count := func(change int) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		s.quicConns += change
+	}
+	count(1)
+	context.AfterFunc(ctx, func() { count(-1) })
+	return ctx, nil
+}
+
+func (p *quicPort) serve() {
+	err := p.http.ServeListener(p.listener)
+	if !p.server.isClosing() {
+		p.server.log.Error("HTTP/3 has stopped", "addr", p.udp.LocalAddr(), "error", err)
+	}
+}
+
+func (p *quicPort) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if !p.begin() {
+		panic(http.ErrAbortHandler)
+	}
+	defer p.end()
+	client := addrOf(r.Context().Value(http3.RemoteAddrContextKey).(net.Addr)).Addr()
+	a := adapter{server: p.server, shared: message.Request{Scheme: "https", Client: client}}
+	a.ServeHTTP(w, r)
+}
+
+func (p *quicPort) begin() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if !p.closed {
+		p.active++
+		p.requests.Add(1)
+	}
+	return !p.closed
+}
+
+func (p *quicPort) end() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.active--
+	p.lastUsed = time.Now()
+	p.requests.Done()
+}
+
+// quiet reports whether the last response has had time to arrive.
+func (p *quicPort) quiet() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.active == 0 && time.Since(p.lastUsed) > lingerTime
+}
+
+// drain sends GOAWAY, and waits for the clients to leave or to fall quiet:
+// nothing obliges one to close its connection.
+func (p *quicPort) drain(ctx context.Context) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	go func() {
+		defer cancel()
+		for ticks := time.Tick(shutdownGrace); ; {
+			select {
+			case <-ticks:
+				if p.quiet() {
+					return
+				}
+			case <-ctx.Done():
+				return
+			}
+		}
+	}()
+	_ = p.listener.Close()   // refuses new connections, and keeps the others
+	_ = p.http.Shutdown(ctx) // the caller knows whether time ran out
+}
+
+// close cuts the connections. Its errors could only say that some were open.
+func (p *quicPort) close() {
+	p.closeOnce.Do(func() {
+		p.mu.Lock()
+		p.closed = true
+		p.mu.Unlock()
+		_ = p.http.Close()
+		_ = p.transport.Close()
+		_ = p.udp.Close()
+		p.requests.Wait()
+	})
+}

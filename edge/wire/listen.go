@@ -1,0 +1,172 @@
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// port is what the connections of one listener share.
+type port struct {
+	scheme string
+	tls    *tls.Config   // nil for plain HTTP
+	altSvc message.Block // the field that offers HTTP/3, or ""
+}
+
+// ListenHTTP serves HTTP/1.1 on a HOST:PORT, and returns the address bound.
+func (s *Server) ListenHTTP(addr string) (netip.AddrPort, error) {
+	l, err := listenTCP(addr)
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	return addrOf(l.Addr()), s.open(l, &port{scheme: "http"}, nil)
+}
+
+// ListenHTTPS serves HTTP/1.1 and HTTP/2 under TLS on a HOST:PORT, and HTTP/3
+// on the UDP port of that number. It returns the address bound.
+func (s *Server) ListenHTTPS(addr string) (netip.AddrPort, error) {
+	if s.tls == nil {
+		return netip.AddrPort{}, fmt.Errorf("listen on %s: no TLS configuration", addr)
+	}
+	l, udp, err := listenBoth(addr)
+	if err != nil {
+		return netip.AddrPort{}, err
+	}
+	bound := addrOf(l.Addr())
+	h3, err := s.newQUICPort(udp)
+	if err != nil {
+		return netip.AddrPort{}, errors.Join(err, l.Close(), udp.Close())
+	}
+	return bound, s.open(l, &port{
+		scheme: "https",
+		tls:    offering(s.tls, "h2", "http/1.1"),
+		altSvc: message.Block("").With("Alt-Svc", fmt.Sprintf(`h3=":%d"; ma=86400`, bound.Port())),
+	}, h3)
+}
+
+func listenTCP(addr string) (net.Listener, error) {
+	var config net.ListenConfig
+	config.SetMultipathTCP(false) // it lacks socket options that the patrol uses
+	return config.Listen(context.Background(), "tcp", addr)
+}
+
+// listenBoth binds one port number for TCP and UDP.
+func listenBoth(addr string) (net.Listener, *net.UDPConn, error) {
+	for tries := 10; ; tries-- {
+		l, err := listenTCP(addr)
+		if err != nil {
+			return nil, nil, err
+		}
+		udp, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(addrOf(l.Addr())))
+		if err == nil {
+			return l, udp, nil
+		}
+		_ = l.Close() // never used
+		// A number that the kernel picked for TCP may be taken for UDP.
+		if tries == 0 || !strings.HasSuffix(addr, ":0") || !errors.Is(err, syscall.EADDRINUSE) {
+			return nil, nil, err
+		}
+	}
+}
+
+// offering returns a config that follows base, but offers these protocols.
+// A clone made once would miss later session ticket keys.
+func offering(base *tls.Config, protocols ...string) *tls.Config {
+	return &tls.Config{GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
+		config := base
+		if base.GetConfigForClient != nil {
+			chosen, err := base.GetConfigForClient(hello)
+			if err != nil {
+				return nil, err
+			}
+			if chosen != nil {
+				config = chosen
+			}
+		}
+		config = config.Clone()
+		config.NextProtos = protocols
+		return config, nil
+	}}
+}
+
+// open starts to serve l, and h3 if there is one.
+func (s *Server) open(l net.Listener, p *port, h3 *quicPort) error {
+	s.mu.Lock()
+	closing := s.isClosing()
+	if !closing {
+		s.listeners = append(s.listeners, l)
+		s.accepting.Go(func() { s.accept(l, p) })
+		if h3 != nil {
+			s.quic = append(s.quic, h3)
+			s.running.Go(h3.serve)
+		}
+	}
+	s.mu.Unlock()
+	if !closing {
+		return nil
+	}
+	if h3 != nil {
+		h3.close()
+	}
+	return errors.Join(errClosed, l.Close())
+}
+
+// acceptPause is the wait after Accept fails, as it does with no file left.
+const acceptPause = 50 * time.Millisecond
+
+func (s *Server) accept(l net.Listener, p *port) {
+	for {
+		tcp, err := l.Accept()
+		if errors.Is(err, net.ErrClosed) {
+			return
+		}
+		if err == nil {
+			err = s.admit(tcp.(*net.TCPConn), p)
+		}
+		if err != nil {
+			s.warn("cannot accept connections", "error", err)
+			time.Sleep(acceptPause)
+		}
+	}
+}
+
+// admit serves a new connection, or closes it if there are too many.
+func (s *Server) admit(tcp *net.TCPConn, p *port) error {
+	if s.full() {
+		return tcp.Close()
+	}
+	c, err := newConn(s, p, tcp)
+	if err != nil {
+		return errors.Join(err, tcp.Close())
+	}
+	s.mu.Lock()
+	s.conns[c] = struct{}{}
+	s.mu.Unlock()
+	s.running.Add(1)
+	go c.serve()
+	return nil
+}
+
+// full reports whether a new connection must be refused.
+func (s *Server) full() bool {
+	if s.Connections() < s.limits.Connections {
+		return false
+	}
+	s.warn("refusing connections; raise the limit on open files, or add edges", "limit", s.limits.Connections)
+	return true
+}
+
+func (s *Server) forget(c *conn) {
+	s.mu.Lock()
+	delete(s.conns, c)
+	s.mu.Unlock()
+	s.running.Done()
+}

@@ -1,0 +1,233 @@
+package wire
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"strings"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// verdict is what the lane makes of the bytes at the start of its buffer.
+type verdict uint8
+
+const (
+	accepted   verdict = iota // a whole request, which net/http would read alike
+	incomplete                // nothing against it so far
+	doubtful                  // for net/http to judge
+)
+
+const (
+	maxLaneHead   = 16 << 10
+	maxLaneFields = 100
+)
+
+// head is a request as the lane parses it. Its strings borrow from the input,
+// which stays unchanged, and from names.
+type head struct {
+	req   message.Request
+	size  int
+	close bool   // the client sent Connection: close
+	names []byte // field names that were not in canonical case
+}
+
+// parse reads a GET or HEAD in HTTP/1.1 that has an origin-form target, one
+// Host, CRLF line ends and no body (RFC 9112 §2-5). All else is doubtful.
+func (h *head) parse(in []byte) verdict {
+	h.req.Host, h.req.Header, h.names, h.close = "", h.req.Header[:0], h.names[:0], false
+	at, v := h.parseRequestLine(in)
+	for v == accepted {
+		switch {
+		case len(in)-at < 2:
+			return incompleteIf(at == len(in) || in[at] != '\n')
+		case in[at] != '\r':
+			at, v = h.parseField(in, at)
+		case in[at+1] != '\n' || h.req.Host == "":
+			return doubtful
+		default:
+			h.size = at + 2
+			return accepted
+		}
+	}
+	return v
+}
+
+func incompleteIf(mayGoOn bool) verdict {
+	if mayGoOn {
+		return incomplete
+	}
+	return doubtful
+}
+
+func (h *head) parseRequestLine(in []byte) (next int, v verdict) {
+	text := message.Borrow(in)
+	switch {
+	case strings.HasPrefix(text, "GET /"):
+		h.req.Method = "GET"
+	case strings.HasPrefix(text, "HEAD /"):
+		h.req.Method = "HEAD"
+	default:
+		return 0, incompleteIf(strings.HasPrefix("GET /", text) || strings.HasPrefix("HEAD /", text))
+	}
+	start := len(h.req.Method) + 1
+	end := span(text, start, inTarget)
+	const version = " HTTP/1.1\r\n"
+	if !strings.HasPrefix(text[end:], version) {
+		return 0, incompleteIf(strings.HasPrefix(version, text[end:]))
+	}
+	h.req.Target, h.req.Proto = text[start:end], "HTTP/1.1"
+	if !validEscapes(h.req.Target) {
+		return 0, doubtful
+	}
+	return end + len(version), accepted
+}
+
+// validEscapes reports whether each % in the path starts an escape. In the
+// query, net/http lets any pass.
+func validEscapes(target string) bool {
+	for {
+		i := strings.IndexByte(target, '%')
+		if i < 0 || strings.IndexByte(target[:i], '?') >= 0 {
+			return true
+		}
+		if i+2 >= len(target) || classes[target[i+1]]&classes[target[i+2]]&isHex == 0 {
+			return false
+		}
+		target = target[i+3:]
+	}
+}
+
+func (h *head) parseField(in []byte, start int) (next int, v verdict) {
+	text := message.Borrow(in)
+	colon, canonical := scanName(text, start)
+	if colon == len(in) {
+		return 0, incomplete
+	}
+	if colon == start || in[colon] != ':' {
+		return 0, doubtful
+	}
+	end := valueEnd(in, colon+1)
+	if !strings.HasPrefix(text[end:], "\r\n") {
+		return 0, incompleteIf(strings.HasPrefix("\r\n", text[end:]))
+	}
+	name := text[start:colon]
+	if !canonical {
+		name = h.canonical(name)
+	}
+	return end + 2, h.add(name, message.Trim(text[colon+1:end]))
+}
+
+func (h *head) add(name, value string) verdict {
+	switch name {
+	case "Host":
+		if h.req.Host != "" || value == "" || span(value, 0, inHost) < len(value) {
+			return doubtful
+		}
+		h.req.Host = value
+		return accepted
+	case "Connection":
+		if strings.EqualFold(value, "close") && len(value) == len("close") {
+			h.close = true
+		} else if !strings.EqualFold(value, "keep-alive") {
+			return doubtful
+		}
+	case "Content-Length", "Transfer-Encoding", "Trailer", "Expect", "Upgrade":
+		return doubtful
+	}
+	if len(h.req.Header) == maxLaneFields {
+		return doubtful
+	}
+	h.req.Header = append(h.req.Header, message.Field{Name: name, Value: value})
+	return accepted
+}
+
+// scanName finds the end of a token, and whether it is in canonical case.
+func scanName(text string, i int) (end int, canonical bool) {
+	wrong, unwanted := class(0), isLower
+	for ; i < len(text); i++ {
+		c := classes[text[i]]
+		if c&inToken == 0 {
+			break
+		}
+		wrong |= c & unwanted
+		unwanted = isUpper
+		if text[i] == '-' {
+			unwanted = isLower
+		}
+	}
+	return i, wrong == 0
+}
+
+func (h *head) canonical(name string) string {
+	start := len(h.names)
+	h.names = append(h.names, name...)
+	fixed, unwanted := h.names[start:], isLower
+	for i, c := range fixed {
+		if classes[c]&unwanted != 0 {
+			fixed[i] ^= 'a' - 'A'
+		}
+		unwanted = isUpper
+		if c == '-' {
+			unwanted = isLower
+		}
+	}
+	return message.Borrow(fixed)
+}
+
+// valueEnd finds the first control character from i on. Cookies are long, so
+// it tests eight bytes at a time.
+func valueEnd(in []byte, i int) int {
+	const ones, highs = 0x0101010101010101, 0x8080808080808080
+	for ; i+8 <= len(in); i += 8 {
+		word := binary.LittleEndian.Uint64(in[i:])
+		// The lowest byte marked is the first below a space or equal to DEL.
+		if marks := ((word - ones*' ') | ((word ^ ones*0x7f) - ones)) &^ word & highs; marks != 0 {
+			return i + bits.TrailingZeros64(marks)/8
+		}
+	}
+	for i < len(in) && in[i] >= ' ' && in[i] != 0x7f {
+		i++
+	}
+	return i
+}
+
+// span finds the first byte from i on that is not of a class.
+func span(text string, i int, of class) int {
+	for i < len(text) && classes[text[i]]&of != 0 {
+		i++
+	}
+	return i
+}
+
+// class is a set of the roles that a byte can have.
+type class uint8
+
+const (
+	inToken class = 1 << iota
+	inTarget
+	inHost
+	isHex
+	isLower
+	isUpper
+)
+
+var classes = func() (table [256]class) {
+	const digits, lower, upper = "0123456789", "abcdefghijklmnopqrstuvwxyz", "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	for role, members := range map[class]string{
+		inToken: digits + lower + upper + "!#$%&'*+-.^_`|~",
+		inHost:  digits + lower + upper + "-._:[]",
+		isHex:   digits + lower[:6] + upper[:6],
+		isLower: lower,
+		isUpper: upper,
+	} {
+		for _, c := range []byte(members) {
+			table[c] |= role
+		}
+	}
+	for c := range table {
+		if c > ' ' && c != 0x7f && c != '#' {
+			table[c] |= inTarget
+		}
+	}
+	return table
+}()

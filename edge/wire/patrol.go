@@ -1,0 +1,103 @@
+package wire
+
+import (
+	"context"
+	"time"
+)
+
+// patrolInterval is the precision of the timeouts on TCP connections.
+const patrolInterval = 250 * time.Millisecond
+
+// patrol enforces the timeouts, and notices clients that left while their
+// request was being served. One sweep over all connections is far cheaper than
+// the deadlines and the watching goroutine that each request would need.
+func (s *Server) patrol(ctx context.Context) {
+	defer close(s.patrolEnded)
+	ticker := time.NewTicker(min(patrolInterval, s.limits.Header/4, s.limits.Idle/4, s.limits.Stall/4))
+	defer ticker.Stop()
+	var conns []*conn
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-ticker.C:
+		}
+		now, limits := time.Now(), s.limits.at(s.Connections())
+		if s.isClosing() {
+			limits.Idle = min(limits.Idle, shutdownGrace)
+			limits.Header = min(limits.Header, 4*shutdownGrace)
+		}
+		conns = s.snapshot(conns[:0])
+		for _, c := range conns {
+			c.checkInput(now, limits)
+			c.checkOutput(now, limits)
+		}
+		clear(conns)
+	}
+}
+
+// watch is what the patrol remembers of a connection.
+type watch struct {
+	state  unchanged[uint64]
+	output unchanged[progress]
+	probed bool // for a hang-up, in this state
+}
+
+// progress changes whenever a client takes any of its response.
+type progress struct {
+	waits  uint64
+	unsent int
+}
+
+// unchanged measures how long a sampled value has stayed the same.
+type unchanged[T comparable] struct {
+	value T
+	since time.Time
+}
+
+func (u *unchanged[T]) sample(value T, now time.Time) time.Duration {
+	if value != u.value || u.since.IsZero() {
+		u.value, u.since = value, now
+	}
+	return now.Sub(u.since)
+}
+
+func (c *conn) checkInput(now time.Time, limits Limits) {
+	state := c.state.Load()
+	age := c.watch.state.sample(state, now)
+	if age == 0 {
+		c.watch.probed = false
+		return
+	}
+	switch p := phase(state); {
+	case p == serving:
+		if c.socket.hungUp() {
+			c.cancel()
+		}
+	case p == untimed:
+	case p == halfClosed:
+		if age >= limits.Stall {
+			c.cancel()
+		}
+	case p == idle && age >= limits.Idle, p == opening && age >= limits.Header:
+		c.socket.endInput()
+	case !c.watch.probed:
+		// The lane stops at a short read, and so can miss a FIN behind it.
+		if c.watch.probed = true; c.socket.hungUp() {
+			c.socket.endInput()
+		}
+	}
+}
+
+func (c *conn) checkOutput(now time.Time, limits Limits) {
+	waits := c.socket.waits.Load()
+	if waits%2 == 0 {
+		return
+	}
+	// The kernel wakes a writer only when much of its buffer is free, which a
+	// slow but steady client can take longer than the limit to bring about.
+	if c.watch.output.sample(progress{waits, c.socket.unsent()}, now) >= limits.Stall {
+		c.socket.resetOnClose(true) // frees the kernel's buffer too
+		go c.abort()                // it waits for the writer, and the patrol must not
+	}
+}

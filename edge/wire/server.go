@@ -1,0 +1,182 @@
+// Package wire carries requests from clients to a [message.Handler], and
+// responses back, over HTTP/1.1, HTTP/2 and HTTP/3. It knows no cache rule.
+//
+// An HTTP/1.1 connection starts in the lane, a small server for plain GET and
+// HEAD requests in which a hit costs one read, one write, no timer and no
+// allocation. At the first request that the lane has any doubt about, the
+// connection goes to net/http for good, with its bytes untouched.
+//
+// On every protocol a body that was cut never looks complete, a panic harms
+// one connection at most, and a client can hold only what [Limits] allows.
+package wire
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/netip"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// Options configures a [Server].
+type Options struct {
+	Handler message.Handler
+
+	// TLS is needed by ListenHTTPS. It is consulted at each handshake, so new
+	// session ticket keys take effect. The server chooses NextProtos.
+	TLS *tls.Config
+
+	Limits Limits
+	Log    *slog.Logger // nil discards
+}
+
+// Server serves any number of ports.
+type Server struct {
+	handler message.Handler
+	tls     *tls.Config
+	limits  Limits
+	log     *slog.Logger
+	buffers buffers
+
+	closing     chan struct{} // closed once no more requests are wanted
+	stopPatrol  context.CancelFunc
+	patrolEnded chan struct{}
+	accepting   sync.WaitGroup // TCP listeners
+	running     sync.WaitGroup // TCP connections and UDP ports
+
+	mu        sync.Mutex
+	listeners []net.Listener
+	quic      []*quicPort
+	conns     map[*conn]struct{}
+	quicConns int
+	warned    map[string]time.Time
+}
+
+// New returns a server that listens nowhere yet. It must be closed.
+func New(opts Options) *Server {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &Server{
+		handler:     opts.Handler,
+		tls:         opts.TLS,
+		limits:      opts.Limits.withDefaults(),
+		log:         opts.Log,
+		closing:     make(chan struct{}),
+		stopPatrol:  cancel,
+		patrolEnded: make(chan struct{}),
+		conns:       map[*conn]struct{}{},
+		warned:      map[string]time.Time{},
+	}
+	if s.log == nil {
+		s.log = slog.New(slog.DiscardHandler)
+	}
+	go s.patrol(ctx)
+	return s
+}
+
+// Connections returns how many connections are open, QUIC's included.
+func (s *Server) Connections() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.conns) + s.quicConns
+}
+
+// Shutdown stops listening, lets the requests under way finish, and closes the
+// server. If ctx ends first, it cuts them and returns ctx's error.
+func (s *Server) Shutdown(ctx context.Context) error {
+	defer s.Close()
+	var draining sync.WaitGroup
+	for _, port := range s.stopAccepting() {
+		draining.Go(func() { port.drain(ctx) })
+	}
+	draining.Wait()
+
+	drained := make(chan struct{})
+	go func() {
+		s.running.Wait()
+		close(drained)
+	}()
+	select {
+	case <-drained:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Close cuts every connection, and returns when their handlers have.
+func (s *Server) Close() {
+	for _, port := range s.stopAccepting() {
+		port.close()
+	}
+	for _, c := range s.snapshot(nil) {
+		c.abort()
+	}
+	s.running.Wait()
+	s.stopPatrol()
+	<-s.patrolEnded
+}
+
+// stopAccepting closes the TCP ports and returns the UDP ones, which their
+// connections still need.
+func (s *Server) stopAccepting() []*quicPort {
+	defer s.accepting.Wait()
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.isClosing() {
+		close(s.closing)
+		for _, l := range s.listeners {
+			_ = l.Close() // a listener holds nothing that could be lost
+		}
+	}
+	return s.quic
+}
+
+func (s *Server) isClosing() bool {
+	select {
+	case <-s.closing:
+		return true
+	default:
+		return false
+	}
+}
+
+// snapshot appends the open connections to dst.
+func (s *Server) snapshot(dst []*conn) []*conn {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for c := range s.conns {
+		dst = append(dst, c)
+	}
+	return dst
+}
+
+// warn logs a fault, unless it was logged within the last minute.
+func (s *Server) warn(fault string, args ...any) {
+	s.mu.Lock()
+	recent := time.Since(s.warned[fault]) < time.Minute
+	if !recent {
+		s.warned[fault] = time.Now()
+	}
+	s.mu.Unlock()
+	if !recent {
+		s.log.Warn(fault, args...)
+	}
+}
+
+func (s *Server) warnPanic(cause any) {
+	s.warn("panic while serving a request", "cause", cause, "stack", string(debug.Stack()))
+}
+
+var errClosed = errors.New("server is closed")
+
+// addrOf returns the address of a TCP or UDP endpoint, IPv4 as IPv4.
+func addrOf(a net.Addr) netip.AddrPort {
+	addr := a.(interface{ AddrPort() netip.AddrPort }).AddrPort()
+	return netip.AddrPortFrom(addr.Addr().Unmap(), addr.Port())
+}

@@ -1,0 +1,219 @@
+package wire
+
+import (
+	"io"
+	"net"
+	"os"
+	"sync/atomic"
+	"syscall"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// socket is a TCP connection that spends as few system calls as it can. It
+// allows one reader and one writer at a time.
+//
+// An ordinary Read tries the socket, finds it empty, waits and tries again.
+// Inside [socket.poll] the first try is saved.
+type socket struct {
+	tcp *net.TCPConn
+	raw syscall.RawConn
+
+	polled  int  // the descriptor while poll's step runs, else -1
+	drained bool // the last read in this step emptied the socket
+	in      input
+	out     output
+
+	// batch, if set, gathers writes: TLS makes one for each record.
+	batch *[]byte
+
+	waits atomic.Uint64 // odd while a write waits for the client
+
+	// Bound once, since a method value that escapes is an allocation.
+	tryRead, tryWrite func(fd uintptr) bool
+}
+
+// input is a Read under way.
+type input struct {
+	buf []byte
+	n   int
+	err error
+}
+
+// output is a write under way: head, then body.
+type output struct {
+	head    []byte
+	body    message.Chunk
+	more    bool // more follows at once, so a part-filled packet may wait
+	blocked bool
+	err     error
+}
+
+func (s *socket) init(tcp *net.TCPConn) (err error) {
+	s.tcp, s.polled = tcp, -1
+	s.tryRead, s.tryWrite = s.readReady, s.writeReady
+	s.raw, err = tcp.SyscallConn()
+	return err
+}
+
+// errDrained is what Read returns inside poll in place of waiting. Being
+// temporary, it does not spoil a TLS connection.
+var errDrained error = syscall.EAGAIN
+
+// poll calls step now, and again whenever input arrives, until it returns
+// true. Step may return false only once Read has returned errDrained.
+func (s *socket) poll(step func() (done bool)) error {
+	defer func() { s.polled = -1 }()
+	return s.raw.Read(func(fd uintptr) bool {
+		s.polled, s.drained = int(fd), false
+		return step()
+	})
+}
+
+func (s *socket) Read(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	if s.polled < 0 {
+		s.in = input{buf: p}
+		if err := s.raw.Read(s.tryRead); err != nil {
+			return 0, err
+		}
+		s.in.buf = nil
+		return s.in.n, s.in.err
+	}
+	if s.drained {
+		return 0, errDrained
+	}
+	n, err := readOnce(s.polled, p)
+	s.drained = n < len(p)
+	return n, err
+}
+
+func (s *socket) readReady(fd uintptr) bool {
+	s.in.n, s.in.err = readOnce(int(fd), s.in.buf)
+	return s.in.err != errDrained
+}
+
+func readOnce(fd int, p []byte) (int, error) {
+	for {
+		switch n, err := sysRead(fd, p); {
+		case err == syscall.EINTR:
+		case err == syscall.EAGAIN:
+			return 0, errDrained
+		case err != nil:
+			return 0, &net.OpError{Op: "read", Net: "tcp", Err: err}
+		case n == 0:
+			return 0, io.EOF
+		default:
+			return n, nil
+		}
+	}
+}
+
+func (s *socket) Write(p []byte) (int, error) {
+	var err error
+	switch {
+	case s.batch == nil:
+		err = s.send(p, message.Chunk{}, false)
+	case len(*s.batch)+len(p) <= cap(*s.batch):
+		*s.batch = append(*s.batch, p...)
+	default:
+		err = s.send(*s.batch, message.Bytes(p), false)
+		*s.batch = (*s.batch)[:0]
+	}
+	if err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// send writes head and then body, from its file if it has one.
+func (s *socket) send(head []byte, body message.Chunk, more bool) error {
+	s.out = output{head: head, body: body, more: more}
+	err := s.raw.Write(s.tryWrite)
+	if s.out.blocked {
+		s.waits.Add(1)
+	}
+	if err == nil {
+		err = s.out.err
+	}
+	s.out = output{}
+	return err
+}
+
+func (s *socket) writeReady(fd uintptr) bool {
+	out := &s.out
+	for len(out.head)+out.body.Size > 0 {
+		n, err := out.writeOnce(int(fd))
+		switch {
+		case err == syscall.EINTR:
+		case err == syscall.EAGAIN:
+			if out.blocked {
+				s.waits.Add(1)
+			}
+			s.waits.Add(1)
+			out.blocked = true
+			return false
+		case err != nil:
+			out.err = os.NewSyscallError("write", err)
+			return true
+		case n == 0:
+			out.err = io.ErrUnexpectedEOF // the file is shorter than its chunk
+			return true
+		default:
+			ofHead := min(n, len(out.head))
+			out.head, out.body = out.head[ofHead:], out.body.Slice(n-ofHead, out.body.Size)
+		}
+	}
+	return true
+}
+
+func (o *output) writeOnce(fd int) (int, error) {
+	switch {
+	case o.body.Size == 0:
+		return sysWrite(fd, o.head, o.more)
+	case o.body.File == nil && len(o.head) == 0:
+		return sysWrite(fd, o.body.Data, o.more)
+	case o.body.File == nil:
+		return sysWriteTwo(fd, o.head, o.body.Data)
+	case len(o.head) > 0:
+		return sysWrite(fd, o.head, true)
+	}
+	return sysSendFile(fd, o.body)
+}
+
+// hungUp reports whether the client has closed or reset its side.
+func (s *socket) hungUp() (gone bool) {
+	return s.raw.Control(func(fd uintptr) { gone = sysHungUp(int(fd)) }) != nil || gone
+}
+
+// unsent returns how many bytes the client has yet to acknowledge, if known.
+func (s *socket) unsent() (n int) {
+	_ = s.raw.Control(func(fd uintptr) { n = sysUnsent(int(fd)) }) // closed: none
+	return n
+}
+
+// endInput wakes the reader, which gets what has arrived and then io.EOF. So a
+// request that arrives with the timeout is still answered.
+func (s *socket) endInput() {
+	_ = s.tcp.CloseRead() // it fails only if the reader has had its error
+}
+
+// resetOnClose chooses whether closing, even by the death of the process,
+// resets the connection.
+func (s *socket) resetOnClose(reset bool) {
+	seconds := -1
+	if reset {
+		seconds = 0
+	}
+	_ = s.tcp.SetLinger(seconds) // it fails only if closed already
+}
+
+func (s *socket) Close() error                       { return s.tcp.Close() }
+func (s *socket) LocalAddr() net.Addr                { return s.tcp.LocalAddr() }
+func (s *socket) RemoteAddr() net.Addr               { return s.tcp.RemoteAddr() }
+func (s *socket) SetDeadline(t time.Time) error      { return s.tcp.SetDeadline(t) }
+func (s *socket) SetReadDeadline(t time.Time) error  { return s.tcp.SetReadDeadline(t) }
+func (s *socket) SetWriteDeadline(t time.Time) error { return s.tcp.SetWriteDeadline(t) }

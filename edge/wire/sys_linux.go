@@ -1,0 +1,71 @@
+package wire
+
+import (
+	"syscall"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// The calls on sockets never block, so they go round the scheduler, which
+// would wake its monitor for them and give their CPU to another thread.
+
+const canSendFile = true
+
+func result(n, _ uintptr, errno syscall.Errno) (int, error) {
+	if errno != 0 {
+		return 0, errno
+	}
+	return int(n), nil
+}
+
+func sysRead(fd int, p []byte) (int, error) {
+	if raceDetector {
+		return syscall.Read(fd, p)
+	}
+	return result(syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), 0, 0, 0))
+}
+
+func sysWrite(fd int, p []byte, more bool) (int, error) {
+	if raceDetector {
+		return syscall.Write(fd, p)
+	}
+	flags := uintptr(unix.MSG_NOSIGNAL)
+	if more {
+		flags |= unix.MSG_MORE
+	}
+	return result(syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)), flags, 0, 0))
+}
+
+func sysWriteTwo(fd int, a, b []byte) (int, error) {
+	if raceDetector {
+		return unix.Writev(fd, [][]byte{a, b})
+	}
+	parts := [2]unix.Iovec{{Base: &a[0]}, {Base: &b[0]}}
+	parts[0].SetLen(len(a))
+	parts[1].SetLen(len(b))
+	return result(syscall.RawSyscall(unix.SYS_WRITEV, uintptr(fd), uintptr(unsafe.Pointer(&parts)), uintptr(len(parts))))
+}
+
+func sysSendFile(fd int, c message.Chunk) (int, error) {
+	offset := c.Offset
+	// Without Data the file is on a disk, which can block. And the plain call
+	// takes a narrower offset on 32-bit machines.
+	if c.Data == nil || unsafe.Sizeof(uintptr(0)) < unsafe.Sizeof(offset) {
+		return unix.Sendfile(fd, int(c.File.Fd()), &offset, c.Size)
+	}
+	return result(syscall.RawSyscall6(unix.SYS_SENDFILE, uintptr(fd), c.File.Fd(), uintptr(unsafe.Pointer(&offset)), uintptr(c.Size), 0, 0))
+}
+
+func sysHungUp(fd int) bool {
+	fds := []unix.PollFd{{Fd: int32(fd), Events: unix.POLLRDHUP}}
+	n, err := unix.Poll(fds, 0)
+	return err == nil && n > 0
+}
+
+func sysUnsent(fd int) int {
+	n, _ := unix.IoctlGetInt(fd, unix.SIOCOUTQ) // zero if unknown
+	return n
+}

@@ -1,0 +1,37 @@
+//go:build !linux
+
+package wire
+
+import (
+	"errors"
+	"syscall"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+const canSendFile = false
+
+func sysRead(fd int, p []byte) (int, error) {
+	return syscall.Read(fd, p)
+}
+
+func sysWrite(fd int, p []byte, _ bool) (int, error) {
+	return syscall.Write(fd, p)
+}
+
+func sysWriteTwo(fd int, a, _ []byte) (int, error) {
+	return syscall.Write(fd, a)
+}
+
+func sysSendFile(int, message.Chunk) (int, error) {
+	return 0, errors.ErrUnsupported
+}
+
+func sysHungUp(fd int) bool {
+	n, _, err := syscall.Recvfrom(fd, make([]byte, 1), syscall.MSG_PEEK)
+	return err == syscall.ECONNRESET || err == nil && n == 0
+}
+
+func sysUnsent(int) int {
+	return 0
+}

@@ -1,0 +1,92 @@
+package wire
+
+import (
+	"io"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// maxDiscard is the most of an unwanted upload that is read to save its
+// connection.
+const maxDiscard = 64 << 10
+
+// upload is a request's body, with a time limit on each read. The handler may
+// read it on another goroutine, even after it has answered, which the
+// libraries do not allow. A nil upload is an empty one.
+type upload struct {
+	body    io.Reader
+	control *http.ResponseController
+	stall   time.Duration
+	expects bool         // the client may be waiting for 100 Continue
+	left    atomic.Int64 // bytes to come; negative if unknown
+
+	reading sync.Mutex // held for a whole read
+	mu      sync.Mutex // orders stop against the deadlines of reads
+	stopped bool
+}
+
+func newUpload(r *http.Request, control *http.ResponseController, stall time.Duration) *upload {
+	u := &upload{body: r.Body, control: control, stall: stall, expects: r.Header.Get("Expect") != ""}
+	u.left.Store(r.ContentLength)
+	return u
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	u.reading.Lock()
+	defer u.reading.Unlock()
+	if u.left.Load() == 0 {
+		return 0, io.EOF
+	}
+	if !u.setDeadline(time.Now().Add(u.stall)) {
+		return 0, http.ErrBodyReadAfterClose
+	}
+	n, err := u.body.Read(p)
+	if u.left.Add(-int64(n)); err == io.EOF {
+		u.left.Store(0)
+	}
+	if err == nil || err == io.EOF {
+		u.setDeadline(time.Time{})
+	}
+	return n, err
+}
+
+func (u *upload) setDeadline(t time.Time) bool {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	return !u.stopped && u.control.SetReadDeadline(t) == nil
+}
+
+// nearlyRead reports whether discardRest would be quick.
+func (u *upload) nearlyRead() bool {
+	if u == nil {
+		return true
+	}
+	left := u.left.Load()
+	return left == 0 || left > 0 && left <= maxDiscard && !u.expects
+}
+
+// discardRest reads to the end, and reports whether it got there.
+func (u *upload) discardRest() bool {
+	if u == nil || u.left.Load() == 0 {
+		return true
+	}
+	if u.control.Flush() != nil {
+		return false
+	}
+	_, err := io.Copy(io.Discard, u)
+	return err == nil
+}
+
+// stop ends any read under way, and fails all later ones.
+func (u *upload) stop() {
+	u.mu.Lock()
+	u.stopped = true
+	if u.left.Load() != 0 {
+		_ = u.control.SetReadDeadline(time.Unix(1, 0)) // if it fails, so does the read
+	}
+	u.mu.Unlock()
+	u.reading.Lock()
+	defer u.reading.Unlock()
+}
