@@ -1,0 +1,274 @@
+package link
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"sync"
+
+	"github.com/ringcdn/ringcdn/internal/mux"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// maxUnsent bounds the requests that wait for a member to read them.
+const maxUnsent = 8 << 20
+
+var (
+	errBroken   = errors.New("link broken")
+	errBusy     = errors.New("too many requests under way")
+	errTooLarge = errors.New("request too large")
+	errReset    = errors.New("response cut by the peer")
+	errOverrun  = errors.New("body exceeds its window")
+	errRetired  = errors.New("member moved or left")
+)
+
+// asker is the requesting end of a connection.
+type asker struct {
+	member  string
+	budget  *budget
+	out     *mux.Writer
+	pulse   pulse
+	workers mux.Workers
+	spare   sync.Pool     // of *call
+	proved  chan struct{} // closed on the first pong
+	done    chan struct{} // closed when the connection has failed
+
+	mu      sync.Mutex
+	calls   map[uint32]*call // waiting for a head
+	bodies  map[uint32]*body // still arriving
+	lastID  uint32
+	retired bool // it closes when its last stream does
+	err     error
+}
+
+// call is a request that waits for its response's head.
+type call struct {
+	answered chan struct{}
+	window   int
+	resp     message.Response
+	err      error
+}
+
+func newCall() any { return &call{answered: make(chan struct{}, 1)} }
+
+func newAsker(member string, conn net.Conn, budget *budget) *asker {
+	a := &asker{
+		member: member, budget: budget, proved: make(chan struct{}), done: make(chan struct{}),
+		calls: map[uint32]*call{}, bodies: map[uint32]*body{}, spare: sync.Pool{New: newCall},
+	}
+	a.out = mux.NewWriter(conn, answererPatience, mux.Unlimited, &a.workers)
+	a.pulse = pulse{src: conn, out: a.out, least: askerPatience, busy: a.busy}
+	return a
+}
+
+func (a *asker) busy() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return len(a.calls)+len(a.bodies) > 0 || !closed(a.proved)
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
+}
+
+func (a *asker) fetch(ctx context.Context, req *message.Request, resp *message.Response) error {
+	c := a.spare.Get().(*call)
+	c.window = a.budget.open()
+	defer func() {
+		a.budget.release(c.window)
+		*c = call{answered: c.answered}
+		a.spare.Put(c)
+	}()
+	id, err := a.send(c, req)
+	if err != nil {
+		return err
+	}
+	a.pulse.watch()
+	a.out.FlushSoon()
+	select {
+	case <-c.answered:
+	case <-ctx.Done():
+		if a.cancel(id) {
+			return ctx.Err()
+		}
+		<-c.answered
+	}
+	if c.err == nil {
+		c.resp.Extra = resp.Extra
+		*resp = c.resp
+	}
+	return c.err
+}
+
+func (a *asker) send(c *call, req *message.Request) (uint32, error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.err != nil {
+		return 0, a.err
+	}
+	id := a.nextID()
+	unsent := a.out.Begin()
+	frames := appendRequest(unsent, id, c.window, req)
+	var err error
+	if len(frames)-len(unsent) > maxFrame {
+		frames, err = unsent, errTooLarge
+	} else if len(unsent) > maxUnsent || len(a.calls)+len(a.bodies) >= maxStreams {
+		frames, err = unsent, errBusy
+	} else {
+		a.calls[id] = c
+	}
+	a.out.Commit(frames)
+	return id, err
+}
+
+// nextID wraps round, past any stream that has lasted that long.
+func (a *asker) nextID() uint32 {
+	for {
+		a.lastID = a.lastID%mux.MaxStreamID + 1
+		if a.calls[a.lastID] == nil && a.bodies[a.lastID] == nil {
+			return a.lastID
+		}
+	}
+}
+
+// cancel gives up a call, unless it has been answered.
+func (a *asker) cancel(id uint32) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	waiting := a.calls[id] != nil
+	if waiting {
+		a.reset(id)
+	}
+	return waiting
+}
+
+func (a *asker) reset(id uint32) {
+	a.out.Add(mux.Frame{Type: frameReset, Stream: id})
+	a.out.FlushSoon()
+	delete(a.calls, id)
+	delete(a.bodies, id)
+	a.closeIfSpent()
+}
+
+// retire closes the connection as soon as nothing is under way on it.
+func (a *asker) retire() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.retired = true
+	a.closeIfSpent()
+}
+
+func (a *asker) closeIfSpent() {
+	if a.retired && len(a.calls)+len(a.bodies) == 0 {
+		_ = a.out.Abort(errRetired) // run reports it
+	}
+}
+
+// run reads until the connection fails or ctx ends, and fails what is left.
+func (a *asker) run(ctx context.Context) {
+	defer context.AfterFunc(ctx, func() { _ = a.out.Abort(net.ErrClosed) })()
+	a.pulse.ping()
+	a.pulse.watch()
+	err := a.out.Abort(a.read(mux.NewReader(&a.pulse, maxFrame)))
+	if !errors.Is(err, ErrSilent) {
+		// As text, since io.EOF would pass for the end of a body.
+		err = fmt.Errorf("%w: %s", errBroken, err.Error())
+	}
+	a.pulse.stop()
+
+	a.mu.Lock()
+	a.err = err
+	close(a.done)
+	for id := range a.calls {
+		a.fail(id, err)
+	}
+	for id := range a.bodies {
+		a.fail(id, err)
+	}
+	a.mu.Unlock()
+	a.workers.Close()
+}
+
+// read never waits for a caller or for a write, so it never delays a pong.
+func (a *asker) read(in *mux.Reader) error {
+	for {
+		f, err := in.Next()
+		if err != nil {
+			return err
+		}
+		if f.Type == framePing || f.Type == framePong {
+			if a.pulse.handle(f); f.Type == framePong && !closed(a.proved) {
+				close(a.proved)
+			}
+		} else if err := a.handle(f); err != nil {
+			return err
+		}
+	}
+}
+
+// handle ignores a stream that it does not know, which was given up.
+func (a *asker) handle(f mux.Frame) (err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	switch f.Type {
+	case frameResponse:
+		err = a.deliver(f)
+	case mux.Data:
+		err = a.receive(f)
+	case frameReset:
+		a.fail(f.Stream, errReset)
+	}
+	a.closeIfSpent()
+	return err
+}
+
+func (a *asker) deliver(f mux.Frame) error {
+	c := a.calls[f.Stream]
+	if c == nil {
+		return nil
+	}
+	if err := parseResponse(f.Payload, &c.resp); err != nil {
+		return err
+	}
+	if !f.Has(mux.End) {
+		b := newBody(a, f.Stream, c.window)
+		a.bodies[f.Stream], c.resp.Body = b, b
+		c.window = minWindow // the body has taken over its share of the budget
+	}
+	delete(a.calls, f.Stream)
+	c.answered <- struct{}{}
+	return nil
+}
+
+func (a *asker) receive(f mux.Frame) error {
+	b := a.bodies[f.Stream]
+	if b == nil {
+		return nil
+	}
+	if b.allowed -= len(f.Payload); b.allowed < 0 {
+		return errOverrun
+	}
+	if b.pipe.Add(f.Payload); f.Has(mux.End) {
+		b.pipe.End(io.EOF)
+		delete(a.bodies, f.Stream)
+	}
+	return nil
+}
+
+func (a *asker) fail(id uint32, err error) {
+	if c := a.calls[id]; c != nil {
+		delete(a.calls, id)
+		c.err = err
+		c.answered <- struct{}{}
+	} else if b := a.bodies[id]; b != nil {
+		delete(a.bodies, id)
+		b.pipe.End(fmt.Errorf("read from %s: %w", a.member, err))
+	}
+}

@@ -1,0 +1,176 @@
+// Package link is the protocol by which one edge asks another for a response.
+//
+// One connection carries all requests from a [Client] to a member, which runs
+// [Serve]. Requests and responses that are ready together share a write, and
+// a hit is answered in the read loop, so a forwarded hit costs far less than
+// a second HTTP exchange. Each body has its own window: a slow reader holds
+// up no other, and holds little memory.
+//
+// The link tells a dead member from a slow answer. After 500 ms of silence it
+// pings, and it gives up only if the ping goes unanswered too.
+//
+// Frames have HTTP/2's layout. Numbers in a payload are varints, and a string
+// is its length and then its bytes.
+//
+//	request   asker     window, method, scheme, host, target, proto, client, count, (name, value)...
+//	response  answerer  status, length+1, Cache-Status, fields, then the start of the body
+//	data      answerer  more of the body, within the window
+//	credit    asker     bytes to add to the window
+//	reset     either    the stream is given up
+//	ping      either    asks for a pong
+//	pong      either
+//
+// The End flag on a response or data frame completes the body.
+package link
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"math"
+	"net/netip"
+
+	"github.com/ringcdn/ringcdn/internal/mux"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// ALPN names this version of the protocol in the TLS handshake. A change that
+// an older member could not ignore needs a new name. Frames of an unknown type
+// are ignored, as is anything after a request's last field.
+const ALPN = "ringcdn-link/1"
+
+const (
+	frameRequest = mux.Data + 1 + iota
+	frameResponse
+	frameCredit
+	frameReset
+	framePing
+	framePong
+)
+
+const (
+	maxFrame   = 2 << 20  // above any header that an edge accepts
+	maxInline  = 64 << 10 // body bytes in a response frame, which need no credit
+	maxStreams = 16384    // requests under way on one connection
+)
+
+var errMalformed = errors.New("malformed frame")
+
+func appendString(dst []byte, s string) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(s))), s...)
+}
+
+func appendRequest(dst []byte, id uint32, window int, req *message.Request) []byte {
+	start := len(dst)
+	dst = mux.Frame{Type: frameRequest, Stream: id}.Append(dst)
+	dst = binary.AppendUvarint(dst, uint64(window))
+	for _, s := range [...]string{req.Method, req.Scheme, req.Host, req.Target, req.Proto} {
+		dst = appendString(dst, s)
+	}
+	client := req.Client.As16()
+	dst = appendString(dst, message.Borrow(client[len(client)-req.Client.BitLen()/8:]))
+	dst = binary.AppendUvarint(dst, uint64(len(req.Header)))
+	for _, f := range req.Header {
+		dst = appendString(appendString(dst, f.Name), f.Value)
+	}
+	mux.Seal(dst[start:])
+	return dst
+}
+
+// parseRequest fills req with strings borrowed from payload.
+func parseRequest(payload []byte, req *message.Request) (window int64, err error) {
+	p := parser{rest: payload}
+	window = p.number(maxWindow)
+	*req = message.Request{
+		Method: p.text(), Scheme: scheme(p.text()), Host: p.text(), Target: p.text(), Proto: proto(p.text()),
+		Header: req.Header[:0],
+	}
+	req.Client, _ = netip.AddrFromSlice(p.bytes()) // no bytes, no address
+	for range p.number(int64(len(p.rest) / 2)) {
+		req.Header = append(req.Header, message.Field{Name: p.text(), Value: p.text()})
+	}
+	return window, p.err
+}
+
+// scheme and proto return constants, since Request.Clone does not copy these.
+func scheme(s string) string { return oneOf(s, "http", "https") }
+func proto(s string) string  { return oneOf(s, "HTTP/1.1", "HTTP/2.0", "HTTP/3.0", "HTTP/1.0") }
+
+func oneOf(s string, known ...string) string {
+	for _, k := range known {
+		if s == k {
+			return k
+		}
+	}
+	return string([]byte(s))
+}
+
+// appendResponse appends the head of resp, with its Data if that is small, and
+// reports whether that is all. If not, resp is left as what is still to send.
+func appendResponse(dst []byte, id uint32, resp *message.Response) (frames []byte, ended bool) {
+	head, data := mux.Frame{Type: frameResponse, Stream: id}, resp.Data
+	if len(data) > maxInline {
+		data = nil
+	} else if ended = resp.Body == nil; ended {
+		head.Flags = mux.End
+	}
+	start := len(dst)
+	dst = head.Append(dst)
+	dst = binary.AppendUvarint(dst, uint64(resp.Status))
+	dst = binary.AppendUvarint(dst, uint64(max(resp.Length, -1)+1))
+	dst = appendString(dst, resp.CacheStatus)
+	dst = binary.AppendUvarint(dst, uint64(len(resp.Fields)+len(resp.Extra)))
+	dst = append(append(append(dst, resp.Fields...), resp.Extra...), data...)
+	if len(dst)-start > maxFrame {
+		// The asker would drop the connection, and other requests with it.
+		return mux.Frame{Type: frameReset, Stream: id}.Append(dst[:start]), true
+	}
+	mux.Seal(dst[start:])
+	resp.Data = resp.Data[len(data):]
+	if resp.Length > 0 {
+		resp.Length -= int64(len(data))
+	}
+	return dst, ended
+}
+
+// parseResponse fills resp from one copy of payload.
+func parseResponse(payload []byte, resp *message.Response) error {
+	p := parser{rest: bytes.Clone(payload)}
+	resp.Status = int(p.number(999))
+	resp.Length = p.number(math.MaxInt64) - 1
+	resp.CacheStatus = p.text()
+	resp.Fields = message.Block(p.text())
+	if n := len(p.rest); n > 0 {
+		resp.Data = p.rest[:n:n]
+	}
+	return p.err
+}
+
+// parser reads a payload. After an error it returns zeros.
+type parser struct {
+	rest []byte
+	err  error
+}
+
+func (p *parser) number(limit int64) int64 {
+	n, size := binary.Uvarint(p.rest)
+	if size <= 0 || n > uint64(limit) {
+		p.rest, p.err = nil, errMalformed
+		return 0
+	}
+	p.rest = p.rest[size:]
+	return int64(n)
+}
+
+func (p *parser) bytes() []byte {
+	n := int(p.number(maxFrame))
+	if n > len(p.rest) {
+		p.rest, p.err = nil, errMalformed
+		return nil
+	}
+	b := p.rest[:n]
+	p.rest = p.rest[n:]
+	return b
+}
+
+func (p *parser) text() string { return message.Borrow(p.bytes()) }

@@ -1,0 +1,250 @@
+package mux
+
+import (
+	"context"
+	"errors"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+var (
+	errStopped = errors.New("stream stopped")
+	errLength  = errors.New("body differs from its declared length")
+)
+
+// Stream is the sending half of one response. One goroutine sends; any may
+// call Grant and Stop.
+type Stream struct {
+	w      *Writer
+	id     uint32
+	ctx    context.Context
+	cancel context.CancelFunc
+	stall  time.Duration
+	timer  *time.Timer // stops a stream that has waited for stall
+
+	// Guarded by w.mu.
+	wake      sync.Cond
+	credit    int64
+	remaining int64 // of the declared length; negative if there is none
+	queued    bool
+	over      bool // ended or stopped: it sends no more
+}
+
+// Open starts a stream that may send credit bytes until [Stream.Grant]. It is
+// stopped if it cannot send for stall, unless that is 0. Stop it when done.
+func (w *Writer) Open(ctx context.Context, id uint32, credit int64, stall time.Duration) *Stream {
+	s := &Stream{w: w, id: id, credit: credit, stall: stall}
+	s.ctx, s.cancel = context.WithCancel(ctx)
+	s.wake.L = &w.mu
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.streams++
+	return s
+}
+
+// Streams counts the streams that have neither ended nor been stopped. A
+// stream leaves the count before the other side can see its end.
+func (w *Writer) Streams() int {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.streams
+}
+
+// Grant adds to the connection's credit and returns the sum.
+func (w *Writer) Grant(n int64) int64 {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.credit += n
+	w.wakeNext()
+	return w.credit
+}
+
+// Spend takes n bytes of the connection's credit if it has them. It is for
+// a body that is appended whole, between Begin and Commit.
+func (w *Writer) Spend(n int) bool {
+	if int64(n) > w.credit {
+		return false
+	}
+	w.credit -= int64(n)
+	return true
+}
+
+// AppendData appends data as DATA frames, the last with flags.
+func AppendData(dst []byte, stream uint32, data []byte, flags uint8) []byte {
+	for ; len(data) > MaxData; data = data[MaxData:] {
+		dst = Frame{Data, 0, stream, data[:MaxData]}.Append(dst)
+	}
+	return Frame{Data, flags, stream, data}.Append(dst)
+}
+
+func (w *Writer) wakeNext() {
+	if len(w.queue) > 0 {
+		w.queue[0].wake.Signal()
+	}
+}
+
+// Context ends when s is stopped.
+func (s *Stream) Context() context.Context { return s.ctx }
+
+// Grant adds to the stream's credit, which may go below zero, and returns the sum.
+func (s *Stream) Grant(n int64) int64 {
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	s.credit += n
+	s.wake.Signal()
+	return s.credit
+}
+
+// Stop makes sure that s sends no more, and ends its context.
+func (s *Stream) Stop() {
+	s.w.mu.Lock()
+	s.end()
+	s.w.mu.Unlock()
+	s.cancel()
+}
+
+func (s *Stream) end() {
+	if !s.over {
+		s.over = true
+		s.w.streams--
+		s.wake.Signal()
+	}
+}
+
+// Head sends the frames that build appends, unless s is over. build runs
+// under the Writer's lock, and reports whether they end the stream.
+func (s *Stream) Head(build func(dst []byte) (frames []byte, ended bool)) (more bool) {
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	if s.over || s.w.err != nil {
+		return false
+	}
+	batch, ended := s.w.open(), false
+	if *batch, ended = build(*batch); ended {
+		s.end()
+		s.push()
+	} else {
+		s.w.flushSoon() // the first bytes of the body may well catch up
+	}
+	return !ended
+}
+
+// Send sends the body of resp, which it closes, and ends the stream. After
+// an error the stream has not ended, and the caller must reset it.
+func (s *Stream) Send(resp *message.Response) error {
+	s.remaining = resp.Length
+	err := resp.Copy(s.ctx, sender{s})
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	switch {
+	case resp.Length > 0 && s.remaining == 0:
+		return nil // the last bytes ended the stream
+	case err != nil:
+		return err
+	case s.over || s.w.err != nil:
+		return errStopped
+	case s.remaining > 0:
+		return errLength
+	}
+	s.add(nil, End)
+	return nil
+}
+
+// sender is a Stream as the destination of a body.
+type sender struct{ *Stream }
+
+func (s sender) Write(p []byte) (int, error) {
+	w := s.w
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if s.remaining >= 0 && int64(len(p)) > s.remaining {
+		return 0, errLength
+	}
+	for sent := 0; sent < len(p); {
+		if !s.awaitTurn() {
+			return sent, errStopped
+		}
+		n := min(int64(len(p)-sent), s.credit, w.credit, batchSize)
+		s.credit, w.credit, s.remaining = s.credit-n, w.credit-n, s.remaining-n
+		var flags uint8
+		if s.remaining == 0 {
+			flags = End
+		}
+		s.add(p[sent:sent+int(n)], flags)
+		sent += int(n)
+	}
+	return len(p), nil
+}
+
+func (s *Stream) add(data []byte, flags uint8) {
+	batch := s.w.open()
+	*batch = AppendData(*batch, s.id, data, flags)
+	if flags == End {
+		s.end()
+	}
+	s.push()
+}
+
+// push writes at once if there is nothing to gain from company.
+func (s *Stream) push() {
+	others := s.w.streams
+	if !s.over {
+		others--
+	}
+	if others == 0 {
+		s.w.flush()
+	} else {
+		s.w.flushSoon()
+	}
+}
+
+// awaitTurn waits until s may add a frame, and reports false if it never
+// may. Streams take turns in order, and only the first in line is woken.
+func (s *Stream) awaitTurn() bool {
+	w := s.w
+	defer s.leaveQueue()
+	for waited := false; !s.over && w.err == nil; waited = true {
+		first := len(w.queue) == 0 || w.queue[0] == s
+		switch {
+		case s.credit <= 0:
+			s.leaveQueue()
+		case first && w.credit > 0 && w.backlog() < batchSize:
+			s.unwatch(waited)
+			return true
+		case !s.queued:
+			s.queued, w.queue = true, append(w.queue, s)
+		}
+		if !waited {
+			s.watch()
+		}
+		w.flushSoon()
+		s.wake.Wait()
+	}
+	s.unwatch(true)
+	return false
+}
+
+func (s *Stream) leaveQueue() {
+	if s.queued {
+		at := slices.Index(s.w.queue, s)
+		s.queued, s.w.queue = false, slices.Delete(s.w.queue, at, at+1)
+		s.w.wakeNext()
+	}
+}
+
+func (s *Stream) watch() {
+	if s.timer != nil {
+		s.timer.Reset(s.stall)
+	} else if s.stall > 0 {
+		s.timer = time.AfterFunc(s.stall, s.Stop)
+	}
+}
+
+func (s *Stream) unwatch(waited bool) {
+	if waited && s.timer != nil {
+		s.timer.Stop()
+	}
+}

@@ -1,0 +1,201 @@
+package mux
+
+import (
+	"crypto/tls"
+	"math"
+	"net"
+	"runtime"
+	"sync"
+	"time"
+)
+
+const (
+	// batchSize is how much may wait to be written before streams must wait
+	// too. It is also how much body a new response can find ahead of it.
+	batchSize = 64 << 10
+
+	// maxBacklog is how much may wait before Pace stops the read loop. It is
+	// above batchSize so that downloads alone never stop it.
+	maxBacklog = 2 * batchSize
+
+	// maxPooledBatch keeps a rare huge batch from staying in memory.
+	maxPooledBatch = 4 * maxBacklog
+
+	// Unlimited is the credit of a connection without flow control of its own.
+	Unlimited = math.MaxInt64
+)
+
+// An idle connection holds no write buffer.
+var batches = sync.Pool{New: func() any { return new([]byte) }}
+
+// Writer gathers frames from many goroutines and writes them in batches.
+// It has no goroutine while there is nothing to write.
+type Writer struct {
+	conn    net.Conn
+	timeout time.Duration
+	workers *Workers
+	drainer func()    // w.drain, bound once
+	renewed time.Time // when the write deadline was set; the flusher's own
+
+	mu       sync.Mutex
+	batch    *[]byte   // the frames that wait; nil if none
+	flushing bool      // some goroutine has the duty to write batch
+	progress sync.Cond // a batch was taken, or flushing ended
+	err      error
+	credit   int64     // body bytes that the connection may still carry
+	streams  int       // open, and not yet ended or stopped
+	queue    []*Stream // waiting their turn for room or credit
+}
+
+// NewWriter returns a Writer that fails if a batch takes about timeout to
+// write. Its streams may send credit bytes in all until [Writer.Grant].
+func NewWriter(conn net.Conn, timeout time.Duration, credit int64, workers *Workers) *Writer {
+	w := &Writer{conn: conn, timeout: timeout, credit: credit, workers: workers}
+	w.progress.L, w.drainer = &w.mu, w.drain
+	return w
+}
+
+// Begin locks w and returns the waiting frames. Append whole frames, and
+// pass the result to Commit.
+func (w *Writer) Begin() []byte {
+	w.mu.Lock()
+	return *w.open()
+}
+
+// Commit ends what Begin began. The frames wait for a flush.
+func (w *Writer) Commit(frames []byte) {
+	if w.err != nil {
+		frames = frames[:0]
+	}
+	*w.batch = frames
+	w.mu.Unlock()
+}
+
+// Add adds one frame, which waits for a flush.
+func (w *Writer) Add(f Frame) {
+	w.Commit(f.Append(w.Begin()))
+}
+
+func (w *Writer) open() *[]byte {
+	if w.batch == nil {
+		w.batch = batches.Get().(*[]byte)
+	}
+	return w.batch
+}
+
+func (w *Writer) backlog() int {
+	if w.batch == nil {
+		return 0
+	}
+	return len(*w.batch)
+}
+
+// FlushSoon has the waiting frames written by another goroutine, after all
+// that are ready to run have had the chance to add theirs. It never blocks.
+func (w *Writer) FlushSoon() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.flushSoon()
+}
+
+func (w *Writer) flushSoon() {
+	if !w.flushing && w.backlog() > 0 {
+		w.flushing = w.workers.Go(w.drainer)
+	}
+}
+
+func (w *Writer) drain() {
+	for more := true; more; {
+		runtime.Gosched()
+		w.mu.Lock()
+		w.writeBatch()
+		more = w.backlog() > 0
+		w.flushing = more
+		w.mu.Unlock()
+	}
+}
+
+// flush writes one batch on this goroutine, which saves a switch. What is
+// added meanwhile is left to another, or the caller might never get away.
+func (w *Writer) flush() {
+	if w.flushing || w.backlog() == 0 {
+		return
+	}
+	w.flushing = true
+	w.writeBatch()
+	w.flushing = false
+	w.flushSoon()
+}
+
+// writeBatch releases the lock while it writes.
+func (w *Writer) writeBatch() {
+	batch := w.batch
+	if batch == nil {
+		return
+	}
+	w.batch = nil
+	w.progress.Broadcast()
+	w.wakeNext()
+	w.mu.Unlock()
+
+	// Moving a deadline costs more than reading the clock.
+	if time.Since(w.renewed) > w.timeout/16 {
+		w.renewed = time.Now()
+		_ = w.conn.SetWriteDeadline(w.renewed.Add(w.timeout)) // if it is closed, Write says so
+	}
+	if _, err := w.conn.Write(*batch); err != nil {
+		w.Abort(err)
+	}
+	if *batch = (*batch)[:0]; cap(*batch) <= maxPooledBatch {
+		batches.Put(batch)
+	}
+	w.mu.Lock()
+	w.progress.Broadcast()
+}
+
+// Pace is for a server's read loop to call before each frame. It flushes
+// unless more input is at hand, and waits while the backlog is long. So a
+// client that asks without reading the answers cannot make them pile up.
+func (w *Writer) Pace(moreInput bool) error {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if !moreInput || w.backlog() >= batchSize {
+		w.flush()
+	}
+	for w.err == nil && w.backlog() >= maxBacklog {
+		w.flushSoon()
+		w.progress.Wait()
+	}
+	return w.err
+}
+
+// Finish waits until all frames are written, or the connection has failed.
+func (w *Writer) Finish() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	for w.flush(); w.err == nil && w.flushing; w.flush() {
+		w.progress.Wait()
+	}
+}
+
+// Abort closes the connection at once, and returns the first cause given.
+func (w *Writer) Abort(cause error) error {
+	w.mu.Lock()
+	if w.err == nil {
+		w.err = cause
+	}
+	cause = w.err
+	if w.batch != nil {
+		*w.batch = (*w.batch)[:0]
+	}
+	w.progress.Broadcast()
+	w.wakeNext()
+	w.mu.Unlock()
+
+	conn := w.conn
+	if secure, ok := conn.(*tls.Conn); ok {
+		conn = secure.NetConn() // TLS would wait to send its alert
+	}
+	_ = conn.Close() // a second close fails, harmlessly
+	return cause
+}
