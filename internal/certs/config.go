@@ -1,0 +1,149 @@
+package certs
+
+import (
+	"crypto/tls"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"time"
+)
+
+// DefaultDirectory is Let's Encrypt's.
+const DefaultDirectory = "https://acme-v02.api.letsencrypt.org/directory"
+
+// Config says which names need certificates, and where those come from. All
+// names are in lower case, without a final dot. With neither Certificates nor
+// ACME, there is no HTTPS.
+type Config struct {
+	Zone         string
+	Sites        []Site
+	Certificates []*tls.Certificate // from LoadPair
+	ACME         *ACME
+}
+
+// Site is a site's name, and its hosts and redirect hosts.
+type Site struct {
+	Name  string
+	Hosts []string // may hold "*", for which no certificate is needed
+}
+
+// ACME is the CA that issues whatever Certificates do not cover.
+type ACME struct {
+	Email     string
+	Directory string         // a URL, such as DefaultDirectory
+	RootCAs   *x509.CertPool // for reaching Directory; nil for the system's
+}
+
+// LoadPair reads a PEM certificate chain and its key, and checks that they
+// belong together and are valid now.
+func LoadPair(certFile, keyFile string) (*tls.Certificate, error) {
+	chain, err := os.ReadFile(certFile)
+	if err != nil {
+		return nil, err
+	}
+	key, err := os.ReadFile(keyFile)
+	if err != nil {
+		return nil, err
+	}
+	pair, err := tls.X509KeyPair(chain, key)
+	if err != nil {
+		return nil, fmt.Errorf("certificate %s with key %s: %s", certFile, keyFile, strings.TrimPrefix(err.Error(), "tls: "))
+	}
+	switch leaf, now := pair.Leaf, time.Now(); {
+	case now.After(leaf.NotAfter):
+		return nil, fmt.Errorf("certificate %s: expired at %s; renew it", certFile, moment(leaf.NotAfter))
+	case now.Before(leaf.NotBefore):
+		return nil, fmt.Errorf("certificate %s: not valid until %s; check this host's clock", certFile, moment(leaf.NotBefore))
+	case len(leaf.DNSNames)+len(leaf.IPAddresses) == 0:
+		return nil, fmt.Errorf("certificate %s: has no subject alternative name, so clients would refuse it", certFile)
+	}
+	return &pair, nil
+}
+
+func moment(t time.Time) string {
+	return t.UTC().Format(time.RFC3339)
+}
+
+// Check reports a host that would be left without a certificate. A site with
+// no hosts of its own needs one for its plain name.
+func (c Config) Check() error {
+	if !c.enabled() {
+		return nil
+	}
+	if c.ACME != nil && c.ACME.Directory == "" {
+		return errors.New("tls.acme: no directory")
+	}
+	for _, site := range c.Sites {
+		hosts := site.Hosts
+		if len(hosts) == 0 {
+			hosts = []string{site.Name + "." + c.Zone}
+		}
+		for _, host := range hosts {
+			switch {
+			case host == "*" || c.filesCover(host):
+			case net.ParseIP(host) != nil:
+				return fmt.Errorf("no certificate covers %q of site %s; add one to tls.certificates", host, site.Name)
+			case c.ACME == nil:
+				return fmt.Errorf("no certificate covers %q of site %s; add one to tls.certificates, or set tls.acme", host, site.Name)
+			}
+		}
+	}
+	return nil
+}
+
+func (c Config) enabled() bool {
+	return len(c.Certificates) > 0 || c.ACME != nil
+}
+
+func (c Config) wildcard() string {
+	return "*." + c.Zone
+}
+
+// filesCover takes a host or a wildcard.
+func (c Config) filesCover(name string) bool {
+	return slices.ContainsFunc(c.Certificates, func(pair *tls.Certificate) bool { return pair.Leaf.VerifyHostname(name) == nil })
+}
+
+// subjects lists the certificates to order, by their first names. Each host
+// gets its own, so that one whose proof fails holds up no other.
+func (c Config) subjects() []string {
+	if c.ACME == nil {
+		return nil
+	}
+	var subjects []string
+	orderZone := !c.filesCover(c.wildcard())
+	if orderZone {
+		subjects = append(subjects, c.wildcard())
+	}
+	for _, site := range c.Sites {
+		for _, host := range site.Hosts {
+			underZone := orderZone && (host == c.Zone || wildcardOf(host) == c.wildcard())
+			if host != "*" && !underZone && !c.filesCover(host) && !slices.Contains(subjects, host) {
+				subjects = append(subjects, host)
+			}
+		}
+	}
+	return subjects
+}
+
+// names lists all names of a subject's certificate.
+func (c Config) names(subject string) []string {
+	if subject == c.wildcard() {
+		return []string{subject, c.Zone}
+	}
+	return []string{subject}
+}
+
+func (c Config) inZone(name string) bool {
+	return name == c.Zone || strings.HasSuffix(name, "."+c.Zone)
+}
+
+// wildcardOf returns the wildcard that would cover host.
+func wildcardOf(host string) string {
+	_, parent, _ := strings.Cut(host, ".")
+	return "*." + parent
+}

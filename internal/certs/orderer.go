@@ -1,0 +1,253 @@
+package certs
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+)
+
+const (
+	// orderTimeout is below the first back-off, so that an order is over
+	// before another member may start one.
+	orderTimeout = 2 * time.Minute
+	// minReorder keeps a wrong clock, which makes every certificate look old,
+	// under Let's Encrypt's five duplicates a week.
+	minReorder = 36 * time.Hour
+)
+
+// backoff triples with each failure.
+type backoff struct{ first, most time.Duration }
+
+func (b backoff) after(failures int) time.Duration {
+	wait := b.first
+	for i := 1; i < failures && wait < b.most; i++ {
+		wait *= 3
+	}
+	return min(wait, b.most)
+}
+
+// failed returns the record of a failure that follows a.
+func (a attempt) failed(why string, now time.Time, b backoff) attempt {
+	now = now.UTC()
+	return attempt{key: a.key, Serial: a.Serial + 1, At: now, Next: now.Add(b.after(a.Failures + 1)), Failures: a.Failures + 1, Error: why}
+}
+
+func (a attempt) succeeded(now time.Time, rest time.Duration) attempt {
+	now = now.UTC()
+	return attempt{key: a.key, Serial: a.Serial + 1, At: now, Next: now.Add(rest)}
+}
+
+// allows reports whether another attempt may start.
+func (a attempt) allows(now, reloaded time.Time, b backoff) bool {
+	switch {
+	case a.At.Sub(now) > minReorder: // made by a clock that was wrong
+		return true
+	case a.Failures > 0 && reloaded.After(a.At):
+		return now.Sub(a.At) >= b.first
+	}
+	return !now.Before(a.Next)
+}
+
+// advice is what the CA last said of a certificate (RFC 9773).
+type advice struct {
+	chain string
+	asked time.Time
+	renew time.Time // zero if it has not said
+}
+
+// orderer decides when to go to the CA.
+type orderer struct {
+	*Manager
+	seen   []Member
+	steady time.Time         // since when the members have been those seen
+	advice map[string]advice // by subject
+}
+
+// step makes at most one attempt.
+func (o *orderer) step(config Config) {
+	members := o.members()
+	if !slices.Equal(members, o.seen) {
+		o.seen, o.steady = members, time.Now()
+	}
+	if config.ACME == nil || !o.leads(members) {
+		o.block(nil)
+		return
+	}
+	if time.Since(o.steady) < o.timing.settle {
+		return
+	}
+	o.seekAdvice(config)
+	if o.next(config) == "" {
+		o.block(nil)
+		return
+	}
+	// Another member may have the certificate, or know of a recent attempt.
+	outcomes := o.syncAll(members)
+	subject := o.next(config)
+	if subject == "" {
+		return
+	}
+	err := o.attempt(config, key{config.ACME.Directory, subject}, outcomes)
+	if o.block(err); err != nil {
+		o.steady = time.Now()
+	}
+}
+
+// next returns a subject that is due and may be tried now, or "".
+func (o *orderer) next(config Config) string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	now := time.Now()
+	if o.config.ACME != config.ACME || !o.state.attempt(key{Directory: config.ACME.Directory}).allows(now, o.reloaded, o.timing.contact) {
+		return ""
+	}
+	for _, subject := range o.subjects {
+		k := key{config.ACME.Directory, subject}
+		old, said := o.state.certificate(k), o.advice[subject]
+		due := old.due(now) || said.chain == old.Chain && !said.renew.IsZero() && now.After(said.renew)
+		if due && o.state.attempt(k).allows(now, o.reloaded, o.timing.order) && len(config.proofs(subject, old, o.seen)) > 0 {
+			return subject
+		}
+	}
+	return ""
+}
+
+// attempt records what the CA does. It returns an error only for trouble in
+// the cluster, which costs nothing to try again.
+func (o *orderer) attempt(config Config, k key, synced []outcome) error {
+	current, _ := o.snapshot()
+	for _, s := range synced {
+		if s.err != nil && current.certificate(k) == nil {
+			return fmt.Errorf("cannot ask whether it has been issued: %w", s.err)
+		}
+	}
+	if current.Account == nil {
+		_, text, err := newKey()
+		if err != nil {
+			return err
+		}
+		o.merge(state{Account: &account{Created: time.Now().UTC(), Key: text}})
+	}
+	if err := o.secure(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(o.ctx, orderTimeout)
+	defer cancel()
+	ca := newCA(config.ACME)
+	defer ca.close()
+	if !o.register(ctx, ca) {
+		return nil
+	}
+	return o.order(ctx, ca, config, k)
+}
+
+// secure makes sure that the state would outlive a crash of this member.
+func (o *orderer) secure() error {
+	o.merge(state{}) // tries again a save that failed
+	outcomes := o.syncAll(o.seen)
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.saveErr == nil || slices.ContainsFunc(outcomes, func(s outcome) bool { return s.err == nil && s.saved }) {
+		return nil
+	}
+	return fmt.Errorf("no member could save it: %w", o.saveErr)
+}
+
+// register also shows whether the CA is up, before a rate limit is touched.
+func (o *orderer) register(ctx context.Context, ca *ca) bool {
+	current, _ := o.snapshot()
+	last := current.attempt(key{Directory: ca.config.Directory})
+	err := ca.register(ctx, current.Account.Key)
+	switch {
+	case o.ctx.Err() != nil:
+		return false
+	case err != nil:
+		o.record(last, last.failed(oneLine(err), time.Now(), o.timing.contact))
+	case last.Failures > 0:
+		o.record(last, last.succeeded(time.Now(), 0))
+	}
+	return err == nil
+}
+
+// order counts the attempt as failed before it begins, in case of a crash.
+func (o *orderer) order(ctx context.Context, ca *ca, config Config, k key) error {
+	if o.next(config) != k.Subject {
+		return nil // another member began meanwhile
+	}
+	current, _ := o.snapshot()
+	last, old := current.attempt(k), current.certificate(k)
+	claim := last.failed(o.options.Name+" began an order and has not finished it", time.Now(), o.timing.order)
+	o.merge(state{Attempts: []attempt{claim}})
+	if err := o.secure(); err != nil {
+		return err
+	}
+	if current, _ = o.snapshot(); compareAttempts(current.attempt(k), claim) != 0 {
+		return nil // another member's claim won
+	}
+	request := request{key: k, names: config.names(k.Subject), proofs: config.proofs(k.Subject, old, o.seen)}
+	if old != nil && last.Failures == 0 { // a CA that has lost the old one refuses to replace it
+		request.replaces = old.pair.Leaf
+	}
+	issued, err := ca.obtain(ctx, request, solver{o.Manager, config})
+	o.challenges.setOurs(nil)
+	if err == nil {
+		done := claim.succeeded(time.Now(), min(issued.lifetime()/3, minReorder))
+		o.merge(state{Certificates: []certificate{issued}, Attempts: []attempt{done}})
+	} else if o.ctx.Err() == nil {
+		if errors.Is(err, errUnproved) {
+			err = fmt.Errorf("%w; %s", err, config.remedy(k.Subject))
+		}
+		failure := last.failed(oneLine(err), time.Now(), o.timing.order)
+		failure.Serial = claim.Serial + 1
+		o.record(last, failure)
+	}
+	return nil
+}
+
+func (c Config) remedy(subject string) string {
+	if c.inZone(subject) {
+		return "check the delegation of " + c.Zone + " with ringcdn check --live"
+	}
+	return fmt.Sprintf("point %s at the edges, or add a CNAME from %s to %s", subject, challengePrefix+subject, challengePrefix+c.Zone)
+}
+
+// record logs a failure unless it is the same as the last.
+func (o *orderer) record(last, a attempt) {
+	if a.Error != "" && a.Error != last.Error {
+		o.options.Log.Warn("certificate order failed", "ca", a.Directory, "name", a.Subject, "error", a.Error, "retry", moment(a.Next))
+	}
+	o.merge(state{Attempts: []attempt{a}})
+}
+
+func (o *orderer) block(err error) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if err != nil && o.blocked == nil && o.ctx.Err() == nil {
+		o.options.Log.Warn("certificate order is held up", "error", err)
+	}
+	o.blocked = err
+}
+
+// seekAdvice asks about at most one certificate. A CA that must revoke one
+// says so this way; if it cannot be asked, the calendar still holds.
+func (o *orderer) seekAdvice(config Config) {
+	current, _ := o.snapshot()
+	for _, c := range current.Certificates {
+		if c.Directory != config.ACME.Directory {
+			continue
+		}
+		said := o.advice[c.Subject]
+		if said.chain != c.Chain {
+			o.advice[c.Subject] = advice{chain: c.Chain, asked: time.Now()}
+		} else if time.Since(said.asked) > o.timing.advice {
+			ctx, cancel := context.WithTimeout(o.ctx, requestTimeout)
+			defer cancel()
+			ca := newCA(config.ACME)
+			defer ca.close()
+			o.advice[c.Subject] = advice{chain: c.Chain, asked: time.Now(), renew: ca.renewalTime(ctx, c.pair.Leaf)}
+			return
+		}
+	}
+}

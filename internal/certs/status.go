@@ -1,0 +1,85 @@
+package certs
+
+import (
+	"cmp"
+	"crypto/x509"
+	"fmt"
+	"strings"
+	"time"
+)
+
+// expiryWarning is how long before it expires a file's certificate is pointed out.
+const expiryWarning = 14 * 24 * time.Hour
+
+// Status is a member's view of its certificates. It is zero without HTTPS.
+type Status struct {
+	Expiry  time.Time // the earliest among those in use; zero if there is none
+	Trouble string    // one line; "" if all is well
+}
+
+// Status says when the certificates expire, and why any is missing or overdue.
+func (m *Manager) Status() Status {
+	members, now := m.members(), time.Now()
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	var status Status
+	for _, pair := range m.table.Load().all {
+		if status.Expiry.IsZero() || pair.Leaf.NotAfter.Before(status.Expiry) {
+			status.Expiry = pair.Leaf.NotAfter
+		}
+	}
+	var troubles []string
+	for _, subject := range m.subjects {
+		if why := m.trouble(key{m.config.ACME.Directory, subject}, members, now); why != "" {
+			troubles = append(troubles, "certificate for "+subject+": "+why)
+		}
+	}
+	for _, pair := range m.config.Certificates {
+		if why := expiring(pair.Leaf, now); why != "" {
+			troubles = append(troubles, why)
+		}
+	}
+	if m.saveErr != nil {
+		troubles = append(troubles, "certificates are not being saved: "+m.saveErr.Error())
+	}
+	if len(troubles) > 0 {
+		status.Trouble = troubles[0]
+	}
+	if len(troubles) > 1 {
+		status.Trouble += fmt.Sprintf(" (and %d more)", len(troubles)-1)
+	}
+	return status
+}
+
+// trouble says why k is not as it should be, or "". It needs mu.
+func (m *Manager) trouble(k key, members []Member, now time.Time) string {
+	old, last := m.state.certificate(k), m.state.attempt(k)
+	if !old.due(now) && last.Error == "" {
+		return ""
+	}
+	if contact := m.state.attempt(key{Directory: k.Directory}); contact.Error != "" {
+		last = contact
+	}
+	switch {
+	case len(m.config.proofs(k.Subject, old, members)) == 0:
+		return "no front end is up to answer the CA; run ringcdn dns, or an edge with --dns"
+	case m.blocked != nil:
+		return oneLine(m.blocked)
+	case last.Error != "":
+		return last.Error + "; next try at " + moment(last.Next)
+	}
+	return "waiting for " + members[0].Name + " to order it"
+}
+
+func expiring(leaf *x509.Certificate, now time.Time) string {
+	left := leaf.NotAfter.Sub(now)
+	if left > min(expiryWarning, leaf.NotAfter.Sub(leaf.NotBefore)/3) {
+		return ""
+	}
+	verb := "expires"
+	if left < 0 {
+		verb = "expired"
+	}
+	name := cmp.Or(strings.Join(leaf.DNSNames[:min(1, len(leaf.DNSNames))], ""), leaf.Subject.String())
+	return fmt.Sprintf("certificate for %s: %s at %s; replace its files and reload", name, verb, moment(leaf.NotAfter))
+}

@@ -1,0 +1,63 @@
+package certs
+
+import (
+	"crypto/tls"
+	"errors"
+	"slices"
+	"strings"
+	"time"
+)
+
+var errNoCertificate = errors.New("no certificate has been issued yet")
+
+// table finds the certificate for a handshake. It is immutable.
+type table struct {
+	byName   map[string][]*tls.Certificate
+	fallback []*tls.Certificate
+	all      []*tls.Certificate
+}
+
+func newTable(config Config, subjects []string, s state) *table {
+	t := &table{byName: map[string][]*tls.Certificate{}, all: slices.Clone(config.Certificates)}
+	for _, subject := range subjects {
+		if c := s.served(key{config.ACME.Directory, subject}); c != nil {
+			t.all = append(t.all, c.pair)
+		}
+	}
+	for _, pair := range t.all {
+		for _, name := range pair.Leaf.DNSNames {
+			name = strings.ToLower(name)
+			t.byName[name] = append(t.byName[name], pair)
+		}
+	}
+	for _, candidates := range [][]*tls.Certificate{t.byName[config.wildcard()], t.byName[config.Zone], t.all[:min(1, len(t.all))]} {
+		if t.fallback == nil && len(candidates) > 0 {
+			t.fallback = candidates
+		}
+	}
+	return t
+}
+
+// choose prefers the name's own certificate to a wildcard. With no name or an
+// unknown one it gives the zone's: Host alone picks the site.
+func (t *table) choose(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	name := strings.ToLower(hello.ServerName)
+	exact, wild := t.byName[name], t.byName[wildcardOf(name)]
+	if len(exact)+len(wild) == 0 {
+		wild = t.fallback
+	}
+	candidates := slices.Concat(exact, wild)
+	if len(candidates) == 0 {
+		return nil, errNoCertificate
+	}
+	if len(candidates) > 1 {
+		now, anyName := time.Now(), *hello
+		anyName.ServerName = "" // only the kind of key is in question
+		for _, pair := range candidates {
+			if now.Before(pair.Leaf.NotAfter) && anyName.SupportsCertificate(pair) == nil {
+				return pair, nil
+			}
+		}
+	}
+	return candidates[0], nil
+}
