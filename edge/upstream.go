@@ -83,7 +83,7 @@ func (e *Edge) failed(r *request, fwd string, err error, resp *message.Response)
 	status, text := http.StatusBadGateway, "the origin is unreachable or gave no valid answer; the edge's log has the cause"
 	switch {
 	case errors.Is(err, origin.ErrRefused):
-		status, text = http.StatusForbidden, "this site serves only GET and HEAD of objects, without a query"
+		status, text = http.StatusForbidden, "this site serves only GET and HEAD of objects"
 	case errors.Is(err, context.Canceled):
 		status, text = statusClientLeft, "the request was given up"
 	case errors.Is(err, origin.ErrUpload):
