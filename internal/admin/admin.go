@@ -1,0 +1,138 @@
+// Package admin serves a member's admin port: /metrics for Prometheus,
+// /healthz for supervisors, and a dashboard of the whole cluster for people.
+//
+// Nothing here changes anything, and nothing asks for a password, so the port
+// belongs on loopback or a private network.
+package admin
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+const (
+	maxConnections = 128
+	maxHeaderBytes = 32 << 10
+	requestTimeout = 10 * time.Second
+	idleTimeout    = time.Minute
+)
+
+// Options connect the admin port to its member. All but Hosts and Log are required.
+type Options struct {
+	// Hosts are the names by which the dashboard may be reached, besides the
+	// port's own address and localhost. "*" allows any.
+	Hosts []string
+
+	// Health returns why the member cannot serve, or nil.
+	Health func() error
+
+	// Figures returns this member's own figures, without waiting on another.
+	Figures func() Figures
+
+	// Rings returns each region's ring.
+	Rings func() map[string]*ring.Ring
+
+	// Status and Locate return what `status --json` and `locate --json`
+	// print. They are passed to the page as JSON, and never looked into.
+	Status func(ctx context.Context) (any, error)
+	Locate func(ctx context.Context, url string) (any, error)
+
+	Log *slog.Logger
+}
+
+// Server is an open admin port.
+type Server struct {
+	server *http.Server
+	addr   net.Addr
+	done   chan struct{}
+}
+
+// Listen serves on address, a host and port, until Close.
+func Listen(address string, options Options) (*Server, error) {
+	listener, err := net.Listen("tcp", address)
+	if err != nil {
+		return nil, fmt.Errorf("open the admin port: %w", err)
+	}
+	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
+	s := &Server{addr: listener.Addr(), done: make(chan struct{}), server: &http.Server{
+		Handler:        newHandler(options),
+		ReadTimeout:    requestTimeout,
+		WriteTimeout:   2 * requestTimeout,
+		IdleTimeout:    idleTimeout,
+		MaxHeaderBytes: maxHeaderBytes,
+		ErrorLog:       slog.NewLogLogger(log.Handler(), slog.LevelWarn),
+	}}
+	go func() {
+		defer close(s.done)
+		if err := s.server.Serve(netutil.LimitListener(listener, maxConnections)); err != http.ErrServerClosed {
+			log.Error("serve the admin port", "error", err)
+		}
+	}()
+	return s, nil
+}
+
+// Addr returns the address that was bound.
+func (s *Server) Addr() string { return s.addr.String() }
+
+// Close stops serving at once.
+func (s *Server) Close() {
+	_ = s.server.Close() // only a listener's error, and it is closed either way
+	<-s.done
+}
+
+func newHandler(options Options) http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("GET /metrics", metricsHandler(options.Figures))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
+		if err := options.Health(); err != nil {
+			http.Error(w, err.Error(), http.StatusServiceUnavailable)
+			return
+		}
+		_, _ = fmt.Fprintln(w, "ok") // a client that left needs no answer
+	})
+	mux.Handle("GET /", onlyHosts(options.Hosts, dashboardHandler(options)))
+	return mux
+}
+
+// onlyHosts stops another site's script from reading the dashboard by
+// pointing its own name at this address (DNS rebinding).
+func onlyHosts(allowed []string, next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
+		if host := bareHost(r.Host); !hostAllowed(host, local.AddrPort().Addr(), allowed) {
+			http.Error(w, fmt.Sprintf("the dashboard does not answer to %q; use its address, or add --admin-host", host),
+				http.StatusMisdirectedRequest)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func hostAllowed(host string, local netip.Addr, allowed []string) bool {
+	for _, name := range allowed {
+		if name == "*" || bareHost(name) == host {
+			return true
+		}
+	}
+	addr, err := netip.ParseAddr(host)
+	return host == "localhost" || err == nil && (addr.IsLoopback() || addr.IsUnspecified() || addr == local.Unmap())
+}
+
+// bareHost drops the port, brackets and final dot, and lowers the case.
+func bareHost(host string) string {
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	return strings.ToLower(strings.Trim(host, "[]."))
+}

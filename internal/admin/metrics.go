@@ -1,0 +1,151 @@
+package admin
+
+import (
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/ringcdn/ringcdn/dnsfront"
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/edge/store"
+)
+
+// maxScrapes bounds the requests for /metrics that run at once.
+const maxScrapes = 8
+
+// Figures are one member's counts at a moment. The request path keeps them in
+// its own atomics, so metrics cost nothing until they are scraped.
+type Figures struct {
+	Name, Region, Version string
+
+	Members      map[string]int // how many this member sees in each state
+	ReloadFailed bool           // the last reload was refused
+	CertExpiry   time.Time      // of the certificate that expires first; zero if there is none
+
+	Edge *EdgeFigures    // nil unless this is an edge
+	DNS  *dnsfront.Stats // nil unless this is a front end
+}
+
+// EdgeFigures are the figures that only an edge has.
+type EdgeFigures struct {
+	edge.Stats
+	Store store.Stats
+
+	Memory, Disk     int64 // the cache's limits, in bytes
+	Share            float64
+	Connections      int
+	AccessLogDropped uint64 // lines
+}
+
+func metricsHandler(figures func() Figures) http.Handler {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(
+		collectors.NewGoCollector(),
+		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
+		collector(figures),
+	)
+	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
+}
+
+// collector turns figures into metrics. Every label's values come from the
+// config, the member list or a fixed set, never from a client.
+type collector func() Figures
+
+// Describe says nothing, since which metrics exist depends on the member's roles.
+func (collector) Describe(chan<- *prometheus.Desc) {}
+
+func (c collector) Collect(metrics chan<- prometheus.Metric) {
+	f, out := c(), scrape(metrics)
+	out.add("info", "Always 1; the labels describe this member.", 1, "name", f.Name, "region", f.Region, "version", f.Version)
+	for _, state := range []string{"up", "draining", "down"} {
+		out.add("members", "Members in each state, as this one sees them.", float64(f.Members[state]), "state", state)
+	}
+	out.add("config_reload_failed", "1 if the last reload was refused.", oneIf(f.ReloadFailed))
+	if !f.CertExpiry.IsZero() {
+		out.add("certificate_expiry_timestamp_seconds", "When the first certificate expires.", float64(f.CertExpiry.Unix()))
+	}
+	if f.Edge != nil {
+		out.addEdge(f.Edge)
+		out.addStore(f.Edge)
+	}
+	if f.DNS != nil {
+		out.addDNS(f.DNS)
+	}
+}
+
+type scrape chan<- prometheus.Metric
+
+func (out scrape) addEdge(e *EdgeFigures) {
+	out.add("ring_share_ratio", "This edge's share of its region's slots.", e.Share)
+	out.add("connections", "Open connections from clients.", float64(e.Connections))
+	out.add("requests_total", "Requests from clients.", float64(e.Requests))
+	out.add("peer_requests_total", "Requests that other edges forwarded.", float64(e.PeerRequests))
+	out.add("failovers_total", "Times that a peer did not answer and the next was tried.", float64(e.Failovers))
+	out.add("handed_over_total", "Responses given to a new owner.", float64(e.HandedOver))
+	out.add("access_log_dropped_total", "Access log lines lost because the log was behind or failing.", float64(e.AccessLogDropped))
+	for _, s := range e.Sites {
+		for outcome, n := range s.Outcomes {
+			out.add("site_requests_total", "Requests from clients, by how they were answered.", float64(n), "site", s.Name, "outcome", outcome)
+		}
+		for class, n := range s.Statuses {
+			out.add("site_responses_total", "Responses to clients, by class of status.", float64(n), "site", s.Name, "status", class)
+		}
+		out.add("site_sent_bytes_total", "Body bytes sent to clients.", float64(s.Bytes), "site", s.Name)
+		out.add("origin_fetches_total", "Requests sent to the origin.", float64(s.OriginFetches), "site", s.Name)
+		out.add("origin_errors_total", "Requests to the origin that failed.", float64(s.OriginErrors), "site", s.Name)
+	}
+}
+
+func (out scrape) addStore(e *EdgeFigures) {
+	out.add("cache_hits_total", "Requests that this edge's store answered without a fetch of their own.", float64(e.Hits))
+	out.add("cache_misses_total", "Requests for which this edge's store needed a fetch.", float64(e.Misses))
+	for tier, t := range map[string]struct{ objects, bytes, limit int64 }{
+		"memory": {e.Store.Objects, e.Store.Bytes, e.Memory},
+		"disk":   {e.Store.DiskObjects, e.Store.DiskBytes, e.Disk},
+	} {
+		out.add("cache_objects", "Objects held.", float64(t.objects), "tier", tier)
+		out.add("cache_bytes", "Bytes used, overhead included.", float64(t.bytes), "tier", tier)
+		out.add("cache_limit_bytes", "Bytes allowed.", float64(t.limit), "tier", tier)
+	}
+	out.add("cache_evictions_total", "Objects pushed out of memory.", float64(e.Store.Evictions))
+	out.add("cache_disk_errors_total", "Disk reads and writes that failed, and records found damaged.", float64(e.Store.DiskErrors))
+	out.add("cache_disk_skipped_total", "Writes left out because the disk was behind or failing.", float64(e.Store.DiskSkipped))
+}
+
+func (out scrape) addDNS(d *dnsfront.Stats) {
+	for rcode, n := range d.Replies {
+		out.add("dns_replies_total", "DNS replies, by response code.", float64(n), "rcode", rcode)
+	}
+	out.add("dns_tcp_messages_total", "DNS messages that came over TCP.", float64(d.TCP))
+	out.add("dns_truncated_total", "DNS replies too large for UDP.", float64(d.Truncated))
+	out.add("dns_dropped_total", "DNS messages that were not queries.", float64(d.Dropped))
+	out.add("dns_hot_slots", "Slots that DNS spreads over several edges.", float64(len(d.HotSlots)))
+	for name, healthy := range d.Healthy {
+		out.add("dns_edge_healthy", "1 if the edge answered this front end's last probe.", oneIf(healthy), "edge", name)
+	}
+}
+
+// add sends one sample: a counter if name ends in _total, else a gauge.
+// labels are names and values in turn.
+func (out scrape) add(name, help string, value float64, labels ...string) {
+	kind := prometheus.GaugeValue
+	if strings.HasSuffix(name, "_total") {
+		kind = prometheus.CounterValue
+	}
+	pairs := prometheus.Labels{}
+	for i := 0; i < len(labels); i += 2 {
+		pairs[labels[i]] = strings.ToValidUTF8(labels[i+1], "?")
+	}
+	out <- prometheus.MustNewConstMetric(prometheus.NewDesc("ringcdn_"+name, help, nil, pairs), kind, value)
+}
+
+func oneIf(condition bool) float64 {
+	if condition {
+		return 1
+	}
+	return 0
+}
