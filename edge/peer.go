@@ -123,7 +123,7 @@ func (p peerHandler) Serve(ctx context.Context, req *message.Request, resp *mess
 		return
 	}
 	// The sender may have acknowledged a purge that has not reached us yet.
-	if !e.purges.Covers(h.purges) && (e.cluster.CatchUp(ctx, h.from) != nil || !e.purges.Covers(h.purges)) {
+	if !e.purges.Covers(h.purges) && e.cluster.CatchUp(ctx, h.from) != nil {
 		resp.Status = http.StatusServiceUnavailable
 		return
 	}
