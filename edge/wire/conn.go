@@ -37,7 +37,7 @@ const (
 	opening    phase = iota // a handshake or the rest of a head
 	idle                    // another request
 	serving                 // the handler
-	untimed                 // nothing: it is a tunnel, or HTTP/2, which keeps its own times
+	untimed                 // nothing: it is a tunnel
 	halfClosed              // the far end of a tunnel that the client has ended
 )
 

@@ -1,14 +1,24 @@
 package wire
 
-import (
-	"golang.org/x/net/http2"
-)
+import "github.com/ringcdn/ringcdn/edge/wire/h2"
 
+// serveHTTP2 leaves the timeouts to the patrol, as the HTTP/1.1 lane does.
 func (c *conn) serveHTTP2() {
-	c.enter(untimed)
-	server := &http2.Server{IdleTimeout: c.server.limits.Idle}
-	server.ServeConn(c.stream, &http2.ServeConnOpts{
-		Context: c.ctx,
-		Handler: &adapter{server: c.server, shared: c.newRequest(), altSvc: c.port.altSvc},
+	h2.ServeConn(c.ctx, c.stream, c.server.handler, h2.Options{
+		Request:        c.newRequest(),
+		Extra:          c.port.altSvc,
+		MaxHeaderBytes: MaxHeaderBytes,
+		Stall:          c.server.limits.Stall,
+		Shutdown:       c.server.closing,
+		Poll:           c.socket.poll,
+		Panicked:       c.server.warnPanic,
+		Busy: func(busy bool) {
+			if busy {
+				c.enter(serving)
+			} else {
+				c.enter(idle)
+			}
+		},
 	})
+	c.finish()
 }

@@ -59,6 +59,14 @@ func Seal(frame []byte) {
 	frame[0], frame[1], frame[2] = byte(n>>16), byte(n>>8), byte(n)
 }
 
+// AppendData appends data as DATA frames, the last with flags.
+func AppendData(dst []byte, stream uint32, data []byte, flags uint8) []byte {
+	for ; len(data) > MaxData; data = data[MaxData:] {
+		dst = Frame{Data, 0, stream, data[:MaxData]}.Append(dst)
+	}
+	return Frame{Data, flags, stream, data}.Append(dst)
+}
+
 // Reader reads frames without copying them.
 type Reader struct {
 	src        io.Reader

@@ -3,7 +3,6 @@ package mux
 import (
 	"context"
 	"errors"
-	"slices"
 	"sync"
 	"time"
 
@@ -29,6 +28,7 @@ type Stream struct {
 	wake      sync.Cond
 	credit    int64
 	remaining int64 // of the declared length; negative if there is none
+	sentAt    int64 // w.sent when the timer was set
 	queued    bool
 	over      bool // ended or stopped: it sends no more
 }
@@ -53,50 +53,8 @@ func (w *Writer) Streams() int {
 	return w.streams
 }
 
-// Grant adds to the connection's credit and returns the sum.
-func (w *Writer) Grant(n int64) int64 {
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.credit += n
-	w.wakeNext()
-	return w.credit
-}
-
-// Spend takes n bytes of the connection's credit if it has them. It is for
-// a body that is appended whole, between Begin and Commit.
-func (w *Writer) Spend(n int) bool {
-	if int64(n) > w.credit {
-		return false
-	}
-	w.credit -= int64(n)
-	return true
-}
-
-// AppendData appends data as DATA frames, the last with flags.
-func AppendData(dst []byte, stream uint32, data []byte, flags uint8) []byte {
-	for ; len(data) > MaxData; data = data[MaxData:] {
-		dst = Frame{Data, 0, stream, data[:MaxData]}.Append(dst)
-	}
-	return Frame{Data, flags, stream, data}.Append(dst)
-}
-
-func (w *Writer) wakeNext() {
-	if len(w.queue) > 0 {
-		w.queue[0].wake.Signal()
-	}
-}
-
 // Context ends when s is stopped.
 func (s *Stream) Context() context.Context { return s.ctx }
-
-// Grant adds to the stream's credit, which may go below zero, and returns the sum.
-func (s *Stream) Grant(n int64) int64 {
-	s.w.mu.Lock()
-	defer s.w.mu.Unlock()
-	s.credit += n
-	s.wake.Signal()
-	return s.credit
-}
 
 // Stop makes sure that s sends no more, and ends its context.
 func (s *Stream) Stop() {
@@ -169,6 +127,7 @@ func (s sender) Write(p []byte) (int, error) {
 		}
 		n := min(int64(len(p)-sent), s.credit, w.credit, batchSize)
 		s.credit, w.credit, s.remaining = s.credit-n, w.credit-n, s.remaining-n
+		w.sent += n
 		var flags uint8
 		if s.remaining == 0 {
 			flags = End
@@ -198,53 +157,5 @@ func (s *Stream) push() {
 		s.w.flush()
 	} else {
 		s.w.flushSoon()
-	}
-}
-
-// awaitTurn waits until s may add a frame, and reports false if it never
-// may. Streams take turns in order, and only the first in line is woken.
-func (s *Stream) awaitTurn() bool {
-	w := s.w
-	defer s.leaveQueue()
-	for waited := false; !s.over && w.err == nil; waited = true {
-		first := len(w.queue) == 0 || w.queue[0] == s
-		switch {
-		case s.credit <= 0:
-			s.leaveQueue()
-		case first && w.credit > 0 && w.backlog() < batchSize:
-			s.unwatch(waited)
-			return true
-		case !s.queued:
-			s.queued, w.queue = true, append(w.queue, s)
-		}
-		if !waited {
-			s.watch()
-		}
-		w.flushSoon()
-		s.wake.Wait()
-	}
-	s.unwatch(true)
-	return false
-}
-
-func (s *Stream) leaveQueue() {
-	if s.queued {
-		at := slices.Index(s.w.queue, s)
-		s.queued, s.w.queue = false, slices.Delete(s.w.queue, at, at+1)
-		s.w.wakeNext()
-	}
-}
-
-func (s *Stream) watch() {
-	if s.timer != nil {
-		s.timer.Reset(s.stall)
-	} else if s.stall > 0 {
-		s.timer = time.AfterFunc(s.stall, s.Stop)
-	}
-}
-
-func (s *Stream) unwatch(waited bool) {
-	if waited && s.timer != nil {
-		s.timer.Stop()
 	}
 }

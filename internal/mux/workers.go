@@ -1,8 +1,6 @@
 package mux
 
 import (
-	"log/slog"
-	"runtime/debug"
 	"sync"
 	"time"
 )
@@ -84,11 +82,11 @@ func (ws *Workers) Close() {
 }
 
 // Guard runs a handler's code and reports whether it returned. A panic is
-// logged, so that it costs one request and not the process.
-func Guard(log *slog.Logger, run func()) (returned bool) {
+// reported, so that it costs one request and not the process.
+func Guard(report func(cause any), run func()) (returned bool) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			log.Error("panic while serving a request", "cause", cause, "stack", string(debug.Stack()))
+			report(cause)
 		}
 	}()
 	run()

@@ -43,12 +43,14 @@ type Writer struct {
 	progress sync.Cond // a batch was taken, or flushing ended
 	err      error
 	credit   int64     // body bytes that the connection may still carry
+	sent     int64     // body bytes that streams have added
 	streams  int       // open, and not yet ended or stopped
 	queue    []*Stream // waiting their turn for room or credit
 }
 
 // NewWriter returns a Writer that fails if a batch takes about timeout to
-// write. Its streams may send credit bytes in all until [Writer.Grant].
+// write, unless that is 0. Its streams may send credit bytes in all until
+// [Writer.Grant].
 func NewWriter(conn net.Conn, timeout time.Duration, credit int64, workers *Workers) *Writer {
 	w := &Writer{conn: conn, timeout: timeout, credit: credit, workers: workers}
 	w.progress.L, w.drainer = &w.mu, w.drain
@@ -130,19 +132,19 @@ func (w *Writer) flush() {
 // writeBatch releases the lock while it writes.
 func (w *Writer) writeBatch() {
 	batch := w.batch
-	if batch == nil {
+	if w.backlog() == 0 {
 		return
 	}
 	w.batch = nil
 	w.progress.Broadcast()
 	w.wakeNext()
-	w.mu.Unlock()
-
 	// Moving a deadline costs more than reading the clock.
-	if time.Since(w.renewed) > w.timeout/16 {
+	if w.timeout > 0 && w.err == nil && time.Since(w.renewed) > w.timeout/16 {
 		w.renewed = time.Now()
 		_ = w.conn.SetWriteDeadline(w.renewed.Add(w.timeout)) // if it is closed, Write says so
 	}
+	w.mu.Unlock()
+
 	if _, err := w.conn.Write(*batch); err != nil {
 		w.Abort(err)
 	}
@@ -178,24 +180,30 @@ func (w *Writer) Finish() {
 	}
 }
 
-// Abort closes the connection at once, and returns the first cause given.
-func (w *Writer) Abort(cause error) error {
+// Abort fails all reads and writes, those under way too. It does not close the
+// connection, which could wait for the very read that called it.
+func (w *Writer) Abort(cause error) {
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	if w.err == nil {
 		w.err = cause
+		_ = w.conn.SetDeadline(time.Unix(1, 0)) // it fails only if closed already
 	}
-	cause = w.err
 	if w.batch != nil {
 		*w.batch = (*w.batch)[:0]
 	}
 	w.progress.Broadcast()
 	w.wakeNext()
-	w.mu.Unlock()
+}
 
+// Close closes the connection at once, and returns the first cause that it
+// or Abort was given.
+func (w *Writer) Close(cause error) error {
+	w.Abort(cause)
 	conn := w.conn
 	if secure, ok := conn.(*tls.Conn); ok {
 		conn = secure.NetConn() // TLS would wait to send its alert
 	}
-	_ = conn.Close() // a second close fails, harmlessly
-	return cause
+	_ = conn.Close() // there is nothing left to lose
+	return w.err
 }

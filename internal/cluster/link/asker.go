@@ -167,16 +167,16 @@ func (a *asker) retire() {
 
 func (a *asker) closeIfSpent() {
 	if a.retired && len(a.calls)+len(a.bodies) == 0 {
-		_ = a.out.Abort(errRetired) // run reports it
+		a.out.Abort(errRetired)
 	}
 }
 
 // run reads until the connection fails or ctx ends, and fails what is left.
 func (a *asker) run(ctx context.Context) {
-	defer context.AfterFunc(ctx, func() { _ = a.out.Abort(net.ErrClosed) })()
+	defer context.AfterFunc(ctx, func() { a.out.Abort(net.ErrClosed) })()
 	a.pulse.ping()
 	a.pulse.watch()
-	err := a.out.Abort(a.read(mux.NewReader(&a.pulse, maxFrame)))
+	err := a.out.Close(a.read(mux.NewReader(&a.pulse, maxFrame)))
 	if !errors.Is(err, ErrSilent) {
 		// As text, since io.EOF would pass for the end of a body.
 		err = fmt.Errorf("%w: %s", errBroken, err.Error())

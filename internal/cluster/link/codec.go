@@ -82,7 +82,7 @@ func parseRequest(payload []byte, req *message.Request) (window int64, err error
 	p := parser{rest: payload}
 	window = p.number(maxWindow)
 	*req = message.Request{
-		Method: p.text(), Scheme: scheme(p.text()), Host: p.text(), Target: p.text(), Proto: proto(p.text()),
+		Method: p.text(), Scheme: p.text(), Host: p.text(), Target: p.text(), Proto: p.text(),
 		Header: req.Header[:0],
 	}
 	req.Client, _ = netip.AddrFromSlice(p.bytes()) // no bytes, no address
@@ -90,19 +90,6 @@ func parseRequest(payload []byte, req *message.Request) (window int64, err error
 		req.Header = append(req.Header, message.Field{Name: p.text(), Value: p.text()})
 	}
 	return window, p.err
-}
-
-// scheme and proto return constants, since Request.Clone does not copy these.
-func scheme(s string) string { return oneOf(s, "http", "https") }
-func proto(s string) string  { return oneOf(s, "HTTP/1.1", "HTTP/2.0", "HTTP/3.0", "HTTP/1.0") }
-
-func oneOf(s string, known ...string) string {
-	for _, k := range known {
-		if s == k {
-			return k
-		}
-	}
-	return string([]byte(s))
 }
 
 // appendResponse appends the head of resp, with its Data if that is small, and

@@ -89,7 +89,7 @@ func (p *pulse) check() {
 	case p.silence == pingAfter:
 		p.sendPing()
 	case p.silence >= pingAfter+patience(p.least, p.roundTrip()):
-		_ = p.out.Abort(ErrSilent) // the read loop reports it
+		p.out.Abort(ErrSilent)
 		return
 	}
 	p.timer.Reset(tick)

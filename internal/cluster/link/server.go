@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 	"net"
+	"runtime/debug"
 	"sync"
 
 	"github.com/ringcdn/ringcdn/internal/mux"
@@ -17,6 +18,7 @@ type answerer struct {
 	out     *mux.Writer
 	pulse   pulse
 	workers mux.Workers
+	warned  sync.Once
 
 	req  message.Request // the read loop's, for hits
 	resp message.Response
@@ -31,10 +33,10 @@ func Serve(ctx context.Context, conn net.Conn, h message.Handler) {
 	a := &answerer{ctx: ctx, handler: h, streams: map[uint32]*mux.Stream{}}
 	a.out = mux.NewWriter(conn, answererPatience, mux.Unlimited, &a.workers)
 	a.pulse = pulse{src: conn, out: a.out, least: answererPatience, busy: func() bool { return a.out.Streams() > 0 }}
-	defer context.AfterFunc(ctx, func() { _ = a.out.Abort(ctx.Err()) })()
+	defer context.AfterFunc(ctx, func() { a.out.Abort(ctx.Err()) })()
 
 	// The asker reports a failed link: it knows which member this is.
-	_ = a.out.Abort(a.read(mux.NewReader(&a.pulse, maxFrame)))
+	_ = a.out.Close(a.read(mux.NewReader(&a.pulse, maxFrame)))
 	a.pulse.stop()
 	a.mu.Lock()
 	for _, s := range a.streams {
@@ -93,7 +95,7 @@ func (a *answerer) answer(f mux.Frame) error {
 	}
 	defer a.resp.Discard()
 	hit := false
-	if !mux.Guard(slog.Default(), func() { hit = a.handler.Hit(&a.req, &a.resp) }) {
+	if !mux.Guard(a.panicked, func() { hit = a.handler.Hit(&a.req, &a.resp) }) {
 		a.reset(f.Stream)
 		return nil
 	}
@@ -126,7 +128,7 @@ func (a *answerer) start(id uint32, window int64, req *message.Request, resp mes
 	a.pulse.watch()
 	a.workers.Go(func() {
 		whole := false
-		mux.Guard(slog.Default(), func() { whole = a.respond(s, id, req, &resp) })
+		mux.Guard(a.panicked, func() { whole = a.respond(s, id, req, &resp) })
 		if s.Stop(); !whole {
 			a.reset(id)
 		}
@@ -144,6 +146,12 @@ func (a *answerer) respond(s *mux.Stream, id uint32, req *message.Request, resp 
 	}
 	more := s.Head(func(dst []byte) ([]byte, bool) { return appendResponse(dst, id, resp) })
 	return !more || s.Send(resp) == nil
+}
+
+func (a *answerer) panicked(cause any) {
+	a.warned.Do(func() {
+		slog.Error("panic while serving a peer", "cause", cause, "stack", string(debug.Stack()))
+	})
 }
 
 func (a *answerer) reset(id uint32) {

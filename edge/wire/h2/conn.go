@@ -1,0 +1,169 @@
+// Package h2 is the HTTP/2 lane: a whole server for one connection (RFC 9113).
+//
+// A small hit is answered in the loop that reads frames, and all the answers
+// to one read share one write. Any other request gets a goroutine.
+//
+// What a client can make a connection hold or do is bounded; see limits.go.
+// There is no server push, priorities are ignored, and trailers are dropped.
+package h2
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"net"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/ringcdn/ringcdn/internal/mux"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// Options is what a connection needs of the server that accepted it.
+type Options struct {
+	Request        message.Request // the Scheme and Client of every request
+	Extra          message.Block   // added to every response
+	MaxHeaderBytes int             // as RFC 9113 §6.5.2 counts them; more gets 431
+
+	// Stall is how long a stream may wait for the client's credit or upload.
+	// The other time limits are the caller's, who has Busy to go by. To end an
+	// idle connection politely, make its Read return io.EOF.
+	Stall time.Duration
+
+	// Busy is called with true when requests start to be under way, and with
+	// false each time that the last has been answered. Calls do not overlap.
+	Busy func(bool)
+
+	// Shutdown, once closed, makes the next request ask the client to go away.
+	// All that it still sends is served.
+	Shutdown <-chan struct{}
+
+	// Poll calls step whenever there is input, until it returns true. Within
+	// step, Read may return syscall.EAGAIN in place of waiting.
+	Poll func(step func() (done bool)) error
+
+	// Panicked is called on the goroutine of a handler that panics.
+	Panicked func(cause any)
+}
+
+// conn is one connection. Above mu, what changes belongs to the read loop.
+type conn struct {
+	Options
+	ctx     context.Context
+	handler message.Handler
+	in      *mux.Reader
+	out     *mux.Writer
+	workers mux.Workers
+
+	greeted     bool // the preface has been read
+	settled     bool // and the client's first SETTINGS
+	warned      bool // of the shutdown
+	lastID      uint32
+	startCredit int64 // of a new stream, by the client's SETTINGS
+	allowance   allowance
+	decoder     *hpack.Decoder
+	block       block
+	head        head
+	resp        message.Response
+
+	tableOff bool // see appendHead; guarded by out
+
+	mu        sync.Mutex
+	streams   map[uint32]*stream // those that have a goroutine
+	abandoned []uint32           // streams reset while the client was still sending
+	intake    intake
+}
+
+// ServeConn serves nc, whose handshake is done, until the client leaves or
+// breaks the protocol, or ctx ends. It returns when all its calls to h have,
+// and leaves closing nc to the caller.
+func ServeConn(ctx context.Context, nc net.Conn, h message.Handler, opts Options) {
+	c := &conn{
+		Options: opts, ctx: ctx, handler: h, in: mux.NewReader(nc, mux.MaxData),
+		startCredit: defaultWindow, allowance: allowance{left: maxAllowance},
+		streams: map[uint32]*stream{}, intake: intake{window: connWindow},
+	}
+	c.out = mux.NewWriter(nc, 0, defaultWindow, &c.workers)
+	c.decoder = hpack.NewDecoder(tableSize, c.decoded)
+	defer context.AfterFunc(ctx, func() { c.out.Abort(ctx.Err()) })()
+	c.sendSettings()
+
+	var err error
+	_ = c.Poll(func() bool { // however the input ends, the same is to be done
+		err = c.read()
+		return !errors.Is(err, syscall.EAGAIN)
+	})
+	c.close(err)
+}
+
+// read handles frames until there is an error, and can go on after EAGAIN.
+func (c *conn) read() error {
+	for {
+		if err := c.out.Pace(c.in.Ready()); err != nil {
+			return err
+		}
+		if err := c.next(); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *conn) next() error {
+	if !c.greeted {
+		got, err := c.in.Take(len(preface))
+		if c.greeted = string(got) == preface; err == nil && !c.greeted {
+			return fault{codeProtocol, "no HTTP/2 preface"}
+		}
+		return err
+	}
+	f, err := c.in.Next()
+	switch err {
+	case nil:
+		return c.handle(f)
+	case mux.ErrFrameSize:
+		return fault{codeFrameSize, err.Error()}
+	}
+	return err
+}
+
+// close tells the client which requests were seen, and why there are no more.
+func (c *conn) close(cause error) {
+	c.mu.Lock()
+	for _, s := range c.streams {
+		c.stop(s)
+	}
+	c.mu.Unlock()
+	var why fault
+	errors.As(cause, &why)
+	c.goAway(c.lastID, why)
+	c.out.Finish()
+	c.workers.Close()
+}
+
+func (c *conn) goAway(lastID uint32, why fault) {
+	payload := binary.BigEndian.AppendUint32(nil, lastID)
+	payload = binary.BigEndian.AppendUint32(payload, uint32(why.code))
+	c.out.Add(mux.Frame{Type: frameGoAway, Payload: append(payload, why.reason...)})
+}
+
+// warnOfShutdown names no last stream, so that none is lost (RFC 9113 §6.8).
+func (c *conn) warnOfShutdown() {
+	select {
+	case <-c.Shutdown:
+		if !c.warned {
+			c.warned = true
+			c.goAway(mux.MaxStreamID, fault{})
+		}
+	default:
+	}
+}
+
+// sendNumber adds a frame whose payload is one number.
+func (c *conn) sendNumber(kind uint8, id, n uint32) {
+	var payload [4]byte
+	binary.BigEndian.PutUint32(payload[:], n)
+	c.out.Add(mux.Frame{Type: kind, Stream: id, Payload: payload[:]})
+}

@@ -1,0 +1,62 @@
+package h2
+
+import "time"
+
+// What one connection can hold.
+const (
+	// maxStreams is above the 100 that browsers assume.
+	maxStreams = 128
+
+	// maxHandlers also counts the goroutines of streams that have been reset
+	// or answered, so resetting streams is no way to start more of them.
+	maxHandlers = 2 * maxStreams
+
+	// Unread uploads. One that stalls leaves room for the others.
+	streamWindow = 512 << 10
+	connWindow   = 2 * streamWindow
+
+	// maxInline is the largest body that is written together with its head.
+	maxInline = 64 << 10
+
+	// maxContinuations bounds the frames of one header block. Its bytes are
+	// bounded by twice Options.MaxHeaderBytes.
+	maxContinuations = 64
+
+	// maxScratch is the most memory that is kept from one request's head for the next.
+	maxScratch = 8 << 10
+
+	// lingerTime is how long an upload may go on after its response has ended.
+	lingerTime = 500 * time.Millisecond
+)
+
+// What one connection can waste. Each frame that makes the server work and
+// gets no response draws on an allowance, which time and requests refill. The
+// connection is closed when it is spent.
+const (
+	maxAllowance = 4000
+	perSecond    = 100
+	perRequest   = 4
+
+	frameCost = 1
+	resetCost = 2 * perRequest // so at most half of all requests may be reset, in the long run
+)
+
+type allowance struct {
+	left     int
+	refilled time.Time
+}
+
+func (a *allowance) earn(n int) {
+	a.left = min(a.left+n, maxAllowance)
+}
+
+func (a *allowance) spend(cost int) error {
+	if since := time.Since(a.refilled); since >= time.Second {
+		a.earn(int(min(since, time.Hour).Seconds() * perSecond))
+		a.refilled = time.Now()
+	}
+	if a.left -= cost; a.left < 0 {
+		return fault{codeCalm, "too many resets or control frames"}
+	}
+	return nil
+}

@@ -1,0 +1,210 @@
+package h2
+
+import (
+	"errors"
+	"net/http"
+	"slices"
+
+	"github.com/ringcdn/ringcdn/internal/mux"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+var errReset = errors.New("stream closed before its upload was read")
+
+// stream is a request that could not be answered in the read loop.
+type stream struct {
+	conn   *conn
+	id     uint32
+	out    *mux.Stream
+	upload *upload          // nil if the request ended with its head
+	req    *message.Request // nil if resp is ready
+	resp   message.Response
+	isHead bool
+
+	headed bool // the final head has been sent; guarded by conn.out
+	reset  bool // by either side; guarded by conn.mu
+}
+
+// onRequest answers the request in c.head, or starts a stream that will.
+func (c *conn) onRequest(id uint32) error {
+	c.allowance.earn(perRequest)
+	c.warnOfShutdown()
+	tooLarge := c.block.size > c.MaxHeaderBytes
+	if !tooLarge && !c.head.finish(c.block.ends) {
+		return c.refuse(id, codeProtocol)
+	}
+	c.mu.Lock()
+	handlers := len(c.streams)
+	if handlers == 0 {
+		c.Busy(false)
+	}
+	c.mu.Unlock()
+	if handlers >= maxHandlers || handlers >= maxStreams && c.out.Streams() >= maxStreams {
+		return c.refuse(id, codeRefused)
+	}
+
+	req, resp := &c.head.req, &c.resp
+	defer resp.Discard()
+	var body *upload
+	if !c.block.ends {
+		body = newUpload(req)
+	}
+	ready := tooLarge
+	if tooLarge {
+		resp.Status = http.StatusRequestHeaderFieldsTooLarge
+	} else if !mux.Guard(c.Panicked, func() { ready = c.handler.Hit(req, resp) }) {
+		return c.refuse(id, codeInternal)
+	}
+	if !ready || body != nil || !c.answerNow(id, req.Method == http.MethodHead) {
+		c.start(id, ready, body)
+	}
+	return nil
+}
+
+// answerNow sends c.resp if it is small and the client has room for it.
+func (c *conn) answerNow(id uint32, isHead bool) bool {
+	frames, whole := c.appendWhole(c.out.Begin(), id, &c.resp, isHead, func(n int) bool {
+		return int64(n) <= c.startCredit && c.out.Spend(n)
+	})
+	c.out.Commit(frames)
+	return whole
+}
+
+// appendWhole appends all of resp, or nothing if that would take any waiting.
+func (c *conn) appendWhole(
+	dst []byte, id uint32, resp *message.Response, isHead bool, spend func(n int) bool,
+) (frames []byte, whole bool) {
+	size := len(resp.Data)
+	switch {
+	case resp.Status < http.StatusOK:
+	case isHead || message.Bodiless(resp.Status) || resp.Body == nil && size == 0 && resp.Length <= 0:
+		return c.appendHead(dst, id, resp, mux.End), true
+	case resp.Body == nil && size <= maxInline && (resp.Length < 0 || resp.Length == int64(size)) && spend(size):
+		return mux.AppendData(c.appendHead(dst, id, resp, 0), id, resp.Data, mux.End), true
+	}
+	return dst, false
+}
+
+// start moves the request, or its response if that is ready, to a goroutine.
+func (c *conn) start(id uint32, ready bool, body *upload) {
+	s := &stream{conn: c, id: id, upload: body, isHead: c.head.req.Method == http.MethodHead}
+	s.out = c.out.Open(c.ctx, id, c.startCredit, c.Stall)
+	if body != nil {
+		body.stream = s
+	}
+	if ready {
+		s.resp, c.resp = c.resp, message.Response{}
+	} else {
+		s.req = c.head.req.Clone()
+	}
+	c.mu.Lock()
+	if c.streams[id] = s; len(c.streams) == 1 {
+		c.Busy(true)
+	}
+	c.mu.Unlock()
+	c.workers.Go(s.run)
+}
+
+func (s *stream) run() {
+	c, whole := s.conn, false
+	mux.Guard(c.Panicked, func() { whole = s.respond() })
+	if whole && s.upload != nil {
+		s.upload.linger()
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	switch {
+	case s.reset:
+	case !whole:
+		c.sendReset(s.id, codeInternal)
+	case s.receiving():
+		c.sendReset(s.id, codeNone) // RFC 9113 §8.1
+	}
+	c.stop(s)
+	if delete(c.streams, s.id); len(c.streams) == 0 {
+		c.Busy(false)
+	}
+}
+
+// respond reports false if the response was cut.
+func (s *stream) respond() bool {
+	c, resp := s.conn, &s.resp
+	defer resp.Discard()
+	if s.req != nil {
+		c.handler.Serve(s.out.Context(), s.req, resp)
+	}
+	if resp.Status < http.StatusOK { // HTTP/2 has no 101
+		return false
+	}
+	more := s.out.Head(func(dst []byte) ([]byte, bool) {
+		s.headed = true
+		if frames, whole := c.appendWhole(dst, s.id, resp, s.isHead, s.out.Spend); whole {
+			return frames, true
+		}
+		return c.appendHead(dst, s.id, resp, 0), false
+	})
+	return !more || s.out.Send(resp) == nil
+}
+
+// refuse resets the stream whose head was just read.
+func (c *conn) refuse(id uint32, why code) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.block.ends {
+		c.abandon(id)
+	}
+	return c.reject(id, why)
+}
+
+func (c *conn) onReset(id uint32) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.streams[id]
+	if s == nil {
+		return c.allowance.spend(frameCost)
+	}
+	c.stop(s)
+	return c.allowance.spend(resetCost)
+}
+
+// The rest need c.mu.
+
+// receiving reports whether the client may send more on s, which may be nil.
+func (s *stream) receiving() bool {
+	return s != nil && !s.reset && s.upload != nil && !s.upload.ended
+}
+
+// reject resets a stream for something that the client did. That costs as
+// much as its own reset would, or it would be a way round the allowance.
+func (c *conn) reject(id uint32, why code) error {
+	c.sendReset(id, why)
+	return c.allowance.spend(resetCost)
+}
+
+func (c *conn) sendReset(id uint32, why code) {
+	if s := c.streams[id]; s != nil {
+		if s.receiving() {
+			c.abandon(id)
+		}
+		c.stop(s)
+	}
+	c.sendNumber(frameReset, id, uint32(why))
+	c.out.FlushSoon()
+}
+
+// abandon notes that frames may still arrive on a stream, through no fault of
+// the client (RFC 9113 §5.1).
+func (c *conn) abandon(id uint32) {
+	if len(c.abandoned) == maxHandlers {
+		c.abandoned = slices.Delete(c.abandoned, 0, 1)
+	}
+	c.abandoned = append(c.abandoned, id)
+}
+
+func (c *conn) stop(s *stream) {
+	s.reset = true
+	s.out.Stop()
+	if s.upload != nil {
+		s.upload.drop()
+	}
+}

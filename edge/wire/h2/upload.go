@@ -1,0 +1,177 @@
+package h2
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ringcdn/ringcdn/internal/mux"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// intake is the receiving side of a flow-control window (RFC 9113 §5.2).
+type intake struct {
+	window int // what the client may still send
+	owed   int // read or dropped, and not yet given back
+}
+
+// refund gives back n bytes of the window of a stream, or of the connection
+// if id is 0, once a frame's worth is owed. It needs c.mu.
+func (c *conn) refund(in *intake, id uint32, n int) {
+	if in.owed += n; in.owed >= mux.MaxData {
+		c.sendNumber(frameWindowUpdate, id, uint32(in.owed))
+		c.out.FlushSoon()
+		in.window, in.owed = in.window+in.owed, 0
+	}
+}
+
+// upload is a request's body. A handler may read it on any one goroutine.
+type upload struct {
+	stream  *stream
+	pipe    *mux.Pipe
+	whole   chan struct{} // closed when ended is set
+	expects bool          // the client may be waiting for 100 Continue
+	unread  []byte
+
+	// Guarded by conn.mu.
+	intake intake
+	left   int64 // by Content-Length; negative if there was none
+	ended  bool
+}
+
+// newUpload makes the body of req.
+func newUpload(req *message.Request) *upload {
+	u := &upload{
+		pipe: mux.NewPipe(), whole: make(chan struct{}), intake: intake{window: streamWindow}, left: req.Length,
+		expects: strings.EqualFold(req.Header.Get("Expect"), "100-continue"),
+	}
+	if req.Length != 0 {
+		req.Body = u
+	}
+	return u
+}
+
+func (u *upload) Read(p []byte) (int, error) {
+	if len(u.unread) == 0 {
+		if err := u.await(); err != nil {
+			return 0, err
+		}
+	}
+	n := copy(p, u.unread)
+	u.unread = u.unread[n:]
+	return n, nil
+}
+
+func (u *upload) await() (err error) {
+	s, c := u.stream, u.stream.conn
+	if u.expects {
+		u.expects = false
+		s.out.Head(func(dst []byte) ([]byte, bool) {
+			if s.headed {
+				return dst, false
+			}
+			return c.appendHead(dst, s.id, &message.Response{Status: http.StatusContinue}, 0), false
+		})
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), c.Stall)
+	defer cancel()
+	if u.unread, err = u.pipe.Next(ctx); err != nil {
+		if err == ctx.Err() {
+			return fmt.Errorf("nothing uploaded for %s: %w", c.Stall, err)
+		}
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	u.refund(len(u.unread))
+	return nil
+}
+
+// linger lets the client finish an upload that is no longer wanted. Some take
+// a reset for a failure even after a whole response.
+func (u *upload) linger() {
+	s := u.stream
+	s.conn.mu.Lock()
+	u.drop()
+	s.conn.mu.Unlock()
+	select {
+	case <-u.whole:
+	case <-s.out.Context().Done():
+	case <-time.After(lingerTime):
+	}
+}
+
+func (c *conn) onData(f mux.Frame) error {
+	data, err := unpad(f)
+	if err != nil {
+		return err
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	size := len(f.Payload)
+	if c.intake.window -= size; c.intake.window < 0 {
+		return fault{codeFlowControl, "DATA beyond the window"}
+	}
+	s := c.streams[f.Stream]
+	if !s.receiving() {
+		if c.refund(&c.intake, 0, size); !slices.Contains(c.abandoned, f.Stream) {
+			return c.reject(f.Stream, codeStreamClosed)
+		}
+	} else if why := s.upload.add(data, size, f.Has(mux.End)); why != codeNone {
+		return c.reject(f.Stream, why)
+	}
+	if len(data) == 0 {
+		return c.allowance.spend(frameCost)
+	}
+	return nil
+}
+
+// The rest need conn.mu.
+
+// add takes the data of a frame of size bytes, or says why not.
+func (u *upload) add(data []byte, size int, last bool) code {
+	c := u.stream.conn
+	u.intake.window -= size
+	why := codeNone
+	if u.intake.window < 0 {
+		why = codeFlowControl
+	} else if u.left >= 0 && int64(len(data)) > u.left {
+		why = codeProtocol // RFC 9113 §8.1.1
+	}
+	if why == codeNone && u.pipe.Add(data) {
+		u.refund(size - len(data))
+	} else {
+		c.refund(&c.intake, 0, size)
+	}
+	if u.left -= int64(len(data)); why == codeNone && last && !u.end() {
+		return codeProtocol
+	}
+	return why
+}
+
+// end reports false if the body is shorter than it was said to be.
+func (u *upload) end() bool {
+	if u.left > 0 {
+		return false
+	}
+	u.ended = true
+	u.pipe.End(io.EOF)
+	close(u.whole)
+	return true
+}
+
+func (u *upload) refund(n int) {
+	s, c := u.stream, u.stream.conn
+	if c.refund(&c.intake, 0, n); s.receiving() {
+		c.refund(&u.intake, s.id, n)
+	}
+}
+
+func (u *upload) drop() {
+	c := u.stream.conn
+	c.refund(&c.intake, 0, u.pipe.Drop(errReset))
+}
