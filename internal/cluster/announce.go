@@ -1,0 +1,107 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+)
+
+// announceTimeout bounds the wait for members to act on news. Those that
+// take longer get it by gossip.
+const announceTimeout = 2 * time.Second
+
+// noWait is the timeout for memberlist calls whose broadcast we do not wait
+// for. To the library, 0 means for ever.
+const noWait = time.Nanosecond
+
+// Update edits this member's description: its State, Config or Region, say,
+// but not its Name or Addr. It returns when [Options.OnChange] has shown the
+// change on every live member, this one too, or after 2 s if one is silent.
+// It must not be called from OnChange.
+func (c *Cluster) Update(ctx context.Context, edit func(*Member)) error {
+	list := c.gossip.Load()
+	if list == nil {
+		return errors.New("this member is still starting")
+	}
+	c.editing.Lock()
+	defer c.editing.Unlock()
+	before := c.Self()
+	if err := c.roster.editSelf(edit); err != nil {
+		return err
+	}
+	if self := c.Self(); string(self.meta()) != string(before.meta()) && c.ctx.Err() == nil {
+		_ = list.UpdateNode(noWait) // always times out
+		c.announce(ctx, self)
+	}
+	return nil
+}
+
+// Leave tells the others that this member is stopping, so that they list it
+// as down at once. Call [Cluster.Close] next.
+func (c *Cluster) Leave(ctx context.Context) {
+	c.editing.Lock()
+	defer c.editing.Unlock()
+	list := c.gossip.Load()
+	if list == nil || c.ctx.Err() != nil {
+		return
+	}
+	_ = list.Leave(noWait) // always times out
+	self := c.Self()
+	self.State = Down
+	live, _ := c.roster.others()
+	c.tell(ctx, live, self)
+}
+
+// Retire is [Cluster.Leave] for a member that is not expected back, as after
+// a drain. The others forget it, so that neither status nor purge warns of it.
+func (c *Cluster) Retire(ctx context.Context) {
+	_ = c.Update(ctx, func(self *Member) { self.State = retired }) // errs only if it never joined
+	c.Leave(ctx)
+}
+
+func (c *Cluster) announce(ctx context.Context, self Member) {
+	live, _ := c.roster.others()
+	c.tell(ctx, live, self)
+	_, _ = c.awaitSight(c.ctx, self) // errs only on closing
+}
+
+// tell takes this member's news to the others directly, which gossip would
+// do only soon and probably.
+func (c *Cluster) tell(ctx context.Context, others []Member, self Member) {
+	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
+	defer cancel()
+	for _, m := range others {
+		c.spawn(func() { _ = c.exchange(m.Addr) }) // gossip is the fallback
+	}
+	sees.CallAll(ctx, c.client, others, self)
+}
+
+const (
+	forget       Method[string, None]   = "forget"
+	hearAbsences Method[absences, None] = "absences"
+)
+
+// Forget has the member via, and through it all others, drop a member that
+// is down for good. If that one does come back, it simply joins again.
+func (c *Client) Forget(ctx context.Context, via Member, name string) error {
+	_, err := forget.Call(ctx, c, via, name)
+	return err
+}
+
+func (c *Cluster) forget(ctx context.Context, name string) (None, error) {
+	m, known := c.Member(name)
+	if !known {
+		return None{}, fmt.Errorf("no member is named %q; see ringcdn status", name)
+	}
+	if m.Live() {
+		return None{}, fmt.Errorf("%s is %s, not down; stop or drain it first", name, m.State)
+	}
+	news := absences{Forgotten: map[string]int64{name: m.Run}}
+	c.roster.hear(news)
+	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
+	defer cancel()
+	live, _ := c.roster.others()
+	hearAbsences.CallAll(ctx, c.client, live, news) // the rest hear it in an exchange
+	return None{}, nil
+}

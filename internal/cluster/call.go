@@ -1,0 +1,139 @@
+package cluster
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync"
+)
+
+const (
+	// maxCallSize bounds a call's request, and its reply.
+	maxCallSize = 32 << 20
+
+	// memberHeader names the member that a call is for. Another that has
+	// since taken its address must not answer, or acknowledge, in its place.
+	memberHeader = "Ringcdn-Member"
+)
+
+// Method is a control call, named once for both of its ends:
+//
+//	const status cluster.Method[cluster.None, Status] = "status"
+//
+// Request and reply travel as JSON. A call that meets a stale connection is
+// sent again, so its handler must bear being run twice.
+type Method[Request, Reply any] string
+
+// None is an empty request or reply.
+type None struct{}
+
+// Handle has c answer the method, before or after [Cluster.Start]. The
+// context ends when the caller goes away or c closes.
+func (m Method[Request, Reply]) Handle(c *Cluster, handle func(context.Context, Request) (Reply, error)) {
+	c.mux.HandleFunc("POST /"+string(m), func(w http.ResponseWriter, r *http.Request) {
+		var request Request
+		if err := json.NewDecoder(http.MaxBytesReader(w, r.Body, maxCallSize)).Decode(&request); err != nil {
+			http.Error(w, "read request: "+err.Error(), http.StatusBadRequest)
+			return
+		}
+		_, _ = io.Copy(io.Discard, r.Body) // net/http watches for the caller's leaving only after the body's end
+		reply, err := handle(r.Context(), request)
+		if err == nil {
+			err = json.NewEncoder(w).Encode(reply)
+		}
+		if err != nil {
+			http.Error(w, err.Error(), http.StatusInternalServerError)
+		}
+	})
+}
+
+// Call calls the method on one member, for as long as ctx allows. A handler's
+// error comes back as its text alone.
+func (m Method[Request, Reply]) Call(ctx context.Context, c *Client, to Member, request Request) (Reply, error) {
+	var reply Reply
+	body, err := json.Marshal(request)
+	if err == nil {
+		body, err = c.post(ctx, to, string(m), body)
+	}
+	if err == nil {
+		err = json.Unmarshal(body, &reply)
+	}
+	return reply, err
+}
+
+// Result is one member's answer to [Method.CallAll].
+type Result[Reply any] struct {
+	Member Member
+	Reply  Reply
+	Err    error
+}
+
+// CallAll calls the method on all members at once. The results are in their order.
+func (m Method[Request, Reply]) CallAll(ctx context.Context, c *Client, to []Member, request Request) []Result[Reply] {
+	return each(to, func(member Member) Result[Reply] {
+		reply, err := m.Call(ctx, c, member, request)
+		return Result[Reply]{member, reply, err}
+	})
+}
+
+// each runs do on all items at once.
+func each[T, R any](items []T, do func(T) R) []R {
+	results := make([]R, len(items))
+	var wg sync.WaitGroup
+	for i, item := range items {
+		wg.Go(func() { results[i] = do(item) })
+	}
+	wg.Wait()
+	return results
+}
+
+func (c *Client) post(ctx context.Context, to Member, method string, body []byte) ([]byte, error) {
+	addr := netip.AddrPortFrom(to.Addr, c.port)
+	req, err := http.NewRequestWithContext(ctx, http.MethodPost, "http://member/"+method, bytes.NewReader(body))
+	if err != nil {
+		return nil, err
+	}
+	req.URL.Host = addr.String() // "http", since the dialer brings TLS
+	req.Header.Set(memberHeader, to.Name)
+	req.Header["Idempotency-Key"] = nil // not sent; lets the transport retry
+	resp, err := c.transport.RoundTrip(req)
+	if err != nil {
+		return nil, explain(addr, err)
+	}
+	defer func() { _ = resp.Body.Close() }() // only read
+	if body, err = io.ReadAll(io.LimitReader(resp.Body, maxCallSize)); err != nil {
+		return nil, explain(addr, err)
+	}
+	switch resp.StatusCode {
+	case http.StatusOK:
+		return body, nil
+	case http.StatusMisdirectedRequest:
+		return nil, fmt.Errorf("%s is no longer at %s", to.Name, to.Addr)
+	case http.StatusNotFound:
+		return nil, fmt.Errorf("%s has no %q call; it may have another role or version", cmp.Or(to.Name, addr.String()), method)
+	}
+	return nil, refusal(strings.TrimSpace(string(body)))
+}
+
+// refusal is an error from a member that was reached.
+type refusal string
+
+func (r refusal) Error() string { return string(r) }
+
+// explain words the failure to reach a member.
+func explain(addr netip.AddrPort, err error) error {
+	switch {
+	case errors.Is(err, ErrWrongSecret), refusedKey(err):
+		return fmt.Errorf("member at %s: %w", addr, ErrWrongSecret)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("no answer from %s: %w", addr, context.DeadlineExceeded)
+	}
+	return err
+}

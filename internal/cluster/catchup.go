@@ -1,0 +1,160 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/purge"
+)
+
+const (
+	// pageTimeout bounds the wait for one page of purges.
+	pageTimeout = 5 * time.Second
+
+	// maxAhead bounds the members queued to be caught up with.
+	maxAhead = 64
+
+	// gapHelpers is how many more members are asked for purges that one has
+	// trimmed. All trim at about the same point, so asking all gains little.
+	gapHelpers = 3
+)
+
+type pullRequest struct {
+	Seen purge.Vector `json:"seen"`
+	absences
+}
+
+type pullReply struct {
+	purge.Update
+	absences
+	Settled bool `json:"settled"` // the sender has caught up, and can vouch for others
+}
+
+const pullPurges Method[pullRequest, pullReply] = "purge/pull"
+
+func (c *Cluster) supplyPurges(_ context.Context, req pullRequest) (pullReply, error) {
+	c.roster.hear(req.absences)
+	settled := c.isSettled() // first, so that it holds for the records below
+	return pullReply{c.opts.Purges.Since(req.Seen), c.roster.absences(), settled}, nil
+}
+
+// CatchUp returns nil once this member has every purge that the named one had
+// when the call began.
+func (c *Cluster) CatchUp(ctx context.Context, member string) error {
+	m, err := c.find(member)
+	if err != nil {
+		return err
+	}
+	return c.catchUp(ctx, m)
+}
+
+// pulls lets the callers of catchUp share requests.
+type pulls struct {
+	mu   sync.Mutex
+	next map[string]*pull // present while a member is being asked; nil if nobody waits for another turn
+}
+
+type pull struct {
+	from Member
+	done chan struct{}
+	err  error
+}
+
+// catchUp never joins a pull that is under way, which may have been answered
+// before the purge that the caller needs. It joins the one after.
+func (c *Cluster) catchUp(ctx context.Context, from Member) error {
+	c.pulls.mu.Lock()
+	p, busy := c.pulls.next[from.Name]
+	if p == nil {
+		p = &pull{from: from, done: make(chan struct{})}
+		c.pulls.next[from.Name] = p
+	}
+	if !busy {
+		c.spawn(func() { c.runPulls(from.Name) })
+	}
+	c.pulls.mu.Unlock()
+	select {
+	case <-p.done:
+		return p.err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-c.ctx.Done():
+		return c.ctx.Err()
+	}
+}
+
+func (c *Cluster) runPulls(name string) {
+	for {
+		c.pulls.mu.Lock()
+		p := c.pulls.next[name]
+		if c.pulls.next[name] = nil; p == nil {
+			delete(c.pulls.next, name)
+		}
+		c.pulls.mu.Unlock()
+		if p == nil {
+			return
+		}
+		if _, err := c.pull(p.from, true); err != nil {
+			p.err = fmt.Errorf("catch up with %s: %w", name, err)
+		}
+		close(p.done)
+		_ = c.opts.Purges.Save() // the log has said why, and a restart catches up again
+	}
+}
+
+// pull merges all that a member has, and reports whether it was settled. If
+// it has trimmed records that we lack, bridge says to get by without them.
+func (c *Cluster) pull(from Member, bridge bool) (settled bool, err error) {
+	log := c.opts.Purges
+	for {
+		ctx, cancel := context.WithTimeout(c.ctx, pageTimeout)
+		reply, err := pullPurges.Call(ctx, c.client, from, pullRequest{log.Seen(), c.roster.absences()})
+		cancel()
+		if err != nil {
+			return false, err
+		}
+		c.roster.hear(reply.absences)
+		if err = log.Merge(reply.Update); errors.Is(err, purge.ErrGap) && bridge {
+			c.askOthers(from)
+			log.Skip(reply.Lost)
+			err = log.Merge(reply.Update)
+		}
+		if err != nil || !reply.More {
+			return reply.Settled, err
+		}
+	}
+}
+
+func (c *Cluster) askOthers(asked Member) {
+	live, _ := c.roster.others()
+	live = slices.DeleteFunc(live, func(m Member) bool { return m.Name == asked.Name })
+	each(sample(live, gapHelpers), func(m Member) error {
+		_, err := c.pull(m, false)
+		return err
+	})
+}
+
+func (c *Cluster) comparePurges(theirs summary) {
+	if !c.opts.Purges.Covers(theirs.Purges) {
+		offer(c.ahead, theirs.Name)
+	}
+}
+
+// followPurges catches up with members that may have purges which this one lacks.
+func (c *Cluster) followPurges() {
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case name := <-c.ahead:
+			// The pull goes on without us, so a silent member delays no other for long.
+			ctx, cancel := context.WithTimeout(c.ctx, c.timing.probe/2)
+			_ = c.CatchUp(ctx, name) // the next probe tries again
+			cancel()
+		}
+	}
+}

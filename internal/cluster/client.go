@@ -1,0 +1,181 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringcdn/ringcdn/internal/cluster/link"
+)
+
+// The protocols of the peer port, by ALPN.
+const (
+	linkProtocol    = link.ALPN
+	controlProtocol = "ringcdn-control/1"
+)
+
+const (
+	dialTimeout = 5 * time.Second
+
+	// The caller closes an idle control connection first, so that it never
+	// sends on one that is just being closed.
+	callerIdleTimeout = 90 * time.Second
+	serverIdleTimeout = 2 * callerIdleTimeout
+)
+
+// Client calls members on their peer port. It needs only the secret, so the
+// commands use one without being members.
+type Client struct {
+	port      uint16
+	keys      atomic.Pointer[keys]
+	transport *http.Transport
+
+	// A member's own address may be a NAT's, so it calls itself at local.
+	own, local netip.Addr
+}
+
+// NewClient returns a client for a cluster with these secrets and peer port.
+func NewClient(secrets []string, peerPort uint16) (*Client, error) {
+	k, err := deriveKeys(secrets)
+	if err != nil {
+		return nil, err
+	}
+	c := &Client{port: peerPort}
+	c.keys.Store(k)
+	c.transport = &http.Transport{
+		DialContext: func(ctx context.Context, _, hostPort string) (net.Conn, error) {
+			addr, err := netip.ParseAddrPort(hostPort)
+			if err != nil {
+				return nil, err
+			}
+			return c.dial(ctx, addr.Addr(), controlProtocol)
+		},
+		DisableCompression:  true,
+		MaxIdleConnsPerHost: 8,
+		IdleConnTimeout:     callerIdleTimeout,
+	}
+	return c, nil
+}
+
+// Close closes the client's idle connections, and ends its pending dials.
+func (c *Client) Close() {
+	c.transport.CloseIdleConnections()
+}
+
+func (c *Client) dial(ctx context.Context, addr netip.Addr, protocol string) (net.Conn, error) {
+	if addr == c.own {
+		addr = c.local
+	}
+	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: c.keys.Load().tlsConfig(protocol)}
+	return dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(addr, c.port).String())
+}
+
+// refusedKey reports whether the other end broke off a handshake over our
+// key. crypto/tls has no exported type for the alerts that it receives.
+func refusedKey(err error) bool {
+	return strings.HasSuffix(err.Error(), "remote error: tls: bad certificate")
+}
+
+// greeting is a member's answer to hello.
+type greeting struct {
+	Self    Member   `json:"self"`
+	Members []Member `json:"members"`
+}
+
+const (
+	hello Method[None, greeting] = "hello"
+
+	// helloTimeout allows a connection, a handshake and a call at 150 ms
+	// apart, with a packet lost.
+	helloTimeout = 2 * time.Second
+)
+
+func (c *Client) greet(ctx context.Context, addr netip.Addr) (greeting, error) {
+	ctx, cancel := context.WithTimeout(ctx, helloTimeout)
+	defer cancel()
+	return hello.Call(ctx, c, Member{Addr: addr}, None{})
+}
+
+// Members asks the hosts in join, addresses or names, all at once. It returns
+// the first member to answer, and all members as that one sees them.
+func (c *Client) Members(ctx context.Context, join []string) (via Member, members []Member, err error) {
+	g, errs := first(ctx, join, func(ctx context.Context, host string) (greeting, error) {
+		return c.greetHost(ctx, host, netip.Addr{})
+	})
+	if errs == nil {
+		return g.Self, g.Members, nil
+	}
+	if err := wrongSecret(errs); err != nil {
+		return Member{}, nil, err
+	}
+	return Member{}, nil, fmt.Errorf("no member in join answers: %w", errs[0])
+}
+
+var errNobody = errors.New("there is no other address to try")
+
+// greetHost greets the addresses of host, except skip.
+func (c *Client) greetHost(ctx context.Context, host string, skip netip.Addr) (greeting, error) {
+	addrs, err := resolve(ctx, host)
+	if err != nil {
+		return greeting{}, err
+	}
+	g, errs := first(ctx, addrs, func(ctx context.Context, addr netip.Addr) (greeting, error) {
+		if addr == skip {
+			return greeting{}, errNobody
+		}
+		return c.greet(ctx, addr)
+	})
+	if errs != nil {
+		return g, cmp.Or(wrongSecret(errs), errs[0])
+	}
+	return g, nil
+}
+
+func resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	addrs, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
+	for i, addr := range addrs {
+		addrs[i] = addr.Unmap()
+	}
+	return addrs, err
+}
+
+func wrongSecret(errs []error) error {
+	for _, err := range errs {
+		if errors.Is(err, ErrWrongSecret) {
+			return err
+		}
+	}
+	return nil
+}
+
+// first greets all targets at once, and returns the first success. Failing
+// that it returns the errors, in order; there is at least one.
+func first[T any](ctx context.Context, targets []T, greet func(context.Context, T) (greeting, error)) (greeting, []error) {
+	if len(targets) == 0 {
+		return greeting{}, []error{errNobody}
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	var winner atomic.Pointer[greeting]
+	errs := each(targets, func(target T) error {
+		g, err := greet(ctx, target)
+		if err == nil && winner.CompareAndSwap(nil, &g) {
+			cancel()
+		}
+		return err
+	})
+	if g := winner.Load(); g != nil {
+		return *g, nil
+	}
+	return greeting{}, errs
+}

@@ -1,0 +1,275 @@
+// Package cluster makes a set of processes that share a secret into one CDN.
+//
+// Members find and watch each other by gossip, and talk on the peer port under
+// mutual TLS: edges forward requests over the link protocol, and everything
+// else is a [Method]. Both are keyed from the secret, and there is no other
+// way in. No member leads, and none is needed for the rest to work.
+//
+// The package also carries purges: it pushes each to all live members, and
+// has members that missed one catch up.
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/internal/cluster/link"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// Options configures a [Cluster].
+type Options struct {
+	// Self describes this member; its State defaults to Up. Both ports bind
+	// its Addr if that is loopback, and otherwise all addresses.
+	Self Member
+
+	GossipPort, PeerPort uint16   // the same on every member
+	Join                 []string // some members, by address or name; may include this one
+	Secrets              []string // the first sends, and all are accepted
+	Dir                  string   // where known members are kept; "" for nowhere
+
+	// Purges is required. A front end keeps a log too, for edges to catch up from.
+	Purges *purge.Log
+
+	// OnChange gets all members, by name, once during Start and then after
+	// each change. Calls never overlap.
+	OnChange func([]Member)
+
+	Log *slog.Logger
+}
+
+// Cluster is one member's part in the cluster.
+type Cluster struct {
+	opts    Options
+	timing  timing
+	bind    netip.Addr
+	started time.Time
+	log     *slog.Logger
+	faults  faults
+
+	roster  *roster
+	view    atomic.Pointer[view]
+	join    atomic.Pointer[[]string]
+	gossip  atomic.Pointer[memberlist.Memberlist] // nil until this member may join
+	keyring *memberlist.Keyring
+	editing sync.Mutex // orders changes to this member's description and keys
+
+	client   *Client
+	link     *link.Client
+	mux      *http.ServeMux
+	sessions sessions
+	pulls    pulls
+	settled  atomic.Int64 // the roster's count of strangers when this member last caught up; -1 before
+
+	// Each holds a hint for a background task. One that is dropped comes again.
+	unsaved, unsettled chan struct{}
+	disagreeing, ahead chan string // names of members
+
+	failed chan error
+	ctx    context.Context // ends on Close
+	cancel context.CancelFunc
+	tasks  sync.WaitGroup
+	adding sync.Mutex // keeps new tasks from racing with the wait for them
+}
+
+// New returns a member that has opened no port yet. Register its methods,
+// then call [Cluster.Start].
+func New(opts Options) (*Cluster, error) {
+	self := opts.Self
+	self.State, self.Run = cmp.Or(self.State, Up), time.Now().UnixMicro()
+	if err := self.checkSize(); err != nil {
+		return nil, err
+	}
+	client, err := NewClient(opts.Secrets, opts.PeerPort)
+	if err != nil {
+		return nil, err
+	}
+	c := &Cluster{
+		opts:        opts,
+		timing:      defaultTiming(),
+		log:         cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
+		roster:      newRoster(self),
+		keyring:     &memberlist.Keyring{},
+		client:      client,
+		mux:         http.NewServeMux(),
+		unsaved:     make(chan struct{}, 1),
+		unsettled:   make(chan struct{}, 1),
+		disagreeing: make(chan string, 1),
+		ahead:       make(chan string, maxAhead),
+		failed:      make(chan error, 1),
+	}
+	if err := client.keys.Load().install(c.keyring); err != nil {
+		return nil, fmt.Errorf("set the gossip keys: %w", err)
+	}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.faults = faults{log: c.log, open: map[string]bool{}}
+	c.sessions.conns = map[*tls.Conn]struct{}{}
+	c.pulls.next = map[string]*pull{}
+	c.settled.Store(-1)
+	c.bind, client.local = bindAddr(self.Addr)
+	client.own = self.Addr
+	c.link = link.NewClient(c.dialLink)
+	c.view.Store(newView(nil))
+	c.SetJoin(opts.Join)
+	c.handleOwnMethods()
+	return c, nil
+}
+
+// bindAddr returns where a member at addr listens, and where it reaches itself.
+func bindAddr(addr netip.Addr) (bind, local netip.Addr) {
+	if addr.IsLoopback() {
+		return addr, addr
+	}
+	return netip.IPv4Unspecified(), netip.AddrFrom4([4]byte{127, 0, 0, 1}) // Go binds both families
+}
+
+func (c *Cluster) handleOwnMethods() {
+	hello.Handle(c, func(context.Context, None) (greeting, error) {
+		return greeting{c.Self(), c.Members()}, nil
+	})
+	hearAbsences.Handle(c, func(_ context.Context, a absences) (None, error) {
+		c.roster.hear(a)
+		return None{}, nil
+	})
+	sees.Handle(c, c.awaitSight)
+	forget.Handle(c, c.forget)
+	startPurge.Handle(c, c.startPurge)
+	pushPurge.Handle(c, c.acceptPurge)
+	pullPurges.Handle(c, c.supplyPurges)
+}
+
+// Start opens the ports and joins the cluster, or founds it if no other
+// member answers. peer answers forwarded requests, and is nil on a member
+// that is no edge. The errors are a port in use, a wrong secret and a name
+// that is taken. Call [Cluster.Close] even after one.
+func (c *Cluster) Start(ctx context.Context, peer message.Handler) error {
+	c.started = time.Now()
+	earlier := c.recall()
+	if err := c.servePeers(peer); err != nil {
+		return err
+	}
+	g, err := c.introduce(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.number(slices.Concat(earlier, g.Members)); err != nil {
+		return err
+	}
+	if err := c.startGossip(); err != nil {
+		return err
+	}
+	if g.Self.Name != "" {
+		c.meet(g.Self)
+	}
+	c.publish()
+	c.remember()
+	firstRound := make(chan struct{})
+	c.tasks.Go(func() { c.settle(g.Self.Name, firstRound) })
+	for _, task := range []func(){c.watch, c.keepMemory, c.keepJoined, c.reconcile, c.followPurges} {
+		c.tasks.Go(task)
+	}
+	c.await(firstRound, time.After(firstRoundWait))
+	return nil
+}
+
+// Failed yields an error if this member must stop: it has found, after
+// starting, that an older live member has its name.
+func (c *Cluster) Failed() <-chan error {
+	return c.failed
+}
+
+// Close stops the member without a word, as a crash would.
+func (c *Cluster) Close() {
+	c.adding.Lock()
+	c.cancel()
+	c.adding.Unlock()
+	c.editing.Lock() // waits out an edit, and later ones see that ctx has ended
+	if list := c.gossip.Load(); list != nil {
+		_ = list.Shutdown() // logs its errors, and returns none
+	}
+	c.editing.Unlock()
+	c.link.Close()
+	c.tasks.Wait()
+	c.client.Close()
+}
+
+// Self returns this member.
+func (c *Cluster) Self() Member { return c.roster.me() }
+
+// Members returns all members by name, with this one and those that are down.
+func (c *Cluster) Members() []Member { return c.roster.members() }
+
+// Member returns the member of that name.
+func (c *Cluster) Member(name string) (Member, bool) { return c.roster.member(name) }
+
+// Client returns the client with which this member calls others, and itself.
+func (c *Cluster) Client() *Client { return c.client }
+
+// SetJoin replaces [Options.Join].
+func (c *Cluster) SetJoin(hosts []string) { c.join.Store(&hosts) }
+
+func (c *Cluster) joinHosts() []string { return slices.Clone(*c.join.Load()) }
+
+// Fetch sends a request to an edge over the peer link.
+func (c *Cluster) Fetch(ctx context.Context, member string, req *message.Request, resp *message.Response) error {
+	return c.link.Fetch(ctx, member, req, resp)
+}
+
+func (c *Cluster) dialLink(ctx context.Context, name string) (net.Conn, error) {
+	m, err := c.find(name)
+	if err != nil {
+		return nil, err
+	}
+	return c.client.dial(ctx, m.Addr, linkProtocol)
+}
+
+func (c *Cluster) find(name string) (Member, error) {
+	m, ok := c.Member(name)
+	if !ok {
+		return m, fmt.Errorf("no member is named %q", name)
+	}
+	return m, nil
+}
+
+// spawn runs a task that Close waits for, unless c has closed. Tasks that
+// start others can use c.tasks directly.
+func (c *Cluster) spawn(task func()) {
+	c.adding.Lock()
+	defer c.adding.Unlock()
+	if c.ctx.Err() == nil {
+		c.tasks.Go(task)
+	}
+}
+
+// await waits for either channel, which may be nil. It returns false if c has closed.
+func (c *Cluster) await(event <-chan struct{}, timer <-chan time.Time) bool {
+	select {
+	case <-event:
+	case <-timer:
+	case <-c.ctx.Done():
+	}
+	return c.ctx.Err() == nil
+}
+
+// offer sends value if there is room for it.
+func offer[T any](c chan<- T, value T) {
+	select {
+	case c <- value:
+	default:
+	}
+}
+
+func signal(c chan<- struct{}) { offer(c, struct{}{}) }

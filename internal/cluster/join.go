@@ -1,0 +1,152 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+)
+
+const (
+	// maxRejoins bounds the members that are down and tried in one round.
+	maxRejoins = 16
+
+	// firstRejoin is the wait after the first round. It doubles from there,
+	// so that members started together find each other at once.
+	firstRejoin = 50 * time.Millisecond
+)
+
+// introduce looks for a member to join through, and checks that this one may
+// join: it has the secret, and its name is free. It returns a zero greeting
+// if nobody answers, as for the first member.
+func (c *Cluster) introduce(ctx context.Context) (greeting, error) {
+	hosts := c.joinHosts()
+	configured := len(hosts)
+	_, down := c.roster.others()
+	for _, m := range sample(down, maxRejoins) {
+		hosts = append(hosts, m.Addr.String())
+	}
+	g, errs := first(ctx, hosts, c.greetOther)
+	if errs != nil {
+		// Only the hosts in join count: a remembered address may be a stranger's by now.
+		if err := wrongSecret(errs[:configured]); err != nil {
+			return g, fmt.Errorf("join: %w", err)
+		}
+		return g, ctx.Err()
+	}
+	if i := slices.IndexFunc(g.Members, func(m Member) bool { return m.Name == c.Self().Name }); i >= 0 && g.Members[i].Live() {
+		return g, c.checkRival(ctx, g.Members[i])
+	}
+	return g, nil
+}
+
+// greetOther greets a host, unless it turns out to be this member.
+func (c *Cluster) greetOther(ctx context.Context, host string) (greeting, error) {
+	self := c.Self()
+	g, err := c.client.greetHost(ctx, host, self.Addr)
+	if err == nil && g.Self.Addr == self.Addr {
+		return greeting{}, errNobody
+	}
+	return g, err
+}
+
+// checkRival errs if another member of this name really is running. Gossip
+// alone cannot say: it still lists a run that was killed a moment ago.
+func (c *Cluster) checkRival(ctx context.Context, rival Member) error {
+	g, err := c.greetOther(ctx, rival.Addr.String())
+	if err == nil && g.Self.Name == rival.Name {
+		return fmt.Errorf("the name %q is taken by the live member at %s; give this one another --name", rival.Name, rival.Addr)
+	}
+	return nil
+}
+
+// number sets this run above all earlier ones of its name. The clock does
+// that when no earlier one is known, and is not relied on when one is.
+func (c *Cluster) number(earlier []Member) error {
+	return c.roster.editSelf(func(self *Member) {
+		for _, m := range earlier {
+			if m.Name == self.Name {
+				self.Run = max(self.Run, m.Run+1)
+			}
+		}
+	})
+}
+
+// keepJoined keeps trying the hosts in join and the members that are down, so
+// that restarts and partitions heal. It also yields the name if it finds that
+// an older member has it.
+func (c *Cluster) keepJoined() {
+	for wait := firstRejoin; c.await(nil, time.After(wait)); wait = min(2*wait, c.timing.rejoin) {
+		for _, rival := range c.roster.rivals() {
+			if err := c.checkRival(c.ctx, rival); err != nil {
+				offer(c.failed, err)
+			}
+		}
+		each(c.missingHosts(), c.rejoin)
+	}
+}
+
+func (c *Cluster) missingHosts() []string {
+	live, down := c.roster.others()
+	hosts := c.joinHosts()
+	for _, m := range sample(down, maxRejoins) {
+		hosts = append(hosts, m.Addr.String())
+	}
+	slices.Sort(hosts)
+	return slices.DeleteFunc(slices.Compact(hosts), func(host string) bool {
+		return slices.ContainsFunc(live, func(m Member) bool { return m.Addr.String() == host })
+	})
+}
+
+// rejoin tries one host, and reports whether it is now part of the cluster.
+func (c *Cluster) rejoin(host string) bool {
+	g, err := c.greetOther(c.ctx, host)
+	if errors.Is(err, ErrWrongSecret) {
+		c.reportSecret(host)
+	}
+	if err != nil {
+		return false
+	}
+	c.faults.clear("secret " + host)
+	return c.meet(g.Self)
+}
+
+// meet joins gossip with a member that has answered on its peer port.
+func (c *Cluster) meet(m Member) bool {
+	// After a partition the first exchange only tells each side that the other
+	// has given it up. The second carries the objections.
+	var err error
+	for try := 0; try < 2 && err == nil && !c.roster.hears(m); try++ {
+		err = c.exchange(m.Addr)
+	}
+	key := "gossip " + m.Name
+	if err == nil {
+		c.faults.clear(key)
+	} else if c.ctx.Err() == nil && time.Since(c.started) > dialTimeout { // else it may be starting too
+		c.faults.report(key, "a member answers on its peer port but not on its gossip port; open ports.gossip for TCP and UDP",
+			"member", m.Name, "addr", m.Addr)
+	}
+	return err == nil
+}
+
+// reconcile exchanges tables with members whose probes show another view.
+// Gossip now and then misses a member, and alone would take half a minute to mend that.
+func (c *Cluster) reconcile() {
+	for {
+		select {
+		case <-c.ctx.Done():
+			return
+		case name := <-c.disagreeing:
+			if m, ok := c.Member(name); ok {
+				_ = c.exchange(m.Addr) // the next probe tries again
+			}
+		}
+	}
+}
+
+func sample(members []Member, n int) []Member {
+	rand.Shuffle(len(members), func(i, j int) { members[i], members[j] = members[j], members[i] })
+	return members[:min(n, len(members))]
+}

@@ -1,0 +1,84 @@
+package cluster
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/ringcdn/ringcdn/internal/durable"
+)
+
+const memoryFormat = 1
+
+// memory is what a member keeps of the cluster between runs, so that it can
+// find the others again, and knows whom it may have missed purges from.
+type memory struct {
+	Format    int              `json:"format"`
+	Members   []Member         `json:"members"`
+	Forgotten map[string]int64 `json:"forgotten,omitempty"`
+}
+
+func (c *Cluster) memoryPath() string {
+	return filepath.Join(c.opts.Dir, "members.json")
+}
+
+// recall loads the members of the last run, as down until gossip says otherwise.
+func (c *Cluster) recall() []Member {
+	if c.opts.Dir == "" {
+		return nil
+	}
+	saved, err := readMemory(c.memoryPath())
+	switch {
+	case err == nil:
+		c.roster.hear(absences{saved.Members, saved.Forgotten})
+		return saved.Members
+	case c.opts.Purges.Behind():
+		c.opts.Purges.Distrust(fmt.Sprintf("no telling which members may have purged it: %v", err))
+	case !errors.Is(err, fs.ErrNotExist):
+		c.log.Warn("cannot read the list of known members", "error", err)
+	}
+	return nil
+}
+
+func readMemory(path string) (memory, error) {
+	var saved memory
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return saved, err
+	}
+	if err := json.Unmarshal(data, &saved); err != nil {
+		return saved, fmt.Errorf("read %s: %w", path, err)
+	}
+	if saved.Format != memoryFormat {
+		return saved, fmt.Errorf("read %s: format %d, but this version of ringcdn reads format %d", path, saved.Format, memoryFormat)
+	}
+	return saved, nil
+}
+
+// remember saves the members.
+func (c *Cluster) remember() {
+	if c.opts.Dir == "" {
+		return
+	}
+	data, err := json.Marshal(memory{memoryFormat, c.Members(), c.roster.absences().Forgotten})
+	if err == nil {
+		err = durable.WriteFile(c.memoryPath(), data)
+	}
+	if err != nil {
+		_ = durable.Remove(c.memoryPath()) // an outdated list would be trusted
+		c.faults.report("remember", "cannot save the list of known members", "error", err)
+		return
+	}
+	c.faults.clear("remember")
+}
+
+// keepMemory saves the members after each change. It has a goroutine to
+// itself, so that a slow disk never delays a new ring.
+func (c *Cluster) keepMemory() {
+	for c.await(c.unsaved, nil) {
+		c.remember()
+	}
+}

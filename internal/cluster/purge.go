@@ -1,0 +1,148 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/purge"
+)
+
+// pushRetry spaces the attempts to reach a member that may be restarting.
+const pushRetry = 100 * time.Millisecond
+
+// PurgeReport says how far a purge has got. Each list is by name.
+type PurgeReport struct {
+	Acknowledged []string       `json:"acknowledged"`
+	Failed       []PurgeFailure `json:"failed,omitempty"` // live, and may still serve the old objects
+	Down         []string       `json:"down,omitempty"`   // they catch up when they return
+}
+
+// PurgeFailure is a live member that has not acknowledged a purge.
+type PurgeFailure struct {
+	Member string `json:"member"`
+	Cause  string `json:"cause"`
+}
+
+// Err names the live members that have not acknowledged, if there are any.
+func (r PurgeReport) Err() error {
+	if len(r.Failed) == 0 {
+		return nil
+	}
+	list := make([]string, len(r.Failed))
+	for i, f := range r.Failed {
+		list[i] = fmt.Sprintf("%s (%s)", f.Member, f.Cause)
+	}
+	return fmt.Errorf("not acknowledged by %s", strings.Join(list, ", "))
+}
+
+type push struct {
+	From    Member         `json:"from"`
+	Records []purge.Record `json:"records"`
+}
+
+const (
+	startPurge Method[[]purge.Rule, PurgeReport] = "purge/start"
+	pushPurge  Method[push, None]                = "purge/push"
+)
+
+// Purge has the member via start a purge. An error means that it may not have
+// started; [PurgeReport.Err] says whether it has finished.
+func (c *Client) Purge(ctx context.Context, via Member, rules []purge.Rule) (PurgeReport, error) {
+	if err := purge.Validate(rules); err != nil {
+		return PurgeReport{}, err
+	}
+	return startPurge.Call(ctx, c, via, rules)
+}
+
+// Purge purges on every member, and errs if a live one has not acknowledged.
+func (c *Cluster) Purge(ctx context.Context, rules []purge.Rule) error {
+	report, err := c.startPurge(ctx, rules)
+	if err != nil {
+		return err
+	}
+	return report.Err()
+}
+
+func (c *Cluster) startPurge(ctx context.Context, rules []purge.Rule) (PurgeReport, error) {
+	records, err := c.opts.Purges.Start(rules)
+	if err != nil {
+		return PurgeReport{}, err
+	}
+	// The purge has begun, and is better finished than left to the probes.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.timing.acknowledge)
+	defer cancel()
+	defer context.AfterFunc(c.ctx, cancel)()
+
+	// A member that comes up meanwhile may have caught up from one that did
+	// not have the purge yet, so go on until no live member is left out.
+	outcomes := map[string]error{}
+	for {
+		members := c.Members()
+		var pending []Member
+		for _, m := range members {
+			if _, tried := outcomes[m.Name]; m.Live() && !tried {
+				pending = append(pending, m)
+			}
+		}
+		if len(pending) == 0 {
+			return newPurgeReport(members, outcomes), nil
+		}
+		errs := each(pending, func(m Member) error { return c.push(ctx, m, push{c.Self(), records}) })
+		for i, m := range pending {
+			outcomes[m.Name] = errs[i]
+		}
+	}
+}
+
+func newPurgeReport(members []Member, outcomes map[string]error) PurgeReport {
+	var report PurgeReport
+	for _, m := range members {
+		switch err, tried := outcomes[m.Name]; {
+		case tried && err == nil:
+			report.Acknowledged = append(report.Acknowledged, m.Name)
+		case m.Live():
+			report.Failed = append(report.Failed, PurgeFailure{m.Name, err.Error()})
+		default:
+			report.Down = append(report.Down, m.Name)
+		}
+	}
+	return report
+}
+
+// push returns nil once m has applied and saved the records. It tries again
+// while m cannot be reached and is held to be live.
+func (c *Cluster) push(ctx context.Context, m Member, p push) error {
+	if m.Name == p.From.Name {
+		return c.opts.Purges.Save()
+	}
+	for {
+		_, err := pushPurge.Call(ctx, c.client, m, p)
+		if err == nil || errors.As(err, new(refusal)) {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+			return err
+		case <-time.After(pushRetry):
+		}
+		var known bool
+		if m, known = c.Member(m.Name); !known || !m.Live() {
+			return err
+		}
+	}
+}
+
+func (c *Cluster) acceptPurge(ctx context.Context, p push) (None, error) {
+	err := c.opts.Purges.Merge(purge.Update{Records: p.Records})
+	if errors.Is(err, purge.ErrGap) {
+		// An earlier push was missed, or has been overtaken.
+		err = c.catchUp(ctx, p.From)
+	}
+	if err != nil {
+		return None{}, err
+	}
+	return None{}, c.opts.Purges.Save()
+}
