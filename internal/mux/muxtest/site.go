@@ -109,11 +109,7 @@ func (s *Site) Serve(ctx context.Context, req *message.Request, resp *message.Re
 		resp.Length = 0
 		resp.Add("X-Long", strings.Repeat("x", n))
 	case "echo":
-		var err error
-		if resp.Data, err = io.ReadAll(req.Body); err != nil {
-			resp.Status = 400
-		}
-		resp.Length = int64(len(resp.Data))
+		echo(req, resp)
 	case "slow":
 		resp.Length = 0
 		select {
@@ -124,6 +120,16 @@ func (s *Site) Serve(ctx context.Context, req *message.Request, resp *message.Re
 		panic("as asked")
 	default:
 		resp.Status, resp.Length, resp.Data = 404, 9, []byte("not found")
+	}
+}
+
+func echo(req *message.Request, resp *message.Response) {
+	var err error
+	if req.Body != nil {
+		resp.Data, err = io.ReadAll(req.Body)
+	}
+	if resp.Length = int64(len(resp.Data)); err != nil {
+		resp.Status = 400
 	}
 }
 

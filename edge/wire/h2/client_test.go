@@ -1,0 +1,238 @@
+package h2
+
+import (
+	"bytes"
+	"context"
+	"net"
+	"strconv"
+	"sync"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"go.uber.org/goleak"
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+const (
+	headerLimit = 64 << 10
+	stall       = time.Minute
+)
+
+func testOptions() Options {
+	return Options{
+		Request: message.Request{Scheme: "https"}, MaxHeaderBytes: headerLimit, Stall: stall,
+		Busy: func(bool) {}, Panicked: func(any) {},
+		Poll: func(step func() bool) error {
+			step()
+			return nil
+		},
+	}
+}
+
+// serve runs a connection until the test ends, and returns the client's end.
+func serve(t testing.TB, h message.Handler, opts Options) net.Conn {
+	near, far := net.Pipe()
+	var serving sync.WaitGroup
+	serving.Go(func() {
+		ServeConn(context.Background(), far, h, opts)
+		_ = far.Close()
+	})
+	t.Cleanup(func() {
+		_ = near.Close()
+		serving.Wait()
+	})
+	return near
+}
+
+// client sends any frames that a test likes, and records what comes back. It
+// runs in a synctest bubble, so that it can tell when the server is done.
+type client struct {
+	*http2.Framer
+	t        *testing.T
+	site     *muxtest.Site
+	shutdown chan struct{}
+	lastID   uint32
+
+	mu      sync.Mutex
+	replies map[uint32]*reply
+	goAway  *http2.GoAwayFrame
+	closed  bool
+}
+
+// reply is all that has come on a stream.
+type reply struct {
+	statuses []string
+	body     []byte
+	ended    bool
+	reset    string
+	credit   int
+}
+
+func connect(t *testing.T, settings ...http2.Setting) *client {
+	c := connectDeaf(t, settings...)
+	go c.listen()
+	return c
+}
+
+// connectDeaf returns a client that reads no more than the server's greeting.
+func connectDeaf(t *testing.T, settings ...http2.Setting) *client {
+	c := &client{t: t, site: new(muxtest.Site), shutdown: make(chan struct{}), replies: map[uint32]*reply{}}
+	opts := testOptions()
+	opts.Shutdown = c.shutdown
+	conn := serve(t, c.site, opts)
+	c.Framer = http2.NewFramer(conn, conn)
+	c.AllowIllegalWrites, c.ReadMetaHeaders = true, hpack.NewDecoder(tableSize, nil)
+	c.must(conn.SetWriteDeadline(time.Now().Add(time.Hour)))
+	for range 2 {
+		_, err := c.ReadFrame()
+		c.must(err)
+	}
+	_, err := conn.Write([]byte(preface))
+	c.must(err)
+	c.must(c.WriteSettings(settings...))
+	_, err = c.ReadFrame()
+	c.must(err)
+	return c
+}
+
+func (c *client) must(err error) {
+	c.t.Helper()
+	if err != nil {
+		c.t.Fatal(err)
+	}
+}
+
+func (c *client) listen() {
+	for !c.record(c.ReadFrame()) {
+	}
+}
+
+func (c *client) record(f http2.Frame, err error) (closed bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.closed = err != nil; c.closed {
+		return true
+	}
+	r := c.replies[f.Header().StreamID]
+	if r == nil {
+		r = new(reply)
+		c.replies[f.Header().StreamID] = r
+	}
+	switch f := f.(type) {
+	case *http2.MetaHeadersFrame:
+		r.statuses, r.ended = append(r.statuses, f.PseudoValue("status")), f.StreamEnded()
+	case *http2.DataFrame:
+		r.body, r.ended = append(r.body, f.Data()...), f.StreamEnded()
+	case *http2.RSTStreamFrame:
+		r.reset = f.ErrCode.String()
+	case *http2.WindowUpdateFrame:
+		r.credit += int(f.Increment)
+	case *http2.GoAwayFrame:
+		c.goAway = f
+	}
+	return false
+}
+
+func (c *client) reply(id uint32) reply {
+	synctest.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if r := c.replies[id]; r != nil {
+		return *r
+	}
+	return reply{}
+}
+
+// String is like "100 200 5B end", for comparing.
+func (r reply) String() string {
+	text := ""
+	for _, status := range r.statuses {
+		text += status + " "
+	}
+	if text += strconv.Itoa(len(r.body)) + "B"; r.ended {
+		text += " end"
+	}
+	if r.reset != "" {
+		text += " " + r.reset
+	}
+	return text
+}
+
+func (c *client) expect(id uint32, want string) {
+	c.t.Helper()
+	if got := c.reply(id).String(); got != want {
+		c.t.Errorf("stream %d got %q, want %q", id, got, want)
+	}
+}
+
+func (c *client) expectClosed(want http2.ErrCode) {
+	c.t.Helper()
+	synctest.Wait()
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if !c.closed || c.goAway == nil || c.goAway.ErrCode != want {
+		c.t.Errorf("closed = %v after %+v, want a close after GOAWAY with %v", c.closed, c.goAway, want)
+	}
+}
+
+func (c *client) expectWorking() {
+	c.t.Helper()
+	c.must(c.WriteWindowUpdate(0, 1))
+	c.expect(c.get("/hit/0"), "200 0B end")
+}
+
+func encode(fields ...string) []byte {
+	var block bytes.Buffer
+	encoder := hpack.NewEncoder(&block)
+	for i := 0; i < len(fields); i += 2 {
+		_ = encoder.WriteField(hpack.HeaderField{Name: fields[i], Value: fields[i+1], Sensitive: true})
+	}
+	return block.Bytes()
+}
+
+func request(method, target string, fields ...string) []string {
+	return append([]string{":method", method, ":scheme", "https", ":authority", "a.test", ":path", target}, fields...)
+}
+
+func (c *client) nextID() uint32 {
+	c.lastID = (c.lastID + 1) | 1
+	return c.lastID
+}
+
+func (c *client) sendBlock(id uint32, block []byte, ends bool) error {
+	const piece = 16 << 10
+	n := min(len(block), piece)
+	err := c.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block[:n], EndStream: ends, EndHeaders: n == len(block)})
+	for block = block[n:]; err == nil && len(block) > 0; block = block[n:] {
+		n = min(len(block), piece)
+		err = c.WriteContinuation(id, n == len(block), block[:n])
+	}
+	return err
+}
+
+func (c *client) send(fields []string, ends bool) uint32 {
+	c.t.Helper()
+	c.must(c.sendBlock(c.nextID(), encode(fields...), ends))
+	return c.lastID
+}
+
+func (c *client) get(target string, fields ...string) uint32 {
+	c.t.Helper()
+	return c.send(request("GET", target, fields...), true)
+}
+
+func (c *client) post(target string, fields ...string) uint32 {
+	c.t.Helper()
+	return c.send(request("POST", target, fields...), false)
+}
+
+func window(n uint32) http2.Setting {
+	return http2.Setting{ID: http2.SettingInitialWindowSize, Val: n}
+}
