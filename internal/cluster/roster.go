@@ -147,8 +147,7 @@ func (r *roster) settle(name string) {
 		r.bury(name, latest.Run)
 	case found:
 		r.known[name] = latest
-	case known && last.Run <= r.forgotten[name]:
-		delete(r.known, name)
+		delete(r.forgotten, name)
 	case known:
 		last.State = Down
 		r.known[name] = last
@@ -201,14 +200,10 @@ func (r *roster) hear(a absences) {
 	defer r.mu.Unlock()
 	for name, run := range a.Forgotten {
 		m, known := r.known[name]
-		if name == r.self.Name || r.forgotten[name] >= run || m.Run > run {
-			continue
+		if name != r.self.Name && r.forgotten[name] < run && (!known || !m.Live() && m.Run <= run) {
+			r.bury(name, run)
+			signal(r.changed)
 		}
-		r.bury(name, run)
-		if known && m.Live() {
-			r.known[name] = m // until gossip gives it up too
-		}
-		signal(r.changed)
 	}
 	for _, m := range a.Down {
 		r.hearDown(m)

@@ -1,0 +1,228 @@
+package cluster
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/purge"
+)
+
+func purgeOf(spelling string) []purge.Rule {
+	return []purge.Rule{{Site: "demo", Kind: purge.URL, Value: spelling}}
+}
+
+// verdict judges an object that m has held since its log was made.
+func (m *testMember) verdict(spelling string) purge.Verdict {
+	return m.purges.Check("demo", spelling, nil, 1)
+}
+
+func (l *lab) wantVerdict(spelling string, want purge.Verdict, members ...*testMember) {
+	l.t.Helper()
+	for _, m := range members {
+		if got := m.verdict(spelling); got != want {
+			l.t.Errorf("%s says %v of %s, want %v", m.Self().Name, got, spelling, want)
+		}
+	}
+}
+
+func (l *lab) awaitVerdict(spelling string, want purge.Verdict, members ...*testMember) {
+	l.t.Helper()
+	for _, m := range members {
+		l.await(fmt.Sprint(m.Self().Name, " to say ", want, " of ", spelling), func() bool { return m.verdict(spelling) == want })
+	}
+}
+
+func (l *lab) stop(members ...*testMember) {
+	for _, m := range members {
+		m.Leave(l.t.Context())
+		m.kill()
+	}
+}
+
+func TestPurgesHoldEverywhereOnceAcknowledged(t *testing.T) {
+	l := newLab(t)
+	members := l.startAll(3)
+	var wg sync.WaitGroup
+	for i := range 60 { // at once, so that they overtake each other
+		wg.Go(func() {
+			spelling := fmt.Sprint("/", i)
+			if err := members[i%3].Purge(t.Context(), purgeOf(spelling)); err != nil {
+				t.Error(err)
+			}
+			l.wantVerdict(spelling, purge.Hard, members...)
+		})
+	}
+	wg.Wait()
+	l.wantVerdict("/other", purge.Keep, members...)
+}
+
+func TestPurgeReportsWhoHasNotAcknowledged(t *testing.T) {
+	l := newLab(t)
+	members := l.startAll(3)
+	l.stop(members[2])
+	members[1].purges.Close() // so it cannot save
+
+	report, err := l.client(secret).Purge(t.Context(), members[0].Self(), purgeOf("/a"))
+	must(t, err)
+	if !slices.Equal(report.Acknowledged, []string{"e1"}) || !slices.Equal(report.Down, []string{"e3"}) {
+		t.Errorf("report = %+v, want e1 to acknowledge and e3 down", report)
+	}
+	wantLine(t, report.Err(), "not acknowledged by e2")
+}
+
+func TestPurgeGivesUpOnAnUnreachableMember(t *testing.T) {
+	l := newLab(t)
+	e1 := l.prepare("e1")
+	e1.timing.acknowledge = 200 * time.Millisecond
+	must(t, e1.start(t.Context()))
+	e1.roster.alive(Member{Name: "e2", Addr: host(2), State: Up, Run: 1})
+	wantLine(t, e1.Purge(t.Context(), purgeOf("/a")), "not acknowledged by e2", host(2).String())
+}
+
+func TestProbesSpreadAPurgeWhosePushWasLost(t *testing.T) {
+	l := newLab(t)
+	members := l.startAll(3)
+	_, err := members[1].purges.Start(purgeOf("/a"))
+	must(t, err)
+	l.awaitVerdict("/a", purge.Hard, members...)
+}
+
+func TestCatchUpGetsAllThatWasThereWhenItBegan(t *testing.T) {
+	l := newLab(t)
+	members := l.startAll(2)
+	var wg sync.WaitGroup
+	for i := range 40 {
+		wg.Go(func() {
+			spelling := fmt.Sprint("/", i)
+			if _, err := members[0].purges.Start(purgeOf(spelling)); err != nil {
+				t.Error(err)
+			}
+			if err := members[1].CatchUp(t.Context(), "e1"); err != nil {
+				t.Error(err)
+			}
+			l.wantVerdict(spelling, purge.Hard, members[1])
+		})
+	}
+	wg.Wait()
+}
+
+func TestPurgesCrossAHealedPartitionBothWays(t *testing.T) {
+	l := newLab(t)
+	members := l.startAll(2)
+	l.cutOff(members[1], members[0])
+	must(t, members[0].Purge(t.Context(), purgeOf("/here")))
+	must(t, members[1].Purge(t.Context(), purgeOf("/there")))
+	l.wantVerdict("/here", purge.Keep, members[1])
+
+	must(t, members[1].SetSecrets([]string{secret}))
+	l.awaitVerdict("/here", purge.Hard, members...)
+	l.awaitVerdict("/there", purge.Hard, members...)
+	l.wantVerdict("/other", purge.Keep, members...)
+}
+
+func TestLoneMemberTrustsItsStoreAtOnce(t *testing.T) {
+	l := newLab(t)
+	l.start("e1").kill()
+	l.awaitVerdict("/a", purge.Keep, l.start("e1"))
+}
+
+func TestOneSettledMemberVouchesForTheMissing(t *testing.T) {
+	l := newLab(t)
+	members := l.startAll(3)
+	l.stop(members[1:]...)
+	must(t, members[0].Purge(t.Context(), purgeOf("/a")))
+
+	e2 := l.start("e2")
+	l.awaitVerdict("/other", purge.Keep, e2)
+	l.wantVerdict("/a", purge.Hard, e2)
+}
+
+// missedPurge stops e2 and e3, purges /a on e1 alone, and stops that too.
+func (l *lab) missedPurge() {
+	members := l.startAll(3)
+	l.stop(members[1:]...)
+	must(l.t, members[0].Purge(l.t.Context(), purgeOf("/a")))
+	members[0].kill()
+}
+
+// wantUnsure gives members every chance to settle wrongly.
+func (l *lab) wantUnsure(members ...*testMember) {
+	l.t.Helper()
+	for range 3 {
+		for _, m := range members {
+			m.trySettling(map[string]bool{})
+		}
+	}
+	l.wantVerdict("/a", purge.Unsure, members[0])
+}
+
+func TestWholeClusterRestartWaitsForTheLastToKnow(t *testing.T) {
+	l := newLab(t)
+	l.missedPurge()
+	e3, e2 := l.start("e3"), l.start("e2")
+	l.awaitTable("e1 down, e2 up, e3 up", e2, e3)
+	l.wantUnsure(e3, e2)
+
+	e1 := l.start("e1")
+	l.awaitVerdict("/other", purge.Keep, e1, e2, e3)
+	l.wantVerdict("/a", purge.Hard, e1, e2, e3)
+}
+
+func TestMemberThatBeganAloneVouchesForNobody(t *testing.T) {
+	l := newLab(t)
+	l.missedPurge()
+	newcomer := l.start("e4")
+	l.await("the newcomer to settle alone", newcomer.isSettled)
+	l.wantUnsure(l.start("e2", joining(4)), newcomer)
+}
+
+func TestForgettingTheMissingEndsTheWait(t *testing.T) {
+	l := newLab(t)
+	l.missedPurge()
+	e2 := l.start("e2")
+	for _, name := range []string{"e1", "e3"} {
+		l.wantUnsure(e2)
+		must(t, l.client(secret).Forget(t.Context(), e2.Self(), name))
+	}
+	l.awaitVerdict("/other", purge.Keep, e2)
+}
+
+func TestLostListOfMembersEmptiesTheCache(t *testing.T) {
+	l := newLab(t)
+	l.missedPurge()
+	e2 := l.prepare("e2")
+	must(t, os.WriteFile(e2.memoryPath(), []byte(`{"format":1,"memb`), 0o600))
+	must(t, e2.start(t.Context()))
+	l.wantVerdict("/a", purge.Hard, e2)
+}
+
+func TestGapThatNobodyCanFillEmptiesTheCache(t *testing.T) {
+	l := newLab(t)
+	members := l.startAll(2)
+	members[0].purges.Skip(purge.Vector{"trimmed": 5})
+	must(t, members[1].CatchUp(t.Context(), "e1"))
+	l.wantVerdict("/other", purge.Hard, members[1])
+	if log := members[1].output.String(); strings.Count(log, "emptying the cache") != 1 {
+		t.Errorf("e2 logged:\n%s", log)
+	}
+}
+
+func TestGapIsFilledByAnotherMember(t *testing.T) {
+	l := newLab(t)
+	members := l.startAll(3)
+	l.stop(members[2])
+	must(t, members[1].purges.Merge(purge.Update{Records: []purge.Record{{Source: "old", Number: 1, Rule: purgeOf("/a")[0]}}}))
+	trimmed := l.start("e4", joining())
+	trimmed.purges.Skip(purge.Vector{"old": 1})
+
+	e3 := l.prepare("e3")
+	e3.roster.alive(members[1].Self())
+	must(t, e3.catchUp(t.Context(), trimmed.Self()))
+	l.wantVerdict("/a", purge.Hard, e3)
+	l.wantVerdict("/other", purge.Unsure, e3)
+}

@@ -1,0 +1,125 @@
+package cluster
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/hex"
+	"errors"
+	"net/netip"
+	"strings"
+	"sync"
+	"testing"
+)
+
+func TestWrongSecretIsOneClearLine(t *testing.T) {
+	l := newLab(t)
+	e1 := l.start("e1")
+	for _, secrets := range [][]string{
+		{otherSecret},
+		{otherSecret, secret}, // it accepts e1, but e1 does not accept it
+	} {
+		stranger := l.prepare("e2", withSecrets(secrets...), joining(200, 1))
+		wantLine(t, stranger.start(t.Context()), "wrong secret", host(1).String(), "secret_file")
+		stranger.kill()
+
+		_, _, err := l.client(secrets...).Members(t.Context(), []string{host(1).String()})
+		wantLine(t, err, "wrong secret")
+	}
+	l.await("e1 to say so", func() bool { return strings.Contains(e1.output.String(), "wrong secret") })
+	if log := e1.output.String(); strings.Count(log, "\n") != 1 || strings.Contains(log, secret) {
+		t.Errorf("e1 logged, for four attempts from one host:\n%s", log)
+	}
+	l.awaitTable("e1 up", e1)
+}
+
+func TestNobodyToAskIsOneClearLine(t *testing.T) {
+	_, _, err := newLab(t).client(secret).Members(t.Context(), []string{host(1).String(), host(2).String()})
+	wantLine(t, err, "no member in join answers", host(1).String(), "refused")
+}
+
+func TestPeerPortAnswersNobodyWithoutTheSecret(t *testing.T) {
+	l := newLab(t)
+	e1 := l.start("e1")
+	wrong, err := deriveKeys([]string{otherSecret})
+	must(t, err)
+	for name, certificates := range map[string][]tls.Certificate{
+		"no certificate": nil,
+		"another key":    {wrong.certificate},
+		"our certificate, without its key": {{
+			Certificate: e1.client.keys.Load().certificate.Certificate, PrivateKey: wrong.certificate.PrivateKey,
+		}},
+	} {
+		conn, err := tls.Dial("tcp", netip.AddrPortFrom(host(1), l.port+1).String(),
+			&tls.Config{InsecureSkipVerify: true, NextProtos: []string{controlProtocol}, Certificates: certificates})
+		must(t, err) // in TLS 1.3 the refusal comes after the client's part
+		_, _ = conn.Write([]byte("POST /hello HTTP/1.0\r\nContent-Length: 2\r\n\r\n{}"))
+		if n, _ := conn.Read(make([]byte, 1)); n > 0 {
+			t.Errorf("a caller with %s was answered", name)
+		}
+		_ = conn.Close()
+	}
+}
+
+func TestKeysNeverChange(t *testing.T) {
+	k, err := deriveKeys([]string{secret})
+	must(t, err)
+	if got, want := hex.EncodeToString(k.gossip[0]), "2c0d24095127741240608863e1ed9bf5581ae46da1825c92c481e54a71ae4b3b"; got != want {
+		t.Errorf("gossip key = %s, want %s", got, want)
+	}
+	if got, want := hex.EncodeToString(k.accepted[0]), "e15bc54235ba57b4e98cd6e28b07bf53f925462462c68dc8f652e53d196438eb"; got != want {
+		t.Errorf("peer link's public key = %s, want %s", got, want)
+	}
+}
+
+func TestRotationFailsNoRequestAndLosesNoMember(t *testing.T) {
+	l := newLab(t)
+	members := l.startAll(3)
+	for _, m := range members {
+		m.timing.secretGrace = defaultTiming().secretGrace
+	}
+	ctx, stop := context.WithCancel(t.Context())
+	var load sync.WaitGroup
+	for i, from := range members {
+		load.Go(func() {
+			for ctx.Err() == nil {
+				if err := from.forward(t.Context(), members[(i+1)%3].Self().Name); err != nil {
+					t.Errorf("forwarding during the rotation: %v", err)
+					return
+				}
+			}
+		})
+	}
+	for _, step := range [][]string{{secret, otherSecret}, {otherSecret, secret}, {otherSecret}} {
+		for _, m := range members {
+			must(t, m.SetSecrets(step))
+			for _, from := range members {
+				must(t, from.exchange(m.Self().Addr))
+				_, err := from.client.greet(t.Context(), m.Self().Addr)
+				must(t, err)
+			}
+		}
+	}
+	stop()
+	load.Wait()
+	for _, m := range members {
+		if log := m.output.String(); strings.Contains(log, "down") || strings.Contains(log, "WARN") {
+			t.Errorf("%s logged:\n%s", m.Self().Name, log)
+		}
+	}
+	l.awaitAllUp(append(members, l.start("e4", withSecrets(otherSecret)))...)
+}
+
+func TestRemovedSecretStopsWorkingOnOpenConnections(t *testing.T) {
+	l := newLab(t)
+	e1, client := l.start("e1"), l.client(secret)
+	_, err := client.greet(t.Context(), host(1))
+	must(t, err)
+	must(t, e1.SetSecrets([]string{otherSecret}))
+	l.await("the old secret to be refused", func() bool {
+		_, err := client.greet(t.Context(), host(1))
+		return errors.Is(err, ErrWrongSecret)
+	})
+	if n := len(e1.keyring.GetKeys()); n != 1 {
+		t.Errorf("gossip has %d keys, want 1", n)
+	}
+}
