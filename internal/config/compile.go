@@ -1,0 +1,207 @@
+package config
+
+import (
+	"cmp"
+	"crypto/x509"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/ringcdn/ringcdn/dnsfront"
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/certs"
+	"github.com/ringcdn/ringcdn/origin"
+)
+
+const (
+	minSecret = 32
+
+	// maxFileSize bounds the config, and each secret, token and CA file.
+	maxFileSize = 16 << 20
+)
+
+// Compiled is a config with the contents of the files that it names, in the
+// forms that a member's parts take.
+type Compiled struct {
+	Secrets []string
+	Zone    *dnsfront.Zone
+	Certs   certs.Config
+	Sites   []edge.Site // in the order of the file
+}
+
+// Compile reads and checks every file that the config names. It uses no network.
+func (c *Config) Compile() (*Compiled, error) {
+	secrets, err := c.Secrets()
+	if err != nil {
+		return nil, err
+	}
+	zone, zoneErr := c.compileZone()
+	certificates, certsErr := c.compileCerts()
+	sites, sitesErr := c.compileSites()
+	if err := cmp.Or(zoneErr, certsErr, sitesErr); err != nil {
+		return nil, c.blame(err)
+	}
+	return &Compiled{secrets, zone, certificates, sites}, nil
+}
+
+// Secrets reads the secret files. The first secret sends, and all are accepted.
+func (c *Config) Secrets() ([]string, error) {
+	secrets := make([]string, len(c.secretFiles))
+	for i, f := range c.secretFiles {
+		var err error
+		if secrets[i], err = readSecret(f.value, minSecret); err != nil {
+			return nil, c.blame(at(f.line, "secret_file", err))
+		}
+	}
+	return secrets, nil
+}
+
+func (c *Config) compileZone() (*dnsfront.Zone, error) {
+	zone := dnsfront.Config{Zone: c.Zone, Nameservers: c.Nameservers, TTL: c.DNS.TTL, Answers: c.DNS.Answers}
+
+	// Each step adds one part of the file, so that a fault can be given a line.
+	steps := []located[dnsfront.Config]{{zone, c.lines.nameservers}}
+	for _, s := range c.sites() {
+		zone.Sites = append(zone.Sites, s.Name)
+		zone.Hosts = append(zone.Hosts, slices.DeleteFunc(s.allHosts(), func(host string) bool { return host == "*" })...)
+	}
+	steps = append(steps, located[dnsfront.Config]{zone, c.lines.sites})
+	for _, record := range c.DNS.records {
+		zone.Records = append(zone.Records, record.value)
+		steps = append(steps, located[dnsfront.Config]{zone, record.line})
+	}
+	for _, name := range slices.Sorted(maps.Keys(c.Regions)) {
+		zone.Regions = append(zone.Regions, c.Regions[name])
+	}
+	zone.GeoIP = c.geoIP.value
+
+	compiled, err := dnsfront.NewZone(zone)
+	if err == nil {
+		return compiled, nil
+	}
+	for _, step := range steps {
+		if _, err := dnsfront.NewZone(step.value); err != nil {
+			return nil, at(step.line, "", err)
+		}
+	}
+	if strings.HasPrefix(err.Error(), "geoip") || errors.As(err, new(*fs.PathError)) {
+		return nil, at(cmp.Or(c.geoIP.line, c.lines.regions), "", err)
+	}
+	return nil, at(c.lines.regions, "", err)
+}
+
+func (c *Config) compileCerts() (certs.Config, error) {
+	config := certs.Config{Zone: c.Zone}
+	for _, s := range c.sites() {
+		config.Sites = append(config.Sites, certs.Site{Name: s.Name, Hosts: s.allHosts()})
+	}
+	if c.TLS == nil {
+		return config, nil
+	}
+	for _, p := range c.TLS.pairs {
+		certificate, err := certs.LoadPair(p.cert.value, p.key.value)
+		if err != nil {
+			return config, at(p.cert.line, "", err)
+		}
+		config.Certificates = append(config.Certificates, certificate)
+	}
+	if a := c.TLS.acme; a != nil {
+		roots, err := readRoots("ca_file", a.caFile)
+		if err != nil {
+			return config, err
+		}
+		config.ACME = &certs.ACME{Email: a.email, Directory: a.directory, RootCAs: roots}
+	}
+	return config, at(c.lines.tls, "", config.Check())
+}
+
+func (c *Config) compileSites() ([]edge.Site, error) {
+	var sites []edge.Site
+	for _, s := range c.sites() {
+		site, err := s.compile()
+		if err != nil {
+			return nil, at(s.line, "site "+s.Name, err)
+		}
+		sites = append(sites, site)
+	}
+	return sites, nil
+}
+
+func (s *Site) compile() (site edge.Site, err error) {
+	site = s.Site
+	site.Origin.PublicHosts = s.Hosts
+	if site.Origin.RootCAs, err = readRoots("origin_ca_file", s.caFile); err != nil {
+		return site, err
+	}
+	if f := s.s3File; f.value != "" {
+		if site.Origin.S3, err = readS3(s.s3Region, f.value); err != nil {
+			return site, at(f.line, "credentials_file", err)
+		}
+	}
+	if f := s.tokenFile; f.value != "" {
+		site.Purge = &edge.PurgeAccess{Allow: s.Purge.Allow}
+		if site.Purge.Token, err = readSecret(f.value, 1); err != nil {
+			return site, at(f.line, "token_file", err)
+		}
+	}
+	client, err := origin.New(site.Origin)
+	if err == nil {
+		client.Close()
+	}
+	return site, err
+}
+
+func readS3(region, path string) (*origin.S3, error) {
+	text, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	s3, err := origin.ParseS3(region, text)
+	if err != nil {
+		return nil, fmt.Errorf("read %s: %w", path, err)
+	}
+	return s3, nil
+}
+
+// readRoots returns nil, for the system's roots, if there is no file.
+func readRoots(key string, f file) (*x509.CertPool, error) {
+	if f.value == "" {
+		return nil, nil
+	}
+	text, err := readFile(f.value)
+	roots := x509.NewCertPool()
+	if err == nil && !roots.AppendCertsFromPEM(text) {
+		err = fmt.Errorf("read %s: it holds no certificate in PEM form", f.value)
+	}
+	return roots, at(f.line, key, err)
+}
+
+func readSecret(path string, least int) (string, error) {
+	text, err := readFile(path)
+	// An editor's byte order mark is no more part of it than the last newline.
+	secret := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
+	if err == nil && len(secret) < least {
+		err = fmt.Errorf("read %s: %d bytes long, need %d or more", path, len(secret), least)
+	}
+	return secret, err
+}
+
+func readFile(path string) (text []byte, err error) {
+	f, err := os.Open(path)
+	if err == nil {
+		defer func() { _ = f.Close() }() // only read
+		text, err = io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("read %s: %w", path, pathErr.Err)
+	}
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("read %s: over %d MiB; is this the right file?", path, maxFileSize>>20)
+	}
+	return text, err
+}

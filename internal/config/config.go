@@ -1,0 +1,162 @@
+// Package config reads ringcdn.yaml, the one file that all hosts share.
+//
+// [Load] reads and checks the text alone, which is all that most commands
+// need. [Config.Compile] also reads the files that it names, and yields what a
+// member runs on. A fault in either is one line: file, line, cause and remedy.
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/ringcdn/ringcdn/dnsfront"
+)
+
+// Defaults.
+const (
+	DefaultMemory          = 512 << 20
+	DefaultNegativeTTL     = time.Second
+	DefaultShutdownTimeout = time.Minute
+	defaultDNSTTL          = 10 * time.Second
+)
+
+// Stdout is the [Config.AccessLog] that is not a path.
+const Stdout = "stdout"
+
+// Config is a checked config file. Names are in lower case with no final dot,
+// and paths are usable from the working folder. It is not changed after Load.
+type Config struct {
+	Path string
+	Hash string // of the settings, whatever their layout and comments
+
+	Zone            string
+	Nameservers     map[string][]netip.Addr
+	Join            []string
+	Ports           Ports
+	DNS             DNS
+	Cache           Cache
+	AccessLog       string // "" for none, Stdout, or a path
+	ShutdownTimeout time.Duration
+	TLS             *TLS // nil without HTTPS
+	Regions         map[string]dnsfront.Region
+	Sites           map[string]*Site
+
+	secretFiles []file
+	geoIP       file
+	byHost      map[string]*Site
+	lines       struct{ nameservers, regions, sites, tls int }
+}
+
+// Ports are the same on every member.
+type Ports struct {
+	DNS, HTTP, HTTPS, Gossip, Peer, Admin uint16
+}
+
+// DNS holds the front ends' settings.
+type DNS struct {
+	TTL     time.Duration
+	Answers int
+	records []located[string]
+}
+
+// Cache holds each edge's limits, in bytes.
+type Cache struct {
+	Memory, Disk int64
+}
+
+// TLS says where certificates come from.
+type TLS struct {
+	acme  *acme
+	pairs []pair
+}
+
+type acme struct {
+	email, directory string
+	caFile           file
+}
+
+type pair struct {
+	cert, key file
+}
+
+// located is a value that can be checked only after Load, with its line.
+type located[T any] struct {
+	value T
+	line  int
+}
+
+// file is a path that the config names, or zero.
+type file = located[string]
+
+// Find returns path, or if that is empty, the first usual place that has a config.
+func Find(path string) (string, error) {
+	if path != "" {
+		return path, nil
+	}
+	const local, system = "ringcdn.yaml", "/etc/ringcdn/ringcdn.yaml"
+	for _, path := range []string{local, system} {
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("no config in ./%s or %s; name one with --config or RINGCDN_CONFIG, or write one with ringcdn init", local, system)
+}
+
+// Load reads the config at path, and opens no other file.
+func Load(path string) (*Config, error) {
+	text, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text)
+}
+
+// Parse is [Load] for a config that has been read from path.
+func Parse(path string, text []byte) (*Config, error) {
+	c := &Config{
+		Path:            path,
+		Nameservers:     map[string][]netip.Addr{},
+		Ports:           Ports{DNS: 53, HTTP: 80, HTTPS: 443, Gossip: 7946, Peer: 7947, Admin: 7948},
+		DNS:             DNS{TTL: defaultDNSTTL, Answers: 1},
+		Cache:           Cache{Memory: DefaultMemory},
+		ShutdownTimeout: DefaultShutdownTimeout,
+		Regions:         map[string]dnsfront.Region{},
+		Sites:           map[string]*Site{},
+		byHost:          map[string]*Site{},
+	}
+	root, hash, err := parseYAML(text)
+	if err == nil {
+		err = c.read(root)
+	}
+	if err == nil {
+		err = c.indexHosts()
+	}
+	if err != nil {
+		return nil, c.blame(err)
+	}
+	c.Hash = hash
+	return c, nil
+}
+
+// DefaultRegion names the default region, or is "" if there are no regions.
+func (c *Config) DefaultRegion() string {
+	for name, region := range c.Regions {
+		if region.Default || len(c.Regions) == 1 {
+			return name
+		}
+	}
+	return ""
+}
+
+// resolve makes a path that is relative to the config usable.
+func (c *Config) resolve(path string) string {
+	if filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(filepath.Dir(c.Path), path)
+}

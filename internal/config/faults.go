@@ -1,0 +1,54 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/xrash/smetrics"
+)
+
+// fault is an error at a line of the config.
+type fault struct {
+	line int
+	err  error
+}
+
+func (f fault) Error() string { return f.err.Error() }
+func (f fault) Unwrap() error { return f.err }
+
+func faultf(line int, format string, args ...any) error {
+	return fault{line, fmt.Errorf(format, args...)}
+}
+
+// at gives err a line and the key that it is about, unless it has a line or is nil.
+func at(line int, key string, err error) error {
+	if err == nil || errors.As(err, new(fault)) {
+		return err
+	}
+	if key != "" {
+		err = fmt.Errorf("%s: %w", key, err)
+	}
+	return fault{line, err}
+}
+
+// blame puts the file, and the line if it is known, before err.
+func (c *Config) blame(err error) error {
+	if f, ok := errors.AsType[fault](err); ok && f.line > 0 {
+		return fmt.Errorf("%s:%d: %w", c.Path, f.line, err)
+	}
+	return fmt.Errorf("%s: %w", c.Path, err)
+}
+
+// suggest says what may have been meant by a key that is not among valid,
+// which is sorted.
+func suggest(key string, valid []string) string {
+	key = strings.ToLower(key)
+	distance := func(to string) int { return smetrics.WagnerFischer(key, to, 1, 1, 1) }
+	nearest := slices.MinFunc(valid, func(a, b string) int { return distance(a) - distance(b) })
+	if distance(nearest) <= max(2, len(nearest)/3) {
+		return fmt.Sprintf("did you mean %q?", nearest)
+	}
+	return fmt.Sprintf("the nearest is %q; check the indentation, since the keys here are %s", nearest, strings.Join(valid, ", "))
+}

@@ -1,0 +1,178 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"net/textproto"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+// maxRedirects bounds follow_redirects, as browsers bound theirs.
+const maxRedirects = 20
+
+// Site is one site's settings. What comes from other files is left out of the
+// embedded [edge.Site] until [Config.Compile].
+type Site struct {
+	edge.Site
+	Router *ring.Site
+
+	line, routeLine   int
+	caFile, tokenFile file
+	s3Region          string
+	s3File            file
+}
+
+func (c *Config) readSite(key, value *yaml.Node) (err error) {
+	s := &Site{line: key.Line}
+	s.Name, s.NegativeTTL = strings.ToLower(key.Value), DefaultNegativeTTL
+	if err := CheckSiteName(s.Name); err != nil {
+		return at(key.Line, "", err)
+	}
+	if err := object(c.siteKeys(s))(value); err != nil {
+		return err
+	}
+	if err := s.check(); err != nil {
+		return faultf(s.line, "site %s: %w", s.Name, err)
+	}
+	c.Sites[s.Name] = s
+	s.Router, err = ring.NewSite(s.Name, s.IgnoreQuery, s.RouteBy)
+	return at(s.routeLine, "", err)
+}
+
+func (c *Config) siteKeys(s *Site) keys {
+	return keys{
+		"origin":           list("origin", &s.Origin.URLs, ParseOrigin),
+		"origin_host":      one(&s.Origin.Host, parseOriginHost),
+		"origin_headers":   headers(&s.Origin.Header),
+		"origin_ca_file":   c.file(&s.caFile),
+		"origin_timeout":   one(&s.Origin.Timeout, parsePositiveDuration),
+		"follow_redirects": one(&s.Origin.FollowRedirects, integer(0, maxRedirects)),
+		"s3":               c.s3Reader(s),
+		"hosts":            list("hosts", &s.Hosts, parseHost),
+		"redirect_hosts":   list("redirect_hosts", &s.RedirectHosts, ParseDomain),
+		"https_redirect":   one(&s.HTTPSRedirect, parseBool),
+		"response_headers": checked(headers(&s.ResponseHeaders), s.checkResponseHeaders),
+		"negative_ttl":     one(&s.NegativeTTL, ParseDuration),
+		"ignore_query":     list("ignore_query", &s.IgnoreQuery, parseName),
+		"route_by":         noting(&s.routeLine, one(&s.RouteBy, parseText)),
+		"purge":            c.purgeReader(s),
+		"rules":            listOf("rules", &s.Rules, ruleReader),
+	}
+}
+
+func (s *Site) check() error {
+	if len(s.RedirectHosts) > 0 && (len(s.Hosts) == 0 || s.Hosts[0] == "*") {
+		return errors.New("redirect_hosts lead to the first of hosts, so give a name there")
+	}
+	return need(len(s.Origin.URLs) > 0, "origin", "https://origin.example.com")
+}
+
+func (c *Config) s3Reader(s *Site) reader {
+	return checked(object(keys{"region": one(&s.s3Region, parseText), "credentials_file": c.file(&s.s3File)}), func() error {
+		return cmp.Or(need(s.s3Region != "", "region", "eu-west-1"), need(s.s3File.value != "", "credentials_file", "s3.env"))
+	})
+}
+
+func (c *Config) purgeReader(s *Site) reader {
+	access := &edge.PurgeAccess{}
+	return checked(object(keys{"allow": list("allow", &access.Allow, parseNetwork), "token_file": c.file(&s.tokenFile)}), func() error {
+		if len(access.Allow) == 0 && s.tokenFile.value == "" {
+			return errors.New("need allow or token_file, or anyone could purge")
+		}
+		s.Purge = access
+		return nil
+	})
+}
+
+func headers(into *message.Header) reader {
+	return eachEntry(func(key, value *yaml.Node) error {
+		if !httpguts.ValidHeaderFieldName(key.Value) {
+			return faultf(key.Line, "%q is not a header name; write Name: value, with a space after the colon", key.Value)
+		}
+		if isNull(value) {
+			return errors.New(`no value; give one, or "" to remove the header`)
+		}
+		field := message.Field{Name: textproto.CanonicalMIMEHeaderKey(key.Value)}
+		err := one(&field.Value, parseHeaderValue)(value)
+		*into = append(*into, field)
+		return err
+	})
+}
+
+// checkResponseHeaders refuses the fields that would break a response's framing.
+func (s *Site) checkResponseHeaders() error {
+	for _, f := range s.ResponseHeaders {
+		switch f.Name {
+		case "Content-Length", "Content-Range", "Transfer-Encoding", "Connection", "Keep-Alive", "Upgrade":
+			return fmt.Errorf("the edge sets %s for each response; remove it", f.Name)
+		}
+	}
+	return nil
+}
+
+func ruleReader(r *policy.Rule) reader {
+	// An empty matcher would match every request, which is never what was meant.
+	matcher := func(key string, into *[]string, parse func(string) (string, error)) reader {
+		return checked(list(key, into, parse), func() error {
+			if len(*into) == 0 {
+				return errors.New("no pattern; give one, or remove the key")
+			}
+			return nil
+		})
+	}
+	return checked(object(keys{
+		"path":          matcher("path", &r.Paths, parsePath),
+		"cookie":        matcher("cookie", &r.Cookies, parseName),
+		"query":         matcher("query", &r.Queries, parseName),
+		"bypass":        one(&r.Bypass, parseBool),
+		"strip_cookies": one(&r.StripCookies, parseBool),
+		"shared":        one(&r.Shared, parseBool),
+		"ttl":           one(&r.TTL, ParseDuration),
+		"max_ttl":       optional(&r.MaxTTL, ParseDuration),
+		"stale":         optional(&r.Stale, ParseDuration),
+	}), func() error {
+		if r.Bypass && (r.Shared || r.TTL > 0 || r.MaxTTL != nil || r.Stale != nil) {
+			return errors.New("a bypass stores nothing, so shared, ttl, max_ttl and stale do not apply; remove one or the other")
+		}
+		return nil
+	})
+}
+
+// sites returns the sites in the order of the file.
+func (c *Config) sites() []*Site {
+	return slices.SortedFunc(maps.Values(c.Sites), func(a, b *Site) int {
+		return cmp.Or(a.line-b.line, strings.Compare(a.Name, b.Name))
+	})
+}
+
+func (s *Site) allHosts() []string { return slices.Concat(s.Hosts, s.RedirectHosts) }
+
+// indexHosts makes sure that each name leads to one site, in one way.
+func (c *Config) indexHosts() error {
+	for _, s := range c.sites() {
+		if s.HTTPSRedirect && c.TLS == nil {
+			return faultf(s.line, "site %s: https_redirect leads to a port that is closed; add tls, or remove it", s.Name)
+		}
+		for _, host := range s.allHosts() {
+			switch other := cmp.Or(c.byHost[host], c.siteInZone(host)); {
+			case c.byHost[host] == s:
+				return faultf(s.line, "site %s: host %q is listed twice; keep one", s.Name, host)
+			case other != nil && other != s:
+				return faultf(s.line, "site %s: host %q also belongs to site %s; keep one", s.Name, host, other.Name)
+			}
+			c.byHost[host] = s
+		}
+	}
+	return nil
+}

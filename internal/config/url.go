@@ -1,0 +1,91 @@
+package config
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+// URL is a URL of one of the sites.
+type URL struct {
+	Site   string
+	Scheme string
+	Host   string // in lower case, with no port
+	Target string // less the ignored parameters
+	Slot   ring.Slot
+	Hashed string // the whole URL as it was given, on its hashed name
+}
+
+// ParseURL places a URL that uses any of a site's names. Without a scheme it
+// is HTTPS if the config has tls. Its path and query are never respelled,
+// which net/url would do.
+func (c *Config) ParseURL(raw string) (URL, error) {
+	scheme, authority, sent := splitURL(strings.TrimSpace(raw))
+	host, port := splitPort(authority)
+	if scheme == "" {
+		scheme = "http"
+		if c.TLS != nil {
+			scheme = "https"
+		}
+	}
+	if host == "" || (scheme != "http" && scheme != "https") {
+		return URL{}, fmt.Errorf("%q: need a URL with a site's host name, as in https://%s.%s/a.png", raw, c.sites()[0].Name, c.Zone)
+	}
+	site := cmp.Or(c.byHost[host], c.siteInZone(host), c.byHost["*"])
+	if site == nil {
+		return URL{}, fmt.Errorf("no site in %s has the host %q; use one of a site's hosts, or SITE.%s with SITE one of %s",
+			c.Path, host, c.Zone, strings.Join(slices.Sorted(maps.Keys(c.Sites)), ", "))
+	}
+	u := URL{Site: site.Name, Scheme: scheme, Host: host, Target: site.Router.Target(sent)}
+	u.Slot = site.Router.Slot(u.Target)
+	u.Hashed = scheme + "://" + ring.HashedLabel(u.Slot, site.Name) + "." + c.Zone + port + sent
+	return u, nil
+}
+
+// siteInZone returns the site whose plain or hashed name host is, or nil.
+func (c *Config) siteInZone(host string) *Site {
+	label, inZone := strings.CutSuffix(host, c.Zone)
+	label, dotted := strings.CutSuffix(label, ".")
+	if !inZone || !dotted {
+		return nil
+	}
+	_, name, _ := ring.SplitLabel(label)
+	return c.Sites[name]
+}
+
+// splitURL returns a URL's parts. The rest starts with a slash.
+func splitURL(raw string) (scheme, authority, rest string) {
+	if before, after, ok := strings.Cut(raw, "://"); ok && !strings.ContainsAny(before, "/?#") {
+		scheme, raw = strings.ToLower(before), after
+	} else {
+		raw = strings.TrimPrefix(raw, "//")
+	}
+	end := strings.IndexAny(raw, "/?#")
+	switch {
+	case end < 0:
+		return scheme, raw, "/"
+	case raw[end] != '/':
+		return scheme, raw[:end], "/" + raw[end:]
+	}
+	return scheme, raw[:end], raw[end:]
+}
+
+// splitPort returns an authority's host, and its port with the colon. The host
+// is "" if the port is not one.
+func splitPort(authority string) (host, port string) {
+	host = authority
+	if strings.Contains(authority, ":") && !strings.HasSuffix(authority, "]") {
+		name, number, _ := net.SplitHostPort(authority) // both are "" on an error
+		if _, err := strconv.ParseUint(number, 10, 16); err != nil {
+			return "", ""
+		}
+		host, port = name, ":"+number
+	}
+	return strings.ToLower(strings.TrimSuffix(host, ".")), port
+}

@@ -1,0 +1,103 @@
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/cespare/xxhash/v2"
+	"go.yaml.in/yaml/v3"
+)
+
+// parseYAML returns the one document in text, and a hash of what it means.
+func parseYAML(text []byte) (root *yaml.Node, hash string, err error) {
+	var document, extra yaml.Node
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+		return nil, "", errors.New("the file is empty; write one with ringcdn init")
+	} else if err != nil {
+		return nil, "", syntaxFault(text, err)
+	}
+	for err := decoder.Decode(&extra); !errors.Is(err, io.EOF); err = decoder.Decode(&extra) {
+		if err != nil {
+			return nil, "", syntaxFault(text, err)
+		}
+		if !isNull(extra.Content[0]) {
+			return nil, "", faultf(extra.Line, "a second document begins here; remove the ---")
+		}
+	}
+	if err := checkKeys(&document); err != nil {
+		return nil, "", err
+	}
+	// This also refuses aliases that loop or multiply, so readers may follow them.
+	var meaning any
+	if err := document.Decode(&meaning); err != nil {
+		return nil, "", syntaxFault(text, err)
+	}
+	// fmt prints maps in the order of their keys.
+	return document.Content[0], fmt.Sprintf("%08x", uint32(xxhash.Sum64(fmt.Appendf(nil, "%q", meaning)))), nil
+}
+
+// checkKeys refuses a key that is not plain text, or is given twice in any case.
+func checkKeys(n *yaml.Node) error {
+	seen := map[string]int{}
+	for i, child := range n.Content {
+		if n.Kind == yaml.MappingNode && i%2 == 0 {
+			if child.Kind != yaml.ScalarNode {
+				return faultf(child.Line, "a key must be plain text; put quotes round a value that has { or [")
+			}
+			key := strings.ToLower(strings.TrimSuffix(child.Value, "."))
+			if first, twice := seen[key]; twice {
+				return faultf(child.Line, "duplicate key %q, also on line %d; remove one, or merge the two", child.Value, first)
+			}
+			seen[key] = child.Line
+		}
+		if err := checkKeys(child); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+var (
+	libraryError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
+	tabIndent    = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
+	bareStar     = regexp.MustCompile(`^[^#"']*(: |- |[\[,] ?)\*`)
+)
+
+// syntaxFault words an error of the YAML library, and adds the likely remedy.
+func syntaxFault(text []byte, err error) error {
+	cause, line := err.Error(), 0
+	if m := libraryError.FindStringSubmatch(cause); m != nil {
+		line, _ = strconv.Atoi(m[1]) // 0 if there is none
+		cause = m[2]
+	}
+	tab, star := firstLine(text, tabIndent, line), firstLine(text, bareStar, line)
+	switch {
+	case tab > 0 && (strings.Contains(cause, "tab") || strings.Contains(cause, "cannot start any token")):
+		return faultf(tab, "indented with a tab, which YAML forbids; use spaces")
+	case star > 0 && (strings.Contains(cause, "alphabetic or numeric") || strings.Contains(cause, "unknown anchor")):
+		return faultf(star, `a value that starts with * needs quotes, as in "*.js"`)
+	case strings.Contains(cause, "UTF-8"), strings.Contains(cause, "control characters"):
+		return faultf(line, "%s; save the file as UTF-8", cause)
+	case strings.Contains(cause, "escape"):
+		return faultf(line, "%s; put single quotes round a value that has a backslash", cause)
+	}
+	return faultf(max(line, 1), "%s; check the indentation and brackets from here on, and put quotes round a value that has any of : ? @ # %% [ {", cause)
+}
+
+// firstLine returns the number of the first line, from the one given on, that
+// matches, or 0.
+func firstLine(text []byte, pattern *regexp.Regexp, from int) int {
+	number := 0
+	for line := range bytes.Lines(text) {
+		if number++; number >= from && pattern.Match(line) {
+			return number
+		}
+	}
+	return 0
+}
