@@ -44,6 +44,9 @@ type Member struct {
 	Version string       `json:"version,omitempty"`
 	Config  string       `json:"config,omitempty"` // a hash
 
+	// Probe is where front ends reach its HTTP port, if not at Addr.
+	Probe netip.Addr `json:"probe,omitzero"`
+
 	// Run tells the starts of one name apart, and is higher for a later one.
 	// The cluster sets it.
 	Run int64 `json:"run"`
