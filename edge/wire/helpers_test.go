@@ -12,7 +12,10 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"runtime/debug"
+	"slices"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -173,12 +176,12 @@ var routes = []route{
 
 func eachRoute(t *testing.T, test func(t *testing.T, via route)) {
 	t.Parallel()
+	// These mostly wait, so all run at once, however few the cores.
+	var tests sync.WaitGroup
 	for _, via := range routes {
-		t.Run(via.name, func(t *testing.T) {
-			t.Parallel()
-			test(t, via)
-		})
+		tests.Go(func() { t.Run(via.name, func(t *testing.T) { test(t, via) }) })
 	}
+	tests.Wait()
 }
 
 // client sends requests by one route.
@@ -313,4 +316,9 @@ func (c *rawConn) wantClosed() string {
 		c.t.Fatalf("connection is still open, after %q", rest)
 	}
 	return string(rest)
+}
+
+func underRaceDetector() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
 }

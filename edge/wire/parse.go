@@ -126,9 +126,9 @@ func (h *head) add(name, value string) verdict {
 		h.req.Host = value
 		return accepted
 	case "Connection":
-		if strings.EqualFold(value, "close") && len(value) == len("close") {
+		if isWord(value, "close") {
 			h.close = true
-		} else if !strings.EqualFold(value, "keep-alive") {
+		} else if !isWord(value, "keep-alive") {
 			return doubtful
 		}
 	case "Content-Length", "Transfer-Encoding", "Trailer", "Expect", "Upgrade":
@@ -139,6 +139,11 @@ func (h *head) add(name, value string) verdict {
 	}
 	h.req.Header = append(h.req.Header, message.Field{Name: name, Value: value})
 	return accepted
+}
+
+// isWord compares in any ASCII case. The lengths rule out Unicode's look-alikes.
+func isWord(s, word string) bool {
+	return len(s) == len(word) && strings.EqualFold(s, word)
 }
 
 // scanName finds the end of a token, and whether it is in canonical case.

@@ -1,0 +1,180 @@
+package wire
+
+import (
+	"context"
+	"io"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// brief stands in for a timeout that a test waits out.
+const brief = 200 * time.Millisecond
+
+func TestHeaderSizeIsLimited(t *testing.T) {
+	eachRoute(t, func(t *testing.T, via route) {
+		r := start(t, Limits{}, echo)
+		for size, fits := range map[int]bool{MaxHeaderBytes - 1000: true, MaxHeaderBytes + 1: false} {
+			c := r.client(via)
+			req := c.request(t.Context(), "GET", "/", nil)
+			req.Header.Set("Cookie", strings.Repeat("a", size))
+			resp, err := c.transport.RoundTrip(req)
+			switch {
+			case fits:
+				check(t, err)
+				wantBody(t, resp, []byte("GET /"))
+			case err == nil && resp.StatusCode != 431, err != nil && via.proto == "HTTP/1.1":
+				// The other protocols announce the limit, and a client may keep to it itself.
+				t.Errorf("a header of %d bytes got %v, %v; want a 431", size, resp, err)
+			}
+		}
+	})
+}
+
+func TestSlowHeadIsCutOff(t *testing.T) {
+	plainAndTLS(t, func(t *testing.T, secure bool) {
+		r := start(t, Limits{Header: 5 * brief}, echo)
+		var conns []*rawConn
+		for _, opening := range []string{"", get("/hit"), post("/", "")} {
+			for _, method := range []string{"GET", "PUT"} {
+				c := r.dial(secure)
+				c.send(opening + method + " / HTTP/1.1\r\n")
+				go func() {
+					for range patience / brief {
+						if _, err := io.WriteString(c, "A: b\r\n"); err != nil {
+							return
+						}
+						time.Sleep(brief)
+					}
+				}()
+				conns = append(conns, c)
+			}
+		}
+		for _, c := range conns {
+			c.wantClosed()
+		}
+	})
+}
+
+func TestSilentConnectionIsClosed(t *testing.T) {
+	t.Parallel()
+	r := start(t, Limits{Header: brief}, echo)
+	r.dial(false).wantClosed()
+	r.plain = r.secure // so that no handshake begins
+	r.dial(false).wantClosed()
+}
+
+func TestIdleConnectionIsClosed(t *testing.T) {
+	eachRoute(t, func(t *testing.T, via route) {
+		r := start(t, Limits{Idle: 3 * brief}, echo)
+		wantBody(t, r.client(via).get("/"), []byte("GET /"))
+		await(t, "the connection to be closed", func() bool { return r.Connections() == 0 })
+	})
+}
+
+func TestStalledReaderIsCutOff(t *testing.T) {
+	eachRoute(t, func(t *testing.T, via route) {
+		closed := make(chan struct{}, 1)
+		resp := start(t, Limits{Stall: 3 * brief}, func(_ context.Context, _ *message.Request, resp *message.Response) {
+			resp.Status, resp.Length, resp.Body = 200, -1, closer{endless(), closed}
+		}).client(via).get("/")
+		receive(t, closed, "the body to be released")
+		if _, err := io.Copy(io.Discard, resp.Body); err == nil {
+			t.Error("the cut body looks complete")
+		}
+	})
+}
+
+func TestSteadyReaderHasNoTimeLimit(t *testing.T) {
+	t.Parallel()
+	const stall = 2 * time.Second
+	closed := make(chan struct{}, 1)
+	c := start(t, Limits{Stall: stall}, func(_ context.Context, _ *message.Request, resp *message.Response) {
+		resp.Status, resp.Length, resp.Body = 200, -1, closer{endless(), closed}
+	}).dial(false)
+	c.send(get("/"))
+	// Too slowly for the kernel to wake the writer within the limit.
+	for start := time.Now(); time.Since(start) < stall*3/2; time.Sleep(40 * time.Millisecond) {
+		_, err := io.CopyN(io.Discard, c, 16<<10)
+		check(t, err)
+	}
+	if len(closed) > 0 {
+		t.Error("a reader that kept reading was cut off")
+	}
+}
+
+func TestSlowHandlerHasNoTimeLimit(t *testing.T) {
+	eachRoute(t, func(t *testing.T, via route) {
+		const limit = 2 * time.Second
+		resp := start(t, Limits{Header: limit, Idle: limit, Stall: limit}, func(_ context.Context, _ *message.Request, resp *message.Response) {
+			resp.Status, resp.Length, resp.Data = 200, -1, []byte("start")
+			resp.Body = bodyFunc(func(ctx context.Context) (message.Chunk, error) {
+				select {
+				case <-time.After(limit * 3 / 2):
+					return message.Chunk{}, io.EOF
+				case <-ctx.Done():
+					return message.Chunk{}, ctx.Err()
+				}
+			})
+		}).client(via).get("/")
+		wantBody(t, resp, []byte("start"))
+	})
+}
+
+func TestStalledUploadFails(t *testing.T) {
+	eachRoute(t, func(t *testing.T, via route) {
+		failed := make(chan error, 1)
+		c := start(t, Limits{Stall: 3 * brief}, func(_ context.Context, req *message.Request, resp *message.Response) {
+			_, err := io.ReadAll(req.Body)
+			failed <- err
+			resp.Status = 408
+		}).client(via)
+		rest, feed := io.Pipe()
+		defer func() { _ = feed.Close() }()
+		req := c.request(t.Context(), "POST", "/", io.MultiReader(strings.NewReader("some"), rest))
+		go func() { _, _ = c.fetch(req) }()
+		if receive(t, failed, "the upload to fail") == nil {
+			t.Error("the cut upload looks complete")
+		}
+	})
+}
+
+func TestConnectionsPastTheLimitAreRefused(t *testing.T) {
+	t.Parallel()
+	r := start(t, Limits{Connections: 2, Idle: time.Hour}, echo)
+	first := r.dial(false)
+	first.send(get("/"))
+	first.want("GET /")
+	h3 := route{proto: "HTTP/3.0", secure: true}
+	wantBody(t, r.client(h3).get("/"), []byte("GET /"))
+
+	for _, via := range []route{routes[0], h3} {
+		c := r.client(via)
+		if _, err := c.fetch(c.request(t.Context(), "GET", "/", nil)); err == nil {
+			t.Errorf("a connection past the limit was served in %s", via.proto)
+		}
+	}
+	first.send(get("/still"))
+	first.want("GET /still")
+
+	check(t, first.Close())
+	await(t, "the place to be free", func() bool { return r.Connections() == 1 })
+	wantBody(t, r.client(routes[0]).get("/"), []byte("GET /"))
+}
+
+func TestSilentConnectionsMakeRoomWhenCrowded(t *testing.T) {
+	t.Parallel()
+	const limit = 10
+	r := start(t, Limits{Connections: limit, Header: patience + time.Second}, echo)
+	for range limit {
+		c, err := net.Dial("tcp", r.plain.String())
+		check(t, err)
+		defer func() { _ = c.Close() }()
+	}
+	await(t, "the server to fill", func() bool { return r.Connections() == limit })
+	await(t, "room, before the usual timeout", func() bool { return r.Connections() < limit })
+	wantBody(t, r.client(routes[0]).get("/"), []byte("GET /"))
+}
