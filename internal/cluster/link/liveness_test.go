@@ -89,7 +89,7 @@ func TestDistantMemberGetsFourRoundTrips(t *testing.T) {
 		time.Sleep(time.Minute)
 		m.freeze()
 		want := pingAfter + 4*m.latency
-		expectAfter(t, "request", want, want+tick, ErrSilent, m.asking(t, "/hit/10"))
+		expectAfter(t, "request", want, want+m.latency, ErrSilent, m.asking(t, "/hit/10"))
 	})
 }
 

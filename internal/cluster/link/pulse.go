@@ -69,6 +69,7 @@ func (p *pulse) watch() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.stopped && !p.armed.Swap(true) {
+		p.heard.Store(false)
 		p.silence, p.timer = 0, time.AfterFunc(tick, p.check)
 	}
 }
