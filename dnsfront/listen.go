@@ -1,8 +1,6 @@
 package dnsfront
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net"
 	"net/netip"
@@ -25,25 +23,24 @@ const (
 // A zero or unspecified address means all of the host's, and port 0 any free
 // one. It may be called for several addresses.
 func (f *Front) Listen(addr netip.AddrPort) (port uint16, err error) {
-	udp, tcp, err := bind(addr)
+	udp, tcp, err := f.bind(addr)
 	for try := 1; err != nil && addr.Port() == 0 && try < freePortTries; try++ {
-		udp, tcp, err = bind(addr)
+		udp, tcp, err = f.bind(addr)
 	}
 	if err != nil {
 		return 0, fmt.Errorf("serve DNS: %w", err)
 	}
-	closeBoth := func() { _, _ = udp.Close(), tcp.Close() }
-	serveUDP, err := f.prepareUDP(udp)
+	closeBoth := func() {
+		udp.close()
+		_ = tcp.Close() // nothing was written that could be lost
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if err == nil && f.ctx.Err() != nil {
-		err = net.ErrClosed
-	}
-	if err != nil {
+	if f.ctx.Err() != nil {
 		closeBoth()
-		return 0, fmt.Errorf("serve DNS on %s: %w", udp.LocalAddr(), err)
+		return 0, fmt.Errorf("serve DNS: %w", net.ErrClosed)
 	}
-	f.running.Go(func() { f.repeat("read DNS over UDP", serveUDP) })
+	f.running.Go(func() { f.repeat("read DNS over UDP", udp.serve) })
 	f.running.Go(func() { f.repeat("accept DNS over TCP", func() error { return f.accept(tcp) }) })
 	f.running.Go(func() {
 		<-f.ctx.Done()
@@ -52,16 +49,21 @@ func (f *Front) Listen(addr netip.AddrPort) (port uint16, err error) {
 	return tcp.Addr().(*net.TCPAddr).AddrPort().Port(), nil
 }
 
-func bind(addr netip.AddrPort) (*net.UDPConn, *net.TCPListener, error) {
-	udp, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(addr))
+func (f *Front) bind(addr netip.AddrPort) (*udpSocket, *net.TCPListener, error) {
+	conn, err := net.ListenUDP("udp", net.UDPAddrFromAddrPort(addr))
 	if err != nil {
 		return nil, nil, err
 	}
-	_ = udp.SetReadBuffer(udpReceiveBuffer) // a smaller one works too
-	port := udp.LocalAddr().(*net.UDPAddr).AddrPort().Port()
+	_ = conn.SetReadBuffer(udpReceiveBuffer) // a smaller one works too
+	port := conn.LocalAddr().(*net.UDPAddr).AddrPort().Port()
+	udp, err := newUDPSocket(f, conn)
+	if err != nil {
+		return nil, nil, err
+	}
 	tcp, err := net.ListenTCP("tcp", net.TCPAddrFromAddrPort(netip.AddrPortFrom(addr.Addr(), port)))
 	if err != nil {
-		return nil, nil, errors.Join(err, udp.Close())
+		udp.close()
+		return nil, nil, err
 	}
 	return udp, tcp, nil
 }
@@ -70,7 +72,7 @@ func bind(addr netip.AddrPort) (*net.UDPConn, *net.TCPListener, error) {
 func (f *Front) repeat(what string, step func() error) {
 	for failing := false; ; {
 		err := step()
-		if errors.Is(err, net.ErrClosed) {
+		if err != nil && f.ctx.Err() != nil {
 			return
 		}
 		if err != nil && !failing {
@@ -79,14 +81,5 @@ func (f *Front) repeat(what string, step func() error) {
 		if failing = err != nil; failing && !pause(f.ctx, errorPause) {
 			return
 		}
-	}
-}
-
-// closeWith closes conn when ctx ends or the result is called.
-func closeWith(ctx context.Context, conn net.Conn) func() {
-	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	return func() {
-		stop()
-		_ = conn.Close()
 	}
 }

@@ -2,6 +2,7 @@ package dnsfront
 
 import (
 	"bufio"
+	"context"
 	"encoding/binary"
 	"io"
 	"net"
@@ -30,9 +31,11 @@ func (f *Front) accept(listener *net.TCPListener) error {
 	}
 	f.streams.admit(conn, source)
 	f.running.Go(func() {
-		defer closeWith(f.ctx, conn)()
-		defer f.streams.remove(conn)
+		stop := context.AfterFunc(f.ctx, func() { _ = conn.Close() })
 		f.serveStream(conn, source)
+		stop()
+		f.streams.remove(conn)
+		_ = conn.Close()
 	})
 	return nil
 }

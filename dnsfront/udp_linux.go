@@ -1,148 +1,156 @@
 package dnsfront
 
 import (
+	"cmp"
 	"net"
-	"net/netip"
 	"os"
 	"syscall"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
 
-// batchSize is how many datagrams one system call may move.
-const batchSize = 64
+const (
+	// From busyRate queries a second, measured over each rateWindow, waking
+	// for each query costs more than looking for them every pollInterval.
+	busyRate     = 50_000
+	rateWindow   = 10 * time.Millisecond
+	pollInterval = 100 * time.Microsecond
+)
 
-// batch answers a socket's queries with recvmmsg and sendmmsg. It calls them
-// itself because x/net's wrappers allocate an address for every datagram.
-type batch struct {
-	responder responder
-	wildcard  bool // the socket has several addresses, so each reply must name its own
-	err       error
+// udpSocket answers a socket's queries in batches. Nearly all the cost of DNS
+// is the kernel's, and the part that can be saved is waking up. So, as a
+// network card does, it is woken by each arrival while they are few, and by a
+// short timer while they are many.
+//
+// Go's poller would hear of every arrival and every finished send. It is
+// therefore given an epoll of our own, which holds the timer, and the socket
+// only while that is quiet. A goroutine that waits on it holds no thread.
+type udpSocket struct {
+	socket, timer, epoll int
 
-	in, out   [batchSize]mmsghdr
-	datagrams [batchSize]datagram
+	poller *os.File // of epoll
+	raw    syscall.RawConn
+	step   func(uintptr) bool // s.drain, bound once
+	batch  *batch
+	err    error
+
+	busy        bool
+	windowStart time.Time
+	received    int // since windowStart
 }
 
-type mmsghdr struct {
-	unix.Msghdr
-	size uint32
-}
-
-// datagram is the buffers of one query and its reply.
-type datagram struct {
-	queryVector, replyVector unix.Iovec
-
-	source  unix.RawSockaddrInet6 // or the smaller IPv4 form
-	control struct {
-		unix.Cmsghdr
-		info unix.Inet6Pktinfo // or the smaller IPv4 form
+// newUDPSocket takes conn's socket, and closes conn.
+func newUDPSocket(f *Front, conn *net.UDPConn) (*udpSocket, error) {
+	defer func() { _ = conn.Close() }()
+	local := conn.LocalAddr().(*net.UDPAddr).IP
+	s := &udpSocket{socket: -1, timer: -1, batch: newBatch(f, local.IsUnspecified())}
+	s.step = s.drain
+	err := s.adopt(conn)
+	if err == nil {
+		err = s.setOptions(local)
 	}
-	reply [maxUDP]byte
-	query [maxQuery]byte
-}
-
-// prepareUDP returns a function that waits for queries and answers them.
-func (f *Front) prepareUDP(conn *net.UDPConn) (serve func() error, err error) {
-	raw, err := conn.SyscallConn()
+	if err == nil {
+		err = s.openPoller()
+	}
 	if err != nil {
+		s.close()
 		return nil, err
 	}
-	local := conn.LocalAddr().(*net.UDPAddr).IP
-	b := &batch{responder: responder{front: f}, wildcard: local.IsUnspecified()}
-	if b.wildcard {
-		if err := askForDestinations(raw, local); err != nil {
-			return nil, err
-		}
-	}
-	for i := range b.datagrams {
-		b.prepare(i)
-	}
-	exchange := b.exchange
-	return func() error {
-		if err := raw.Read(exchange); err != nil {
-			return err
-		}
-		return b.err
-	}, nil
+	return s, nil
 }
 
-func askForDestinations(raw syscall.RawConn, local net.IP) (err error) {
+func (s *udpSocket) adopt(conn *net.UDPConn) error {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return err
+	}
+	controlErr := raw.Control(func(fd uintptr) { s.socket, err = unix.FcntlInt(fd, unix.F_DUPFD_CLOEXEC, 0) })
+	return cmp.Or(controlErr, os.NewSyscallError("fcntl", err))
+}
+
+func (s *udpSocket) setOptions(local net.IP) error {
+	// Replies are small enough for any path. Never fragmenting them spares
+	// the kernel an ID for each, and leaves a forger no fragment to replace.
+	_ = unix.SetsockoptInt(s.socket, unix.IPPROTO_IP, unix.IP_MTU_DISCOVER, unix.IP_PMTUDISC_PROBE)
+	if !local.IsUnspecified() {
+		return nil
+	}
 	level, option := unix.IPPROTO_IPV6, unix.IPV6_RECVPKTINFO // covers IPv4 on a dual socket
 	if local.To4() != nil {
 		level, option = unix.IPPROTO_IP, unix.IP_PKTINFO
 	}
-	if err := raw.Control(func(fd uintptr) { err = unix.SetsockoptInt(int(fd), level, option, 1) }); err != nil {
+	return os.NewSyscallError("setsockopt", unix.SetsockoptInt(s.socket, level, option, 1))
+}
+
+func (s *udpSocket) openPoller() (err error) {
+	if s.timer, err = unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC); err != nil {
+		return os.NewSyscallError("timerfd_create", err)
+	}
+	if s.epoll, err = unix.EpollCreate1(unix.EPOLL_CLOEXEC); err != nil {
+		return os.NewSyscallError("epoll_create1", err)
+	}
+	nonblockErr := unix.SetNonblock(s.epoll, true) // so that NewFile gives it to Go's poller
+	s.poller = os.NewFile(uintptr(s.epoll), "epoll")
+	s.raw, err = s.poller.SyscallConn()
+	return cmp.Or(nonblockErr, err, s.watch(unix.EPOLL_CTL_ADD, s.timer), s.watch(unix.EPOLL_CTL_ADD, s.socket))
+}
+
+func (s *udpSocket) watch(op, fd int) error {
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(s.epoll, op, fd, &unix.EpollEvent{Events: unix.EPOLLIN}))
+}
+
+func (s *udpSocket) close() {
+	if s.poller != nil {
+		_ = s.poller.Close() // waits for drain to return
+	}
+	_, _ = unix.Close(s.timer), unix.Close(s.socket)
+}
+
+// serve answers queries for a while.
+func (s *udpSocket) serve() error {
+	if err := s.raw.Read(s.step); err != nil {
 		return err
 	}
-	return os.NewSyscallError("setsockopt", err)
+	return s.err
 }
 
-// prepare readies a place in the batch to receive.
-func (b *batch) prepare(i int) {
-	d, h := &b.datagrams[i], &b.in[i]
-	d.queryVector.Base = &d.query[0]
-	d.queryVector.SetLen(maxQuery)
-	h.Iov, h.Iovlen = &d.queryVector, 1
-	h.Name, h.Namelen = (*byte)(unsafe.Pointer(&d.source)), unix.SizeofSockaddrInet6
-	if b.wildcard {
-		h.Control = (*byte)(unsafe.Pointer(&d.control))
-		h.SetControllen(int(unsafe.Sizeof(d.control)))
-	}
-}
-
-// exchange answers the queries that are waiting. It returns false if that
-// emptied the socket: the poller reports every later arrival, so there is no
-// need for one more call to be told so.
-func (b *batch) exchange(fd uintptr) (done bool) {
-	b.err = nil
-	count, errno := mmsg(unix.SYS_RECVMMSG, fd, b.in[:])
-	if errno == unix.EAGAIN {
-		return false
-	}
-	if errno != 0 {
-		b.err = os.NewSyscallError("recvmmsg", errno)
+// drain answers one batch. It returns false, to wait, if that emptied the
+// socket: a later arrival or the timer will end the wait, so there is no need
+// for one more call to be told that nothing is left.
+func (s *udpSocket) drain(uintptr) (done bool) {
+	var count int
+	if count, s.err = s.batch.exchange(s.socket); s.err != nil {
 		return true
 	}
-	replies := b.out[:0]
-	for i := range count {
-		d, h := &b.datagrams[i], &b.in[i]
-		if reply := b.responder.respond(d.reply[:], d.query[:h.size], d.sourceAddr()); reply != nil {
-			d.address(reply)
-			replies = append(replies, *h)
-			replies[len(replies)-1].Iov = &d.replyVector
-		}
-		b.prepare(i)
+	s.pace(count)
+	if count == batchSize {
+		return true
 	}
-	for len(replies) > 0 {
-		// A reply that cannot be sent is dropped, as the network may drop any.
-		sent, _ := mmsg(unix.SYS_SENDMMSG, fd, replies)
-		replies = replies[max(sent, 1):]
+	if s.busy {
+		once := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(pollInterval))}
+		_, _, errno := unix.RawSyscall6(unix.SYS_TIMERFD_SETTIME, uintptr(s.timer), 0, uintptr(unsafe.Pointer(&once)), 0, 0, 0)
+		return errno != 0 // with no timer to end it, do not wait
 	}
-	return count == batchSize
+	return false
 }
 
-func (d *datagram) sourceAddr() netip.Addr {
-	if d.source.Family == unix.AF_INET {
-		return netip.AddrFrom4((*unix.RawSockaddrInet4)(unsafe.Pointer(&d.source)).Addr)
+// pace counts arrivals, and at the end of each window chooses what wakes us.
+func (s *udpSocket) pace(arrivals int) {
+	s.received += arrivals
+	elapsed := time.Since(s.windowStart)
+	if elapsed < rateWindow {
+		return
 	}
-	return netip.AddrFrom16(d.source.Addr)
-}
-
-// address readies a reply to leave from the address that its query came to,
-// but by whichever interface the routes say.
-func (d *datagram) address(reply []byte) {
-	d.replyVector.Base = &reply[0]
-	d.replyVector.SetLen(len(reply))
-	if d.control.Level == unix.IPPROTO_IPV6 {
-		d.control.info.Ifindex = 0
-	} else {
-		(*unix.Inet4Pktinfo)(unsafe.Pointer(&d.control.info)).Ifindex = 0
+	busy := float64(s.received) >= busyRate*elapsed.Seconds()
+	s.windowStart, s.received = time.Now(), 0
+	op := unix.EPOLL_CTL_ADD
+	if busy {
+		op = unix.EPOLL_CTL_DEL
 	}
-}
-
-// mmsg never blocks, so the scheduler need not hear of it.
-func mmsg(call, fd uintptr, messages []mmsghdr) (int, syscall.Errno) {
-	n, _, errno := unix.RawSyscall6(call, fd, uintptr(unsafe.Pointer(&messages[0])), uintptr(len(messages)), unix.MSG_DONTWAIT, 0, 0)
-	return int(n), errno
+	// Either way of waking works, so after a failure the present one stays.
+	if busy != s.busy && s.watch(op, s.socket) == nil {
+		s.busy = busy
+	}
 }

@@ -1,0 +1,41 @@
+package dnsfront
+
+import (
+	"net"
+	"testing"
+	"time"
+
+	"github.com/miekg/dns"
+)
+
+func TestNoQueryIsLostBetweenWaysOfWaking(t *testing.T) {
+	f := startFront(t, testConfig(), Options{})
+	conn := must(net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)}))
+	client := dial(t, "udp", conn.LocalAddr().String())
+	s := must(newUDPSocket(f.Front, conn))
+	defer s.close()
+
+	s.windowStart = time.Now().Add(-rateWindow)
+	if s.pace(1000 * busyRate); !s.busy {
+		t.Fatal("a flood did not start polling")
+	}
+	quiet := make(chan bool, 1)
+	s.step = func(fd uintptr) bool {
+		done := s.drain(fd)
+		if !s.busy && len(quiet) == 0 {
+			quiet <- true
+		}
+		return done
+	}
+	go func() {
+		for s.serve() == nil {
+			continue
+		}
+	}()
+	for left := 3; left > 0; left -= len(quiet) {
+		if got := answerData(roundTrip(client, question("ns1.cdn.test", dns.TypeA))); got != "192.0.2.1" {
+			t.Fatalf("answer = %q", got)
+		}
+		time.Sleep(time.Millisecond) // well under busyRate
+	}
+}
