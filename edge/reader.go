@@ -52,7 +52,7 @@ func (e *Edge) readFromMemory(r *request, entry *store.Entry, span policy.Span) 
 	if first < last && (e.store.FirstMissing(entry, first+1, last) >= 0 || !resumable(entry)) {
 		return nil
 	}
-	block := e.store.Block(entry, first)
+	block := e.store.MemoryBlock(entry, first)
 	if block == nil {
 		return nil
 	}

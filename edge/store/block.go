@@ -15,11 +15,12 @@ const blockOverhead = 128
 // may read what that has written so far. Its memory is reused after the last
 // Release.
 type Block struct {
-	memory *memory
-	data   []byte   // at full capacity
-	file   *os.File // nil if the block is on the heap
-	offset int64
-	length atomic.Int64
+	memory  *memory
+	segment *segment // not nil if the block is on disk
+	data    []byte   // at full capacity; nil on disk
+	file    *os.File // nil if the block is on the heap
+	offset  int64
+	length  atomic.Int64
 
 	mu      sync.Mutex
 	pins    int   // callers' references
@@ -75,8 +76,9 @@ func (b *Block) Len() int { return int(b.length.Load()) }
 // Cap returns how many bytes the block can hold.
 func (b *Block) Cap() int { return max(len(b.data), b.Len()) }
 
-// Chunk returns the bytes from one index up to another. They are good only
-// while the caller has a reference, so they cannot be a response's Data.
+// Chunk returns the bytes from one index up to another; for a block on disk,
+// without Data. They are good only while the caller has a reference, so they
+// cannot be a response's Data.
 func (b *Block) Chunk(from, to int) message.Chunk {
 	return message.Chunk{Data: b.data, File: b.file, Offset: b.offset}.Slice(from, to)
 }
@@ -109,6 +111,10 @@ func (b *Block) count(pins, holds int) {
 }
 
 func (b *Block) free() {
+	if b.segment != nil {
+		b.segment.release()
+		return
+	}
 	b.memory.used.Add(-blockOverhead)
 	if b.file == nil {
 		b.memory.used.Add(-b.charged)

@@ -61,7 +61,8 @@ func (e *Entry) sameVariant(other *Entry) bool {
 func (e *Entry) sameVersion(other *Entry) bool {
 	return e.Freshness.Born == other.Freshness.Born && e.Stamp == other.Stamp &&
 		e.BodyID == other.BodyID && e.Lease == other.Lease && e.Size == other.Size &&
-		e.Status == other.Status && e.Fields == other.Fields && string(e.Body) == string(other.Body)
+		e.Status == other.Status && e.Personal == other.Personal &&
+		e.Fields == other.Fields && string(e.Body) == string(other.Body)
 }
 
 // blocks returns how many blocks the body has.

@@ -2,9 +2,14 @@ package store
 
 import (
 	"encoding/binary"
+	"iter"
 
 	"github.com/cespare/xxhash/v2"
 )
+
+// maxFreedBlocks bounds the work of dropping one body. Any blocks beyond it
+// are left to be evicted.
+const maxFreedBlocks = 1 << 16
 
 // salt seeds the hashes by which both tiers place what they hold. It is
 // random, so that a client cannot choose URLs that collide. Collisions cost
@@ -29,6 +34,15 @@ func (s salt) block(e *Entry, index int64) blockName {
 	return blockName{s.key(e.Key), e.BodyID, index}
 }
 
+// body yields the names of the blocks to free, of a body that has count.
+func (s salt) body(e *Entry, count int64) iter.Seq[blockName] {
+	return func(yield func(blockName) bool) {
+		for name := s.block(e, 0); name.index < min(count, maxFreedBlocks) && yield(name); {
+			name.index++
+		}
+	}
+}
+
 func (n blockName) hash() uint64 {
 	var text [24]byte
 	binary.LittleEndian.PutUint64(text[0:], n.key)
@@ -41,4 +55,14 @@ func (n blockName) hash() uint64 {
 func (n blockName) anyVersion() uint64 {
 	n.body = 0
 	return n.hash()
+}
+
+// tag adds to a block's hash, since the disk does not keep its whole name.
+func (n blockName) tag() uint32 {
+	return uint32(n.body>>32) + uint32(n.index)
+}
+
+// variant tells apart the entries of one key.
+func (s salt) variant(e *Entry) uint32 {
+	return uint32(salt(s.key(e.Vary)).key(e.Variant))
 }

@@ -8,12 +8,12 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// The LRU has two segments. What is new starts on probation and is evicted
+// The LRU is two lists. What is new starts on probation and is evicted
 // from there, so a crawl cannot flush what has been used twice.
 const (
 	probation = iota
 	protected
-	segments
+	lists
 )
 
 const (
@@ -29,10 +29,10 @@ const (
 
 // item is what the LRU orders: all the entries of one key, or one block.
 type item struct {
-	hash    uint64
-	tick    uint64 // the clock at its last use
-	size    int64
-	segment uint8
+	hash uint64
+	tick uint64 // the clock at its last use
+	size int64
+	list uint8
 
 	entries []*Entry // newest first
 
@@ -52,11 +52,11 @@ func (it *item) ghost() uint64 {
 // blocks behaves as one list.
 type shard struct {
 	mu    sync.Mutex
-	lists [segments]*simplelru.LRU[uint64, *item]
+	lists [lists]*simplelru.LRU[uint64, *item]
 
 	// oldest is never later than the tick of each list's oldest item. Hits
 	// leave it behind, and eviction corrects it.
-	oldest [segments]atomic.Uint64
+	oldest [lists]atomic.Uint64
 
 	// ghosts remembers roughly as many evicted items as the shard holds. One
 	// that returns is protected at once; otherwise a new working set that is
@@ -78,8 +78,8 @@ type lru struct {
 
 func (l *lru) init() {
 	for i := range l.shards {
-		for segment := range segments {
-			l.shards[i].lists[segment], _ = simplelru.NewLRU[uint64, *item](math.MaxInt, nil) // the size is valid
+		for list := range lists {
+			l.shards[i].lists[list], _ = simplelru.NewLRU[uint64, *item](math.MaxInt, nil) // the size is valid
 		}
 	}
 }
@@ -100,14 +100,14 @@ func (sh *shard) peek(hash uint64) *item {
 	return it
 }
 
-// touch makes an item the newest of its segment, or of the protected one.
+// touch makes an item the newest of its list, or of the protected one.
 func (l *lru) touch(sh *shard, it *item, promote bool) {
-	if promote && it.segment == probation {
+	if promote && it.list == probation {
 		l.unlink(sh, it)
 		l.link(sh, it, protected)
 		return
 	}
-	sh.lists[it.segment].Get(it.hash)
+	sh.lists[it.list].Get(it.hash)
 	it.tick = l.clock.Load()
 }
 
@@ -116,11 +116,11 @@ func (l *lru) insert(sh *shard, it *item) {
 	if old := sh.peek(it.hash); old != nil {
 		l.remove(sh, old)
 	}
-	segment := uint8(probation)
+	list := uint8(probation)
 	if ghost := it.ghost(); len(sh.ghosts) > 0 && *sh.ghost(ghost) == fingerprint(ghost) {
-		*sh.ghost(ghost), segment = 0, protected
+		*sh.ghost(ghost), list = 0, protected
 	}
-	l.link(sh, it, segment)
+	l.link(sh, it, list)
 	l.used.Add(itemOverhead)
 }
 
@@ -144,27 +144,27 @@ func (l *lru) setEntries(it *item, entries []*Entry) {
 	}
 	l.objects.Add(int64(len(entries) - len(it.entries)))
 	l.used.Add(change)
-	if it.segment == protected {
+	if it.list == protected {
 		l.protectedBytes.Add(change)
 	}
 	it.entries = entries
 	it.size += change
 }
 
-func (l *lru) link(sh *shard, it *item, segment uint8) {
-	it.segment, it.tick = segment, l.clock.Add(1)
-	if sh.lists[segment].Len() == 0 {
-		sh.oldest[segment].Store(it.tick)
+func (l *lru) link(sh *shard, it *item, list uint8) {
+	it.list, it.tick = list, l.clock.Add(1)
+	if sh.lists[list].Len() == 0 {
+		sh.oldest[list].Store(it.tick)
 	}
-	sh.lists[segment].Add(it.hash, it)
-	if segment == protected {
+	sh.lists[list].Add(it.hash, it)
+	if list == protected {
 		l.protectedBytes.Add(it.size)
 	}
 }
 
 func (l *lru) unlink(sh *shard, it *item) {
-	sh.lists[it.segment].Remove(it.hash)
-	if it.segment == protected {
+	sh.lists[it.list].Remove(it.hash)
+	if it.list == protected {
 		l.protectedBytes.Add(-it.size)
 	}
 }
@@ -203,15 +203,15 @@ func (sh *shard) ghost(hash uint64) *uint32 { return &sh.ghosts[hash%uint64(len(
 
 func fingerprint(hash uint64) uint32 { return uint32(hash>>24) | 1 }
 
-// takeOldest passes the oldest item of a segment to take, with its shard
+// takeOldest passes the oldest item of a list to take, with its shard
 // locked. It reports whether there was one.
-func (l *lru) takeOldest(segment int, take func(*shard, *item)) bool {
+func (l *lru) takeOldest(list int, take func(*shard, *item)) bool {
 	const empty = math.MaxUint64
 	for {
 		var sh *shard
 		bound := uint64(empty)
 		for i := range l.shards {
-			if tick := l.shards[i].oldest[segment].Load(); tick < bound {
+			if tick := l.shards[i].oldest[list].Load(); tick < bound {
 				sh, bound = &l.shards[i], tick
 			}
 		}
@@ -219,16 +219,16 @@ func (l *lru) takeOldest(segment int, take func(*shard, *item)) bool {
 			return false
 		}
 		sh.mu.Lock()
-		_, it, ok := sh.lists[segment].GetOldest()
+		_, it, ok := sh.lists[list].GetOldest()
 		taken := ok && it.tick <= bound
 		if taken {
 			take(sh, it)
-			_, it, ok = sh.lists[segment].GetOldest()
+			_, it, ok = sh.lists[list].GetOldest()
 		}
 		if bound = empty; ok {
 			bound = it.tick
 		}
-		sh.oldest[segment].Store(bound)
+		sh.oldest[list].Store(bound)
 		sh.mu.Unlock()
 		if taken {
 			return true
@@ -236,16 +236,20 @@ func (l *lru) takeOldest(segment int, take func(*shard, *item)) bool {
 	}
 }
 
-// each passes every item to visit, with its shard locked.
-func (l *lru) each(visit func(*shard, *item)) {
-	for i := range l.shards {
-		sh := &l.shards[i]
-		sh.mu.Lock()
-		for _, list := range sh.lists {
-			for _, it := range list.Values() {
-				visit(sh, it)
-			}
+// each passes every item of a shard to visit, with the shard locked.
+func (sh *shard) each(visit func(*item)) {
+	sh.mu.Lock()
+	defer sh.mu.Unlock()
+	for _, list := range sh.lists {
+		for _, it := range list.Values() {
+			visit(it)
 		}
-		sh.mu.Unlock()
 	}
+}
+
+// protects reports whether the item with a hash has been used again.
+func (l *lru) protects(hash uint64) bool {
+	sh := l.lock(hash)
+	defer sh.mu.Unlock()
+	return sh.lists[protected].Contains(hash)
 }

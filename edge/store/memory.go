@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 )
 
@@ -69,7 +70,7 @@ func (m *memory) refresh(key uint64) (reused bool) {
 		return false
 	}
 	m.touch(sh, it, false)
-	return it.segment == protected
+	return it.list == protected
 }
 
 func (m *memory) putBlock(name blockName, b *Block) {
@@ -100,6 +101,8 @@ func (m *memory) hasBlock(name blockName) bool {
 	return m.withBlock(name, func(*shard, *item) {})
 }
 
+func (m *memory) dropBlock(name blockName) { m.withBlock(name, m.remove) }
+
 // block returns a new reference to a block, or nil.
 func (m *memory) block(name blockName) (b *Block) {
 	// The client that caused a fill reads its blocks too, which is no reuse.
@@ -112,6 +115,21 @@ func (m *memory) block(name blockName) (b *Block) {
 	return b
 }
 
+// all yields every entry, with no lock held.
+func (m *memory) all() iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		for i := range m.shards {
+			var entries []*Entry
+			m.shards[i].each(func(it *item) { entries = append(entries, it.entries...) })
+			for _, e := range entries {
+				if !yield(e) {
+					return
+				}
+			}
+		}
+	}
+}
+
 // hottest returns all entries: the protected ones first, by their last use.
 func (m *memory) hottest() []*Entry {
 	type ranked struct {
@@ -119,11 +137,13 @@ func (m *memory) hottest() []*Entry {
 		entry *Entry
 	}
 	var all []ranked
-	m.each(func(_ *shard, it *item) {
-		for _, e := range it.entries {
-			all = append(all, ranked{uint64(it.segment)<<63 | it.tick, e})
-		}
-	})
+	for i := range m.shards {
+		m.shards[i].each(func(it *item) {
+			for _, e := range it.entries {
+				all = append(all, ranked{uint64(it.list)<<63 | it.tick, e})
+			}
+		})
+	}
 	slices.SortFunc(all, func(a, b ranked) int { return cmp.Compare(b.rank, a.rank) })
 	entries := make([]*Entry, len(all))
 	for i, r := range all {

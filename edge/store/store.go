@@ -1,20 +1,22 @@
-// Package store holds an edge's responses, in memory and on disk.
+// Package store holds an edge's responses: in a segmented LRU in memory, and
+// in an optional tier on disk that everything is written through to.
+//
+// An [Entry] is a response's head, with its body if that is small. A larger
+// body is a series of blocks, each stored and evicted by itself, so an object
+// may be held in part and may exceed memory. The store knows no cache rule.
+//
+// Both tiers are bounded in bytes. Nothing that was removed or replaced comes
+// back, and nothing is returned from disk unless it has passed its checksum.
+// A full, failing or damaged disk costs hits, and no call returns an error
+// for it but Sweep, which promises that its removals last.
 package store
 
 import (
-	"context"
+	"errors"
 	"fmt"
-	"iter"
 	"log/slog"
 	"math/rand/v2"
-	"slices"
-
-	"github.com/ringcdn/ringcdn/origin/message"
 )
-
-// maxFreedBlocks bounds the work of dropping one body. Any blocks beyond it
-// are left to be evicted.
-const maxFreedBlocks = 1 << 16
 
 // Options configure a store.
 type Options struct {
@@ -38,31 +40,61 @@ type Stats struct {
 	Evictions   uint64 // entries pushed out of memory
 	DiskObjects int64  // entries on disk, whether or not they are in memory too
 	DiskBytes   int64  // the size of the files
+	DiskQueued  int64  // bytes waiting to be written
 	DiskErrors  uint64 // reads and writes that failed, and records found damaged
 	DiskSkipped uint64 // entries and blocks not written, because the disk was behind or failing
 }
 
 // Store is safe for concurrent use.
 type Store struct {
-	salt   salt
-	memory memory
+	salt     salt
+	memory   memory
+	disk     *disk // nil if there is none
+	diskSize int64
 }
 
-// Open returns a store.
+// Open returns a store with all that its folder held. It fails if another
+// process has the folder; other trouble with the disk is only logged.
 func Open(o Options) (*Store, error) {
-	if o.Memory <= 0 {
-		return nil, fmt.Errorf("cache memory is %d bytes, need more than 0", o.Memory)
+	switch {
+	case o.Memory <= 0:
+		return nil, fmt.Errorf("open cache: memory is %d bytes, need more than 0", o.Memory)
+	case o.Disk > 0 && o.Dir == "":
+		return nil, errors.New("open cache: a disk tier needs a folder")
 	}
-	s := &Store{salt: salt(rand.Uint64())}
+	s := &Store{salt: salt(rand.Uint64()), diskSize: o.Disk}
 	s.memory.init()
 	s.memory.heapRoom = o.HeapRoom
 	s.Resize(o.Memory)
+	if err := s.openFolder(o); err != nil {
+		return nil, fmt.Errorf("open cache: %w", err)
+	}
 	s.memory.arena.file = newMemoryFile()
 	return s, nil
 }
 
-// Close empties the store. Blocks that callers hold stay good until they are released.
+func (s *Store) openFolder(o Options) (err error) {
+	faults := newFaults(o.Log, o.Dir)
+	switch {
+	case o.Disk > 0:
+		if s.disk, err = openDisk(o, &s.memory, faults); err == nil {
+			s.salt = s.disk.salt
+		}
+	case o.Dir != "":
+		if err = emptyFolder(o.Dir); err != nil && !errors.Is(err, errLocked) {
+			faults.fail(unwanted, err)
+			return nil
+		}
+	}
+	return err
+}
+
+// Close writes what is queued, and empties memory. Blocks that callers hold
+// stay good until they are released.
 func (s *Store) Close() {
+	if s.disk != nil {
+		s.disk.close()
+	}
 	s.memory.capacity.Store(0)
 	s.memory.trim()
 	s.memory.arena.close()
@@ -75,144 +107,25 @@ func (s *Store) Resize(memory int64) {
 	s.memory.report()
 }
 
-// Get returns the newest entry of key in memory that match accepts, or nil.
-// It counts as a use, and never waits for the disk.
-func (s *Store) Get(key []byte, match func(*Entry) bool) *Entry {
-	text := message.Borrow(key)
-	return first(s.memory.entries(s.salt.key(text), text, true), match)
-}
-
-func first(entries []*Entry, match func(*Entry) bool) *Entry {
-	if i := slices.IndexFunc(entries, match); i >= 0 {
-		return entries[i]
-	}
-	return nil
-}
-
-// Load is like Get, but looks on disk too.
-func (s *Store) Load(key string, match func(*Entry) bool) *Entry {
-	return first(s.memory.entries(s.salt.key(key), key, true), match)
-}
-
-// Peek returns all entries of key, from both tiers. It does not count as a use.
-func (s *Store) Peek(key string) []*Entry {
-	return slices.Clone(s.memory.entries(s.salt.key(key), key, false))
-}
-
-// Put stores e in place of any entry of the same variant. Past MaxVariants,
-// the key's oldest entry goes.
-func (s *Store) Put(e *Entry) {
-	s.edit(e.Key, func(old []*Entry) []*Entry {
-		entries := append(make([]*Entry, 0, len(old)+1), e)
-		for _, other := range old {
-			if !other.sameVariant(e) && len(entries) < MaxVariants {
-				entries = append(entries, other)
-			}
-		}
-		return entries
-	})
-}
-
-// Remove drops e, unless another version has replaced it.
-func (s *Store) Remove(e *Entry) {
-	s.edit(e.Key, func(old []*Entry) []*Entry {
-		return slices.DeleteFunc(slices.Clone(old), func(other *Entry) bool {
-			return other.sameVariant(e) && other.sameVersion(e)
-		})
-	})
-}
-
-// Delete drops all entries of key.
-func (s *Store) Delete(key string) {
-	s.edit(key, func([]*Entry) []*Entry { return nil })
-}
-
-// edit replaces key's entries in memory, and frees the blocks that they no longer use.
-func (s *Store) edit(key string, change func(old []*Entry) []*Entry) {
-	hash := s.salt.key(key)
-	sh := s.memory.lock(hash)
-	old := sh.entriesOf(hash, key)
-	entries := change(old)
-	s.memory.set(sh, hash, key, entries)
-	sh.mu.Unlock()
-	for _, e := range old {
-		if e.BodyID != 0 && !slices.ContainsFunc(entries, func(kept *Entry) bool { return kept.BodyID == e.BodyID }) {
-			s.DropBlocks(e, e.blocks())
-		}
-	}
-	s.memory.trim()
-}
-
-// NewBlock returns an empty block of at most BlockSize, with one reference.
-// It never fails: other things are evicted to make room.
-func (s *Store) NewBlock(capacity int) *Block {
-	return s.memory.newBlock(capacity)
-}
-
-// PutBlock stores b, which is finished, as a block of e's body. The caller
-// keeps its reference. e need not have been put yet, nor its Size be known.
-func (s *Store) PutBlock(e *Entry, index int64, b *Block) {
-	b = b.finished()
-	defer b.Release()
-	s.memory.putBlock(s.salt.block(e, index), b)
-}
-
-// Block returns a block of e's body for the caller to release, or nil. It
-// may wait for the disk.
-func (s *Store) Block(e *Entry, index int64) *Block {
-	return s.memory.block(s.salt.block(e, index))
-}
-
-// MemoryBlock is like Block, but gives nil where that would wait for the disk.
-func (s *Store) MemoryBlock(e *Entry, index int64) *Block {
-	return s.memory.block(s.salt.block(e, index))
-}
-
-// FirstMissing returns the first of e's blocks from first to last, inclusive,
-// that neither tier has, or -1. It never waits for the disk.
-func (s *Store) FirstMissing(e *Entry, first, last int64) int64 {
-	for name := s.salt.block(e, first); name.index <= last; name.index++ {
-		if !s.memory.hasBlock(name) {
-			return name.index
-		}
-	}
-	return -1
-}
-
-// DropBlocks frees the first count blocks of a body that no entry uses.
-func (s *Store) DropBlocks(e *Entry, count int64) {
-	for name := s.salt.block(e, 0); name.index < min(count, maxFreedBlocks); name.index++ {
-		s.memory.withBlock(name, s.memory.remove)
-	}
-}
-
 // Holdable reports whether a body is small enough, against the capacity, to
 // be worth fetching whole when nobody reads it.
 func (s *Store) Holdable(size int64) bool {
-	return size <= s.memory.room()/8
+	return s.memory.holdable(size) || size <= s.diskSize/holdableShare
 }
 
 // Strained reports whether the blocks that callers hold, which cannot be
 // evicted, take so much memory that no new block fill should start.
 func (s *Store) Strained() bool { return s.memory.strained() }
 
-// Hottest yields the entries of both tiers, the most used first. It holds no
-// lock meanwhile.
-func (s *Store) Hottest() iter.Seq[*Entry] {
-	return slices.Values(s.memory.hottest())
-}
-
-// Sweep drops the entries that remove accepts, of those put before the call.
-func (s *Store) Sweep(ctx context.Context, remove func(*Entry) bool) error {
-	for _, e := range s.memory.hottest() {
-		if remove(e) {
-			s.Remove(e)
-		}
-	}
-	return ctx.Err()
-}
-
 // Stats returns the current figures.
 func (s *Store) Stats() Stats {
-	return Stats{Objects: s.memory.objects.Load(), Bytes: s.memory.used.Load(), Evictions: s.memory.evictions.Load()}
+	m := &s.memory
+	stats := Stats{Objects: m.objects.Load(), Bytes: m.used.Load(), Evictions: m.evictions.Load(), DiskQueued: m.queued.Load()}
+	if d := s.disk; d != nil {
+		stats.DiskErrors, stats.DiskSkipped = d.faults.errors.Load(), d.faults.skipped.Load()
+		d.mu.Lock()
+		defer d.mu.Unlock()
+		stats.DiskObjects, stats.DiskBytes = d.index.entries, d.index.size
+	}
+	return stats
 }

@@ -45,3 +45,26 @@ func punchHole(f *os.File, offset, size int64) error {
 		}
 	}
 }
+
+func noReadAhead(f *os.File) {
+	_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_RANDOM) // only advice
+}
+
+// changeTime returns when f last changed, in Unix nanoseconds. Unlike the
+// modification time, it cannot be set back.
+func changeTime(f *os.File) (int64, bool) {
+	var stat unix.Stat_t
+	err := unix.Fstat(int(f.Fd()), &stat)
+	return stat.Ctim.Nano(), err == nil
+}
+
+// inPageCache reports whether a part of f can be read without the disk. Before
+// Linux 6.5 it never says so.
+func inPageCache(f *os.File, offset, length int64) bool {
+	var stat unix.Cachestat_t
+	if unix.Cachestat(uint(f.Fd()), &unix.CachestatRange{Off: uint64(offset), Len: uint64(length)}, &stat, 0) != nil {
+		return false
+	}
+	page := int64(os.Getpagesize())
+	return int64(stat.Cache) >= roundUp(offset+length, page)/page-offset/page
+}

@@ -16,3 +16,11 @@ func mapRegion(*os.File, int64, int) ([]byte, error) { return nil, errors.ErrUns
 func unmapRegion([]byte) {}
 
 func punchHole(*os.File, int64, int64) error { return errors.ErrUnsupported }
+
+// No check of a block on disk is relied on later: each use copies and checks it.
+
+func noReadAhead(*os.File) {}
+
+func changeTime(*os.File) (int64, bool) { return 0, false }
+
+func inPageCache(*os.File, int64, int64) bool { return false }

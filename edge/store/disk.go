@@ -1,0 +1,263 @@
+package store
+
+import (
+	"context"
+	"hash/crc32"
+	"slices"
+	"sync"
+	"time"
+)
+
+const (
+	// minQueued lets the smallest cache take a burst of fills.
+	minQueued = 16 << 20
+
+	jobOverhead = 192
+
+	// deleteWait bounds how long Delete waits for a slow disk.
+	deleteWait = 250 * time.Millisecond
+)
+
+// disk is the lower tier. Callers change only its index and its queue, which
+// are in memory, so what they put or remove shows at once; one goroutine,
+// the writer, makes the files follow.
+//
+// A key's entries are changed with its shard locked. So whenever both tiers
+// have a variant, they have the same version of it.
+type disk struct {
+	memory *memory
+	salt   salt
+	faults *faults
+	reads  readBuffers
+
+	wake chan struct{}
+	done chan struct{} // closed when the writer has ended
+
+	mu       sync.Mutex
+	index    index
+	queue    []*job
+	pending  map[uint64][]*job // by hash, oldest first: jobs that are not yet in the index
+	removals []place           // whose slots are still to be zeroed
+	round    *round            // the writer's next
+	walkers  int               // records do not move while there are any
+	paused   bool              // the disk is failing, so nothing is queued
+	closed   bool
+}
+
+// job is a record to be written: an entry, a block, or the data of a record that moves.
+type job struct {
+	slot
+	kind      kind
+	cost      int64 // counted in budget.queued
+	cancelled bool
+
+	entry *Entry
+	block *Block
+	data  []byte
+	from  place
+}
+
+// round is one pass of the writer over the removals.
+type round struct {
+	done chan struct{}
+	sync bool  // someone wants the removals to survive a power cut
+	err  error // set before done is closed
+}
+
+func newRound() *round { return &round{done: make(chan struct{})} }
+
+func (d *disk) signal() {
+	select {
+	case d.wake <- struct{}{}:
+	default:
+	}
+}
+
+// putEntry replaces a variant. It reports false if the queue is full.
+func (d *disk) putEntry(hash uint64, e *Entry) bool {
+	j := &job{slot: slot{hash: hash, tag: d.salt.variant(e)}, kind: e.kind(), cost: jobOverhead + e.cost(), entry: e}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.forget(hash, j.tag)
+	if e.Lease != 0 || e.cost() > BlockSize {
+		return true
+	}
+	var buf [4]place
+	saved, pending := d.index.find(buf[:0], hash), d.pending[hash]
+	switch {
+	case len(saved)+len(pending) < MaxVariants:
+	case len(saved) > 0:
+		d.remove(saved[len(saved)-1])
+	default:
+		d.cancel(pending[0])
+	}
+	return d.enqueue(j)
+}
+
+// putBlock adds a block that is not there yet. It reports false if the queue is full.
+func (d *disk) putBlock(name blockName, b *Block) bool {
+	j := &job{slot: slot{hash: name.hash(), tag: name.tag()}, kind: bodyBlock, cost: jobOverhead + int64(b.Len()), block: b}
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.has(j.hash, j.tag) || d.enqueue(j)
+}
+
+func (d *disk) enqueue(j *job) bool {
+	m := d.memory
+	full := m.queued.Load()+j.cost > max(min(m.room()/2, m.room()-m.pinned.Load()), minQueued)
+	if full || d.paused || d.closed {
+		d.faults.skipped.Add(1)
+		return !full
+	}
+	d.account(j, 1)
+	d.queue = append(d.queue, j)
+	d.pending[j.hash] = append(d.pending[j.hash], j)
+	d.signal()
+	return true
+}
+
+// account takes (1) or gives back (-1) the memory that a queued job holds.
+func (d *disk) account(j *job, sign int) {
+	d.memory.queued.Add(int64(sign) * j.cost)
+	if j.block != nil {
+		j.block.count(0, sign) // it is charged for itself
+	} else {
+		d.memory.used.Add(int64(sign) * j.cost)
+	}
+}
+
+func (d *disk) pendingJob(hash uint64, tag uint32) *job {
+	for _, j := range d.pending[hash] {
+		if j.tag == tag {
+			return j
+		}
+	}
+	return nil
+}
+
+func (d *disk) has(hash uint64, tag uint32) bool {
+	_, saved := d.index.lookup(hash, tag)
+	return saved || d.pendingJob(hash, tag) != nil
+}
+
+// cancel takes a job out of sight. The writer still has to give back its memory.
+func (d *disk) cancel(j *job) {
+	if j.cancelled {
+		return
+	}
+	j.cancelled = true
+	rest := slices.DeleteFunc(d.pending[j.hash], func(other *job) bool { return other == j })
+	if d.pending[j.hash] = rest; len(rest) == 0 {
+		delete(d.pending, j.hash)
+	}
+}
+
+// remove takes a record out of the index, if it is still there.
+func (d *disk) remove(p place) {
+	if rec := p.current(); rec != nil {
+		d.index.unlink(p.seg, rec)
+		d.removals = append(d.removals, p)
+		d.signal()
+	}
+}
+
+func (d *disk) forget(hash uint64, tag uint32) {
+	if j := d.pendingJob(hash, tag); j != nil {
+		d.cancel(j)
+	}
+	if p, ok := d.index.lookup(hash, tag); ok {
+		d.remove(p)
+	}
+}
+
+func (d *disk) hasBlock(name blockName) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.has(name.hash(), name.tag())
+}
+
+func (d *disk) dropBlock(name blockName) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.forget(name.hash(), name.tag())
+}
+
+// version is an entry with the checksum that its record has, or would have.
+// That lets it be compared with the index, without a read.
+type version struct {
+	*Entry
+	sum uint32
+}
+
+func versionOf(e *Entry) version {
+	return version{e, crc32.ChecksumIEEE(appendEntry(make([]byte, 0, e.cost()), e))}
+}
+
+func (d *disk) isCurrent(hash uint64, v version) bool {
+	tag := d.salt.variant(v.Entry)
+	if j := d.pendingJob(hash, tag); j != nil {
+		return j.entry != nil && j.entry.sameVersion(v.Entry)
+	}
+	p, ok := d.index.lookup(hash, tag)
+	return ok && p.sum == v.sum && v.Lease == 0
+}
+
+func (d *disk) hasVersion(hash uint64, v version) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.isCurrent(hash, v)
+}
+
+func (d *disk) dropVersion(hash uint64, v version) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if d.isCurrent(hash, v) {
+		d.forget(hash, d.salt.variant(v.Entry))
+	}
+}
+
+// dropKey removes all of a key's entries. If there were any, it returns the
+// round that will remove them from the files.
+func (d *disk) dropKey(hash uint64) *round {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	saved := d.index.find(nil, hash)
+	if len(saved)+len(d.pending[hash]) == 0 || d.closed {
+		return nil
+	}
+	for len(d.pending[hash]) > 0 {
+		d.cancel(d.pending[hash][0])
+	}
+	for _, p := range saved {
+		d.remove(p)
+	}
+	d.signal()
+	return d.round
+}
+
+// sync waits until all removals so far are on the medium.
+func (d *disk) sync(ctx context.Context) error {
+	d.mu.Lock()
+	r, closed := d.round, d.closed
+	r.sync = true
+	d.mu.Unlock()
+	if closed {
+		return errClosed
+	}
+	d.signal()
+	select {
+	case <-r.done:
+		return r.err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// close waits for the writer to finish the queue.
+func (d *disk) close() {
+	d.mu.Lock()
+	d.closed = true
+	d.mu.Unlock()
+	d.signal()
+	<-d.done
+}

@@ -1,0 +1,206 @@
+package store
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"slices"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// Get returns the newest entry of key in memory that match accepts, or nil.
+// It counts as a use, and never waits for the disk.
+func (s *Store) Get(key []byte, match func(*Entry) bool) *Entry {
+	text := message.Borrow(key)
+	return first(s.memory.entries(s.salt.key(text), text, true), match)
+}
+
+func first(entries []*Entry, match func(*Entry) bool) *Entry {
+	if i := slices.IndexFunc(entries, match); i >= 0 {
+		return entries[i]
+	}
+	return nil
+}
+
+// Load is like Get, but looks on disk too, and keeps what it finds there in memory.
+func (s *Store) Load(key string, match func(*Entry) bool) *Entry {
+	hash := s.salt.key(key)
+	held := s.memory.entries(hash, key, true)
+	if e := first(held, match); e != nil || s.disk == nil {
+		return e
+	}
+	for v := range s.disk.entries(hash, key, true) {
+		if !slices.ContainsFunc(held, v.sameVariant) && match(v.Entry) {
+			s.promote(hash, v)
+			return v.Entry
+		}
+	}
+	return nil
+}
+
+// promote copies an entry to memory, unless it was removed or replaced while it was read.
+func (s *Store) promote(hash uint64, v version) {
+	sh := s.memory.lock(hash)
+	held := sh.entriesOf(hash, v.Key)
+	if len(held) < MaxVariants && !slices.ContainsFunc(held, v.sameVariant) && s.disk.hasVersion(hash, v) {
+		s.memory.set(sh, hash, v.Key, append(slices.Clip(held), v.Entry))
+	}
+	sh.mu.Unlock()
+	s.memory.trim()
+}
+
+// Peek returns all entries of key, from both tiers. It does not count as a use.
+func (s *Store) Peek(key string) []*Entry {
+	hash := s.salt.key(key)
+	entries := slices.Clone(s.memory.entries(hash, key, false))
+	if s.disk != nil {
+		for v := range s.disk.entries(hash, key, false) {
+			if !slices.ContainsFunc(entries, v.sameVariant) {
+				entries = append(entries, v.Entry)
+			}
+		}
+	}
+	return entries
+}
+
+// Put stores e in place of any entry of the same variant. Past MaxVariants,
+// the key's oldest entry goes. It never waits for the disk.
+func (s *Store) Put(e *Entry) {
+	queued := true
+	s.edit(e.Key, func(hash uint64, old []*Entry) []*Entry {
+		entries := append(make([]*Entry, 0, len(old)+1), e)
+		for _, other := range old {
+			switch {
+			case other.sameVariant(e):
+			case len(entries) < MaxVariants:
+				entries = append(entries, other)
+			case s.disk != nil:
+				s.disk.dropVersion(hash, versionOf(other))
+			}
+		}
+		if s.disk != nil {
+			queued = s.disk.putEntry(hash, e)
+		}
+		return entries
+	})
+	if !queued {
+		s.disk.faults.warn(behind)
+	}
+}
+
+// Remove drops e, unless another version has replaced it. It never waits for the disk.
+func (s *Store) Remove(e *Entry) {
+	v := version{Entry: e}
+	if s.disk != nil {
+		v = versionOf(e)
+	}
+	s.remove(v)
+}
+
+func (s *Store) remove(v version) {
+	s.edit(v.Key, func(hash uint64, old []*Entry) []*Entry {
+		if s.disk != nil {
+			s.disk.dropVersion(hash, v)
+		}
+		return slices.DeleteFunc(slices.Clone(old), func(other *Entry) bool {
+			return other.sameVariant(v.Entry) && other.sameVersion(v.Entry)
+		})
+	})
+}
+
+// Delete drops all entries of key. If any were on disk it waits, briefly,
+// until the end of the process could not bring them back.
+func (s *Store) Delete(key string) {
+	var r *round
+	s.edit(key, func(hash uint64, _ []*Entry) []*Entry {
+		if s.disk != nil {
+			r = s.disk.dropKey(hash)
+		}
+		return nil
+	})
+	if r != nil {
+		select {
+		case <-r.done:
+		case <-time.After(deleteWait):
+		}
+	}
+}
+
+// edit replaces key's entries in memory, with its shard locked, and frees the
+// blocks that they no longer use.
+func (s *Store) edit(key string, change func(hash uint64, old []*Entry) []*Entry) {
+	hash := s.salt.key(key)
+	sh := s.memory.lock(hash)
+	old := sh.entriesOf(hash, key)
+	entries := change(hash, old)
+	s.memory.set(sh, hash, key, entries)
+	sh.mu.Unlock()
+	for _, e := range old {
+		if e.BodyID != 0 && !usesBody(entries, e.BodyID) {
+			s.DropBlocks(e, e.blocks())
+		}
+	}
+	s.memory.trim()
+}
+
+func usesBody(entries []*Entry, id BodyID) bool {
+	return slices.ContainsFunc(entries, func(e *Entry) bool { return e.BodyID == id })
+}
+
+// Hottest yields the entries of both tiers, each once, the most used first.
+// It holds no lock meanwhile.
+func (s *Store) Hottest() iter.Seq[*Entry] {
+	return func(yield func(*Entry) bool) {
+		seen := map[uint64]struct{}{}
+		id := func(e *Entry) uint64 { return s.salt.key(e.Key) + uint64(s.salt.variant(e)) }
+		for _, e := range s.memory.hottest() {
+			if s.disk != nil {
+				seen[id(e)] = struct{}{}
+			}
+			if !yield(e) {
+				return
+			}
+		}
+		if s.disk == nil {
+			return
+		}
+		for v := range s.disk.all() {
+			if _, again := seen[id(v.Entry)]; !again && !yield(v.Entry) {
+				return
+			}
+		}
+	}
+}
+
+// Sweep drops the entries that remove accepts, of all that were put before
+// the call. If it returns nil, not even a power cut brings them back.
+func (s *Store) Sweep(ctx context.Context, remove func(*Entry) bool) error {
+	// The disk goes first, because entries move from there to memory.
+	if s.disk != nil {
+		for v := range s.disk.all() {
+			if ctx.Err() != nil {
+				return ctx.Err()
+			}
+			if remove(v.Entry) {
+				s.remove(v)
+			}
+		}
+	}
+	for e := range s.memory.all() {
+		if ctx.Err() != nil {
+			return ctx.Err()
+		}
+		if remove(e) {
+			s.Remove(e)
+		}
+	}
+	if s.disk == nil {
+		return nil
+	}
+	if err := s.disk.sync(ctx); err != nil {
+		return fmt.Errorf("sweep the disk cache: %w", err)
+	}
+	return nil
+}

@@ -1,0 +1,64 @@
+package store
+
+import (
+	"errors"
+	"log/slog"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// faultSilence is how long a fault must stay away before it is said again.
+const faultSilence = time.Hour
+
+// fault is a kind of trouble with the disk, as the log words it.
+type fault string
+
+const (
+	damaged    fault = "disk cache is damaged; the objects affected will be fetched again"
+	unwritable fault = "disk cache cannot be written; new objects are kept in memory only until it can"
+	vanished   fault = "disk cache files were deleted; their objects will be fetched again"
+	volumeFull fault = "disk cache's volume is full before cache.disk is reached; keeping fewer objects"
+	indexFull  fault = "disk cache holds as many objects as cache.memory can index; raise that to keep more"
+	behind     fault = "disk cache is slower than the fills; some objects are kept in memory only"
+	foreign    fault = "disk cache was written by another version or with another purge log; emptying it"
+	unwanted   fault = "disk cache is turned off but its files cannot be removed; remove them before turning it on"
+)
+
+var (
+	errChecksum = errors.New("wrong checksum")
+	errCut      = errors.New("the file is cut short")
+	errClosed   = errors.New("the store is closed")
+)
+
+// faults says each kind of trouble once, and counts it.
+type faults struct {
+	log     *slog.Logger
+	errors  atomic.Uint64
+	skipped atomic.Uint64
+
+	mu   sync.Mutex
+	seen map[fault]time.Time
+}
+
+func newFaults(log *slog.Logger, dir string) *faults {
+	if log == nil {
+		log = slog.New(slog.DiscardHandler)
+	}
+	return &faults{log: log.With("dir", dir), seen: map[fault]time.Time{}}
+}
+
+func (f *faults) warn(what fault, details ...slog.Attr) {
+	f.mu.Lock()
+	last, seen := f.seen[what]
+	f.seen[what] = time.Now()
+	f.mu.Unlock()
+	if !seen || time.Since(last) > faultSilence {
+		slog.New(f.log.Handler().WithAttrs(details)).Warn(string(what))
+	}
+}
+
+func (f *faults) fail(what fault, err error) {
+	f.errors.Add(1)
+	f.warn(what, slog.String("error", err.Error()))
+}

@@ -1,0 +1,191 @@
+package store
+
+import (
+	"fmt"
+	"hash/crc32"
+	"iter"
+	"math/rand/v2"
+	"slices"
+	"sync"
+)
+
+const (
+	// Blocks are checked through at most maxReads buffers of readSize.
+	maxReads = 32
+	readSize = 256 << 10
+
+	// Once memory is full, one in promoteOdds reads of a block copies it
+	// there. A copy costs several hits, and this soon finds the hot blocks
+	// without churning on the rest.
+	promoteOdds = 256
+)
+
+type readBuffers struct {
+	turns chan struct{}
+	pool  *sync.Pool
+}
+
+func newReadBuffers() readBuffers {
+	return readBuffers{make(chan struct{}, maxReads), &sync.Pool{New: func() any { return new([readSize]byte) }}}
+}
+
+func (r readBuffers) get() *[readSize]byte {
+	r.turns <- struct{}{}
+	return r.pool.Get().(*[readSize]byte)
+}
+
+func (r readBuffers) put(buf *[readSize]byte) {
+	r.pool.Put(buf)
+	<-r.turns
+}
+
+// discard removes a record that cannot be read.
+func (d *disk) discard(p place, err error) {
+	d.faults.fail(damaged, fmt.Errorf("%s%s at %d: %w", p.seg.name, dataSuffix, p.offset, err))
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	p.kind = 0 // there is no reading which blocks it had
+	d.remove(p)
+}
+
+// readRecord returns a record's bytes, checked, or nil.
+func (d *disk) readRecord(p place) []byte {
+	data := make([]byte, p.length)
+	err := p.seg.read(data, int64(p.offset))
+	if err == nil && crc32.ChecksumIEEE(data) != p.sum {
+		err = errChecksum
+	}
+	if err != nil {
+		d.discard(p, err)
+		return nil
+	}
+	return data
+}
+
+func (d *disk) readEntry(p place) *Entry {
+	return parseEntry(d.readRecord(p))
+}
+
+// entries yields a key's entries, newest first, reading each when it is reached.
+func (d *disk) entries(hash uint64, key string, use bool) iter.Seq[version] {
+	return func(yield func(version) bool) {
+		var buf [4]place
+		queued, saved := d.findEntries(buf[:0], hash, use)
+		defer func() {
+			for _, p := range saved {
+				p.seg.release()
+			}
+		}()
+		for _, e := range slices.Backward(queued) {
+			if e.Key == key && !yield(versionOf(e)) {
+				return
+			}
+		}
+		for _, p := range saved {
+			if e := d.readEntry(p); e != nil && e.Key == key && !yield(version{e, p.sum}) {
+				return
+			}
+		}
+	}
+}
+
+// findEntries retains the segment of each place that it returns.
+func (d *disk) findEntries(buf []place, hash uint64, use bool) (queued []*Entry, saved []place) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for _, j := range d.pending[hash] {
+		if j.entry != nil {
+			queued = append(queued, j.entry)
+		}
+	}
+	saved = slices.DeleteFunc(d.index.find(buf, hash), func(p place) bool { return p.kind == bodyBlock })
+	for _, p := range saved {
+		p.seg.retain()
+		p.current().used = p.used || use
+	}
+	return queued, saved
+}
+
+// block returns a block that has passed its checksum, or nil.
+func (d *disk) block(name blockName, mayWait bool) *Block {
+	b, p := d.findBlock(name, mayWait)
+	if p.seg == nil {
+		return b
+	}
+	defer p.seg.release()
+	wanted := (p.wanted || d.memory.hasSpare(int64(p.length))) && !d.memory.strained()
+	if !wanted && p.trusted() {
+		return p.block(d.memory)
+	}
+	if !mayWait {
+		return nil
+	}
+	p.distrust()
+	// A file that has just changed may change again, under a transfer. That
+	// is risked only if there is no memory for a copy.
+	if changed, settled := p.seg.observe(); !wanted && (settled || d.memory.strained()) {
+		if !d.check(p, nil) {
+			return nil
+		}
+		if !settled || p.vouch(changed) {
+			return p.block(d.memory)
+		}
+	}
+	b = d.memory.newBlock(int(p.length))
+	if !d.check(p, b) {
+		b.Release()
+		return nil
+	}
+	d.memory.putBlock(name, b)
+	return b
+}
+
+// findBlock returns a queued block, or else the place of a saved one with its
+// segment retained, or neither.
+func (d *disk) findBlock(name blockName, mayWait bool) (*Block, place) {
+	hash, tag := name.hash(), name.tag()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if j := d.pendingJob(hash, tag); j != nil && j.block != nil {
+		j.block.Retain()
+		return j.block, place{}
+	}
+	p, ok := d.index.lookup(hash, tag)
+	if !ok || p.kind != bodyBlock {
+		return nil, place{}
+	}
+	p.wanted = p.wanted || rand.Uint32N(promoteOdds) == 0 && d.memory.holdable(int64(p.length))
+	rec := p.current()
+	rec.used, rec.wanted = true, p.wanted && !mayWait // left for the caller that can copy it
+	p.seg.retain()
+	return nil, p
+}
+
+// check reads a block, into b unless that is nil, and reports whether it is sound.
+func (d *disk) check(p place, b *Block) bool {
+	buf := d.reads.get()
+	defer d.reads.put(buf)
+	var sum uint32
+	for done := uint32(0); done < p.length; done += readSize {
+		part := buf[:min(readSize, p.length-done)]
+		if err := p.seg.read(part, int64(p.offset)+int64(done)); err != nil {
+			d.discard(p, err)
+			return false
+		}
+		if sum = crc32.Update(sum, crc32.IEEETable, part); b != nil {
+			b.Write(part)
+		}
+	}
+	if sum != p.sum {
+		d.discard(p, errChecksum)
+	}
+	return sum == p.sum
+}
+
+// block returns the record as a block that stays in its file.
+func (p place) block(m *memory) *Block {
+	p.seg.retain()
+	b := &Block{memory: m, segment: p.seg, file: p.seg.data, offset: int64(p.offset), pins: 1}
+	b.length.Store(int64(p.length))
+	return b
+}

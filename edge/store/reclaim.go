@@ -1,0 +1,173 @@
+package store
+
+import (
+	"log/slog"
+	"slices"
+)
+
+const (
+	// The store leaves a sixteenth of its volume free, up to maxReserve, for
+	// the purge log and the certificates.
+	maxReserve = 256 << 20
+
+	// lockedRecords is how many records are visited in one hold of the lock.
+	lockedRecords = 1024
+
+	// moveBytes bounds one step of moving records, which are held on the heap.
+	moveBytes = 2 << 20
+)
+
+// victim is a segment that is being emptied.
+type victim struct {
+	seg  *segment
+	next int  // the first record not yet looked at
+	all  bool // it is mostly waste, so whatever is left in it is kept
+}
+
+// indexLimit is the most memory that the index may take.
+func (w *writer) indexLimit() int64 { return w.memory.capacity.Load() / 3 * 2 }
+
+// measureVolume lowers the limit to what the volume has room for.
+func (w *writer) measureVolume() {
+	if w.folder == nil {
+		return
+	}
+	w.limit = w.capacity
+	if total, free, ok := w.folder.space(); ok {
+		w.limit = min(w.capacity, max(w.index.size+free-min(total/16, maxReserve), 0))
+	}
+}
+
+// over reports whether a limit would be passed with more bytes and records,
+// and says so if that is not the limit that the user set.
+func (w *writer) over(bytes int64, records int) bool {
+	switch {
+	case w.index.size+bytes > w.limit:
+		if w.limit < w.capacity {
+			w.faults.warn(volumeFull, slog.Int64("usable_bytes", w.limit))
+		}
+	case w.memory.index.Load()+int64(records)*recordCost > w.indexLimit():
+		w.faults.warn(indexFull)
+	default:
+		return len(w.index.segments) >= maxSegments
+	}
+	return true
+}
+
+// makeRoom drops the oldest segments until there is room for more bytes.
+func (w *writer) makeRoom(bytes int64) bool {
+	for w.over(bytes, 0) {
+		if len(w.index.segments) == 0 {
+			return false
+		}
+		w.drop(w.index.segments[0])
+	}
+	return true
+}
+
+// reclaim keeps some room ahead of the writes, and reports whether it did
+// anything. Unlike makeRoom it first moves what is worth keeping, in short
+// steps, so that the queue is not kept waiting.
+func (w *writer) reclaim() bool {
+	if w.victim.seg == nil {
+		// Too small a disk has no room to spare for this.
+		if len(w.index.segments) < 8 || !w.over(2*w.segmentSize(), 2*w.segmentRecords()) {
+			return false
+		}
+		w.chooseVictim()
+	}
+	v := &w.victim
+	seg := v.seg
+	if v.next >= len(seg.records) || !w.mayMove() {
+		w.drop(seg)
+		return true
+	}
+	w.write(w.collect())
+	return true
+}
+
+func (w *writer) mayMove() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return !w.paused && w.walkers == 0 && (w.victim.all || w.credit > 0)
+}
+
+// chooseVictim takes a segment that is mostly waste, or else the oldest.
+func (w *writer) chooseVictim() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	seg, share := w.index.segments[0], 0.5
+	for _, other := range w.index.segments {
+		if s := float64(other.live) / float64(max(other.size, 1)); s < share && other != w.active {
+			seg, share = other, s
+		}
+	}
+	w.victim = victim{seg: seg, all: share < 0.5}
+}
+
+// collect reads the victim's next records that are worth keeping.
+func (w *writer) collect() (jobs []*job) {
+	v := &w.victim
+	var bytes int64
+	for _, p := range w.places(v.seg, v.next) {
+		if bytes >= moveBytes || len(jobs) == batchRecords {
+			break
+		}
+		v.next++
+		// Hits in memory leave no mark on the disk.
+		if p.kind == 0 || !v.all && !p.used && !w.memory.protects(p.hash) {
+			continue
+		}
+		if data := w.readRecord(p); data != nil {
+			jobs = append(jobs, &job{slot: p.slot, kind: p.kind, data: data, from: p})
+			bytes += p.size()
+		}
+	}
+	if !v.all {
+		w.credit -= bytes
+	}
+	return jobs
+}
+
+// places returns some of a segment's records, removed or not, from the given one on.
+func (d *disk) places(seg *segment, from int) []place {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	places := make([]place, min(max(len(seg.records)-from, 0), lockedRecords))
+	for i := range places {
+		places[i] = place{seg.records[from+i], seg, from + i}
+	}
+	return places
+}
+
+// drop deletes a segment.
+func (w *writer) drop(seg *segment) {
+	if err := w.folder.remove(seg.name+indexSuffix, seg.name+dataSuffix); err != nil {
+		w.untidy = true
+		w.fail(err)
+	}
+	w.unload(seg)
+}
+
+// unload takes a segment out of the index.
+func (w *writer) unload(seg *segment) {
+	for records := range slices.Chunk(seg.records, lockedRecords) {
+		w.mu.Lock()
+		for i := range records {
+			if records[i].kind != 0 {
+				w.index.unlink(seg, &records[i])
+			}
+		}
+		w.mu.Unlock()
+	}
+	w.mu.Lock()
+	w.index.detach(seg)
+	w.mu.Unlock()
+	if w.active == seg {
+		w.active = nil
+	}
+	if w.victim.seg == seg {
+		w.victim = victim{}
+	}
+	seg.release()
+}

@@ -1,0 +1,92 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"testing"
+
+	"golang.org/x/sys/unix"
+)
+
+func TestReusedSlotDoesNotChangeBytesInFlight(t *testing.T) {
+	t.Parallel()
+	s := open(t, Options{Memory: 4 * mib})
+	r, w, err := os.Pipe() // like a socket, it keeps references to the pages
+	check(t, err)
+	defer func() { check(t, errors.Join(r.Close(), w.Close())) }()
+
+	const size = 40 * kib
+	b := s.Block(put(s, "/a", size), 0)
+	chunk := b.Chunk(0, size)
+	if chunk.File == nil {
+		t.Skip("this system has no memory files")
+	}
+	sent, err := unix.Sendfile(int(w.Fd()), int(chunk.File.Fd()), &chunk.Offset, size)
+	check(t, err)
+	b.Release()
+	s.Delete("/a")
+	put(s, "/b", size)
+
+	got := make([]byte, sent)
+	_, err = io.ReadFull(r, got)
+	if check(t, err); !bytes.Equal(got, content("/a", size)[:sent]) {
+		t.Error("bytes changed after they were sent")
+	}
+}
+
+// trustedBlock returns a store with a block on disk that it sends unread.
+func trustedBlock(t *testing.T) (*Store, *Entry, string) {
+	o, _ := diskOptions(t, mib, 64*mib)
+	s := open(t, o)
+	e := put(s, "/a", 512*kib)
+	settle(t, s)
+	file := filesOf(t, o, dataSuffix)[0]
+	if !inPageCache(s.disk.index.segments[0].data, 0, 1) {
+		t.Skip("this system does not tell what is in the page cache")
+	}
+	await(t, "the block is trusted", func() bool {
+		emptyMemory(s)
+		s.Block(e, 0).Release()
+		emptyMemory(s)
+		b := s.MemoryBlock(e, 0)
+		if b != nil {
+			b.Release()
+		}
+		return b != nil
+	})
+	if body, _ := bodyOf(t, s, e); !bytes.Equal(body, content("/a", 512*kib)) {
+		t.Error("the block in its file has wrong bytes")
+	}
+	return s, e, file
+}
+
+func TestChangeToACheckedBlockIsNoticed(t *testing.T) {
+	t.Parallel()
+	s, e, file := trustedBlock(t)
+	info, err := os.Stat(file)
+	check(t, err)
+	flipByte(t, file, 1000)
+	check(t, os.Chtimes(file, info.ModTime(), info.ModTime()))
+	if s.MemoryBlock(e, 0) != nil || s.Block(e, 0) != nil || s.FirstMissing(e, 0, 0) != 0 {
+		t.Error("a damaged block is still offered")
+	}
+}
+
+func TestBlockIsCheckedAgainWhenItComesFromTheMedium(t *testing.T) {
+	t.Parallel()
+	s, e, _ := trustedBlock(t)
+	data := s.disk.index.segments[0].data
+	check(t, data.Sync())
+	check(t, unix.Fadvise(int(data.Fd()), 0, 0, unix.FADV_DONTNEED))
+	if inPageCache(data, 0, e.Size) {
+		t.Skip("this file system keeps its pages")
+	}
+	if s.MemoryBlock(e, 0) != nil {
+		t.Error("a block that left the page cache is still trusted")
+	}
+	if !holds(t, s, "/a", 512*kib) {
+		t.Error("the block is lost")
+	}
+}

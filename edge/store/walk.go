@@ -1,0 +1,131 @@
+package store
+
+import (
+	"bytes"
+	"hash/crc32"
+	"iter"
+	"slices"
+)
+
+// maxGap is how many unwanted bytes are read to save a system call and a seek.
+const maxGap = 16 << 10
+
+// all yields every entry that the disk has throughout the walk: those in the
+// queue, then those that have been read, then the rest, the newest segment
+// first. It holds no lock meanwhile.
+func (d *disk) all() iter.Seq[version] {
+	return func(yield func(version) bool) {
+		queued, segments := d.beginWalk()
+		defer d.endWalk()
+		for _, e := range queued {
+			if !yield(versionOf(e)) {
+				return
+			}
+		}
+		// A record's mark may be set between the passes, so they are told
+		// apart by what the first one saw.
+		seen := make([][]bool, len(segments))
+		buf := make([]byte, readSize)
+		for _, onlyUsed := range []bool{true, false} {
+			for i, seg := range slices.Backward(segments) {
+				if onlyUsed {
+					seen[i] = make([]bool, seg.count)
+				}
+				if !d.walkSegment(seg.segment, seen[i], onlyUsed, buf, yield) {
+					return
+				}
+			}
+		}
+	}
+}
+
+// prefix is the records that a segment had when a walk began.
+type prefix struct {
+	*segment
+	count int
+}
+
+func (d *disk) beginWalk() (queued []*Entry, segments []prefix) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.walkers++
+	for _, jobs := range d.pending {
+		for _, j := range jobs {
+			if j.entry != nil {
+				queued = append(queued, j.entry)
+			}
+		}
+	}
+	for _, seg := range d.index.segments {
+		segments = append(segments, prefix{seg, len(seg.records)})
+	}
+	return queued, segments
+}
+
+func (d *disk) endWalk() {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.walkers--
+}
+
+// walkSegment yields the entries that are not yet seen, and marks them so.
+func (d *disk) walkSegment(seg *segment, seen []bool, onlyUsed bool, buf []byte, yield func(version) bool) bool {
+	if !d.retainIfLoaded(seg) {
+		return true
+	}
+	defer seg.release()
+	for from := 0; from < len(seen); from += lockedRecords {
+		places := slices.DeleteFunc(d.places(seg, from), func(p place) bool {
+			return p.kind == 0 || p.kind == bodyBlock || p.number >= len(seen) || seen[p.number] || onlyUsed && !p.used
+		})
+		for len(places) > 0 {
+			run := neighbours(places)
+			places = places[len(run):]
+			for p, e := range d.readRun(run, buf) {
+				if seen[p.number] = true; e != nil && !yield(version{e, p.sum}) {
+					return false
+				}
+			}
+		}
+	}
+	return true
+}
+
+func (d *disk) retainIfLoaded(seg *segment) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if seg.handle != 0 {
+		seg.retain()
+	}
+	return seg.handle != 0
+}
+
+func (s slot) end() uint32 { return s.offset + s.length }
+
+// neighbours returns the first of places, and those that one read can bring with it.
+func neighbours(places []place) []place {
+	n := 1
+	for n < len(places) && places[n].offset-places[n-1].end() <= maxGap && places[n].end()-places[0].offset <= readSize {
+		n++
+	}
+	return places[:n]
+}
+
+// readRun yields the entries of neighbours; nil for any that is damaged.
+func (d *disk) readRun(run []place, buf []byte) iter.Seq2[place, *Entry] {
+	return func(yield func(place, *Entry) bool) {
+		start := run[0].offset
+		together := len(run) > 1 && run[0].seg.read(buf[:run[len(run)-1].end()-start], int64(start)) == nil
+		for _, p := range run {
+			var e *Entry
+			if together && crc32.ChecksumIEEE(buf[p.offset-start:][:p.length]) == p.sum {
+				e = parseEntry(bytes.Clone(buf[p.offset-start:][:p.length]))
+			} else {
+				e = d.readEntry(p)
+			}
+			if !yield(p, e) {
+				return
+			}
+		}
+	}
+}

@@ -1,0 +1,226 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"time"
+)
+
+const (
+	// watchInterval is how often the writer looks at its folder, and tries
+	// again after a failure.
+	watchInterval = time.Second
+
+	// closeWait bounds how long Close goes on writing what is queued.
+	closeWait = 5 * time.Second
+)
+
+// writer is the one goroutine that changes files. It locks disk.mu only for
+// the disk's own fields, and never across a system call. As nobody else adds
+// or drops segments, it reads their list and sizes without the lock.
+type writer struct {
+	*disk
+	dir, epoch string
+	capacity   int64 // Options.Disk
+	limit      int64 // capacity, or less if the volume is short of space
+
+	folder *folder  // nil while it cannot be opened
+	untidy bool     // the folder may hold files that the index does not know
+	active *segment // being appended to, or nil
+	next   uint64   // the next segment's number
+	victim victim
+	credit int64 // bytes that may be moved. Only new writes earn it, so moving comes to an end
+	buf    []byte
+}
+
+func (w *writer) run() {
+	defer close(w.done)
+	ticker := time.NewTicker(watchInterval)
+	defer ticker.Stop()
+	w.watch()
+	for !w.isClosed() {
+		w.finishRound()
+		if wrote, reclaimed := w.writeQueue(), w.reclaim(); wrote || reclaimed {
+			w.signal()
+		}
+		select {
+		case <-w.wake:
+		case <-ticker.C:
+			w.watch()
+		}
+	}
+	for deadline := time.Now().Add(closeWait); w.writeQueue(); {
+		if time.Now().After(deadline) {
+			w.setPaused(true)
+		}
+	}
+	w.finishRound()
+	w.eraseRemovals() // the blocks that the last round freed
+	w.leaveFolder()
+}
+
+func (w *writer) isClosed() bool {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.closed
+}
+
+func (w *writer) setPaused(paused bool) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.paused = paused
+}
+
+// fail stops writing until the next watch. Reads and removals go on.
+func (w *writer) fail(err error) {
+	w.faults.fail(unwritable, err)
+	w.setPaused(true)
+}
+
+// openFault names the trouble when a segment's file cannot be opened.
+func openFault(err error) fault {
+	if errors.Is(err, fs.ErrNotExist) {
+		return vanished
+	}
+	return unwritable
+}
+
+// watch notices what others have done to the folder, and recovers from failures.
+func (w *writer) watch() {
+	if err := w.tidy(); err != nil {
+		w.fail(err)
+		return
+	}
+	w.setPaused(false)
+	w.measureVolume()
+	w.makeRoom(0)
+}
+
+// tidy makes sure of the folder, and that it holds the index's segments and no others.
+func (w *writer) tidy() error {
+	if w.folder != nil {
+		gone, changed := w.folder.status()
+		if w.untidy = w.untidy || changed; gone {
+			w.faults.fail(vanished, errors.New("the folder is gone"))
+			for len(w.index.segments) > 0 {
+				w.drop(w.index.segments[0]) // in case it was only moved
+			}
+			w.leaveFolder()
+		}
+	}
+	if w.folder == nil {
+		var err error
+		if w.folder, err = openFolder(w.dir, w.epoch); err != nil {
+			return err
+		}
+		w.untidy = true
+	}
+	if !w.untidy {
+		return nil
+	}
+	w.untidy = false
+	err := w.reconcile()
+	w.untidy = w.untidy || err != nil
+	return err
+}
+
+func (w *writer) reconcile() error {
+	names, err := w.folder.list()
+	if err != nil {
+		return err
+	}
+	unknown := make(map[string]bool, len(names))
+	for _, name := range names {
+		unknown[name] = true
+	}
+	for _, seg := range slices.Clone(w.index.segments) {
+		data, index := seg.name+dataSuffix, seg.name+indexSuffix
+		if !unknown[data] || !unknown[index] {
+			w.faults.fail(vanished, errors.New(seg.name+" is gone"))
+			w.drop(seg)
+			continue
+		}
+		unknown[data], unknown[index] = false, false
+	}
+	return w.folder.remove(slices.DeleteFunc(names, func(name string) bool { return !unknown[name] })...)
+}
+
+// leaveFolder forgets all segments, and leaves their files as they are.
+func (w *writer) leaveFolder() {
+	for len(w.index.segments) > 0 {
+		w.unload(w.index.segments[0])
+	}
+	if w.folder != nil {
+		w.folder.close()
+		w.folder = nil
+	}
+}
+
+// finishRound applies the removals made so far to the files.
+func (w *writer) finishRound() {
+	w.mu.Lock()
+	r := w.round
+	w.round = newRound()
+	w.mu.Unlock()
+	erased := w.eraseRemovals()
+	if r.sync {
+		r.err = w.sync()
+	}
+	close(r.done)
+	for _, p := range erased {
+		if p.kind == blockEntry && p.seg.handle != 0 {
+			w.freeBody(p)
+		}
+	}
+}
+
+func (w *writer) eraseRemovals() []place {
+	w.mu.Lock()
+	removals := w.removals
+	w.removals = nil
+	w.mu.Unlock()
+	var zeros [slotSize]byte
+	for _, p := range removals {
+		if p.seg.handle == 0 {
+			continue
+		}
+		if _, err := p.seg.index.WriteAt(zeros[:], int64(p.number)*slotSize); err != nil {
+			w.fail(err)
+			w.drop(p.seg) // the only other way to keep the record from coming back
+		}
+	}
+	return removals
+}
+
+// sync returns nil only if nothing that was removed can be loaded again.
+func (w *writer) sync() error {
+	if err := w.tidy(); err != nil {
+		return err
+	}
+	for _, seg := range w.index.segments {
+		if err := seg.index.Sync(); err != nil {
+			w.fail(err)
+			w.drop(seg)
+			return err
+		}
+	}
+	return w.folder.lock.Sync()
+}
+
+// freeBody drops the blocks of a removed entry, unless another entry uses them.
+func (w *writer) freeBody(p place) {
+	e := w.readEntry(p)
+	if e == nil || usesBody(w.memory.entries(p.hash, e.Key, false), e.BodyID) {
+		return
+	}
+	for other := range w.entries(p.hash, e.Key, false) {
+		if other.BodyID == e.BodyID {
+			return
+		}
+	}
+	for name := range w.salt.body(e, e.blocks()) {
+		w.memory.dropBlock(name)
+		w.dropBlock(name)
+	}
+}
