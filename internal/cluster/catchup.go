@@ -18,9 +18,10 @@ const (
 	// maxAhead bounds the members queued to be caught up with.
 	maxAhead = 64
 
-	// gapHelpers is how many more members are asked for purges that one has
-	// trimmed. All trim at about the same point, so asking all gains little.
-	gapHelpers = 3
+	// maxHelpers is how many members are asked to relay a purge, or for the
+	// purges that another has trimmed. All trim at about the same point, so
+	// asking all would gain little.
+	maxHelpers = 3
 )
 
 type pullRequest struct {
@@ -130,12 +131,16 @@ func (c *Cluster) pull(from Member, bridge bool) (settled bool, err error) {
 }
 
 func (c *Cluster) askOthers(asked Member) {
-	live, _ := c.roster.others()
-	live = slices.DeleteFunc(live, func(m Member) bool { return m.Name == asked.Name })
-	each(sample(live, gapHelpers), func(m Member) error {
+	each(c.helpers(asked), func(m Member) error {
 		_, err := c.pull(m, false)
 		return err
 	})
+}
+
+// helpers picks a few live members other than m.
+func (c *Cluster) helpers(m Member) []Member {
+	live, _ := c.roster.others()
+	return sample(slices.DeleteFunc(live, func(other Member) bool { return other.Name == m.Name }), maxHelpers)
 }
 
 func (c *Cluster) comparePurges(theirs summary) {

@@ -148,6 +148,7 @@ func (c *Cluster) handleOwnMethods() {
 	forget.Handle(c, c.forget)
 	startPurge.Handle(c, c.startPurge)
 	pushPurge.Handle(c, c.acceptPurge)
+	relayPurge.Handle(c, c.relayPurge)
 	pullPurges.Handle(c, c.supplyPurges)
 }
 

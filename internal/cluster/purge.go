@@ -43,7 +43,14 @@ type push struct {
 	Records []purge.Record `json:"records"`
 }
 
+// relay asks a member to push to one that the sender cannot reach.
+type relay struct {
+	push
+	To string `json:"to"`
+}
+
 const (
+	relayPurge Method[relay, None]               = "purge/relay"
 	startPurge Method[[]purge.Rule, PurgeReport] = "purge/start"
 	pushPurge  Method[push, None]                = "purge/push"
 )
@@ -90,7 +97,7 @@ func (c *Cluster) startPurge(ctx context.Context, rules []purge.Rule) (PurgeRepo
 		if len(pending) == 0 {
 			return newPurgeReport(members, outcomes), nil
 		}
-		errs := each(pending, func(m Member) error { return c.push(ctx, m, push{c.Self(), records}) })
+		errs := each(pending, func(m Member) error { return c.deliver(ctx, m, push{c.Self(), records}) })
 		for i, m := range pending {
 			outcomes[m.Name] = errs[i]
 		}
@@ -112,12 +119,45 @@ func newPurgeReport(members []Member, outcomes map[string]error) PurgeReport {
 	return report
 }
 
-// push returns nil once m has applied and saved the records. It tries again
-// while m cannot be reached and is held to be live.
-func (c *Cluster) push(ctx context.Context, m Member, p push) error {
+// deliver returns nil once m has applied and saved the records. Gossip keeps
+// a member live while any other can reach it, so if m is slow to answer, others
+// are asked to pass the records on.
+func (c *Cluster) deliver(ctx context.Context, m Member, p push) error {
 	if m.Name == p.From.Name {
 		return c.opts.Purges.Save()
 	}
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	defer time.AfterFunc(c.timing.probe, func() {
+		for _, helper := range c.helpers(m) {
+			c.spawn(func() {
+				if _, err := relayPurge.Call(ctx, c.client, helper, relay{p, m.Name}); err == nil {
+					cancel(errRelayed)
+				}
+			})
+		}
+	}).Stop()
+	if err := c.push(ctx, m, p); context.Cause(ctx) != errRelayed {
+		return err
+	}
+	return nil
+}
+
+var errRelayed = errors.New("another member has passed the purge on")
+
+func (c *Cluster) relayPurge(ctx context.Context, r relay) (None, error) {
+	to, err := c.find(r.To)
+	if err != nil {
+		return None{}, err
+	}
+	if _, err := c.acceptPurge(ctx, r.push); err != nil {
+		return None{}, err
+	}
+	return pushPurge.Call(ctx, c.client, to, push{c.Self(), r.Records})
+}
+
+// push tries again while m cannot be reached and is held to be live.
+func (c *Cluster) push(ctx context.Context, m Member, p push) error {
 	for {
 		_, err := pushPurge.Call(ctx, c.client, m, p)
 		if err == nil || errors.As(err, new(refusal)) {

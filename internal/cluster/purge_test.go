@@ -226,3 +226,14 @@ func TestGapIsFilledByAnotherMember(t *testing.T) {
 	l.wantVerdict("/a", purge.Hard, e3)
 	l.wantVerdict("/other", purge.Unsure, e3)
 }
+
+func TestPurgeIsRelayedToAMemberThatOnlyOthersReach(t *testing.T) {
+	l := newLab(t)
+	members := l.startAll(3)
+	outOfReach := members[2].Self()
+	outOfReach.Addr, outOfReach.Run = host(200), outOfReach.Run+1
+	members[0].roster.alive(outOfReach)
+
+	must(t, members[0].Purge(t.Context(), purgeOf("/a")))
+	l.wantVerdict("/a", purge.Hard, members...)
+}
