@@ -83,7 +83,7 @@ func (l *lane) writeBody(hit bool) error {
 	if err := l.writeChunk(message.Bytes(resp.Data), &length); err != nil {
 		return err
 	}
-	// A hit's first chunk is at hand, and can share a packet with the head.
+	// A hit's first chunk is at hand, and can share a write with the head.
 	for wait := !hit; resp.Body != nil; wait = true {
 		if wait {
 			if err := l.flush(); err != nil {
@@ -123,7 +123,7 @@ func (l *lane) writeChunk(chunk message.Chunk, length *meter) (err error) {
 	case chunk.Data != nil && len(l.out)+chunk.Size <= maxRecord:
 		l.out = append(l.out, chunk.Data...)
 	case l.port.tls == nil && (canSendFile || chunk.File == nil):
-		err = l.socket.send(l.out, chunk, false)
+		err = l.socket.send(l.out, chunk)
 		l.out = l.out[:0]
 	default:
 		err = l.copyChunk(chunk)
@@ -157,7 +157,7 @@ func (l *lane) copyChunk(chunk message.Chunk) error {
 	if err := chunk.Write(l.stream, loaded); err != nil {
 		return err
 	}
-	return l.socket.send(*batch, message.Chunk{}, false)
+	return l.socket.send(*batch, message.Chunk{})
 }
 
 func (l *lane) flushIfFull() error {

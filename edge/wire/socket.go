@@ -45,7 +45,6 @@ type input struct {
 type output struct {
 	head    []byte
 	body    message.Chunk
-	more    bool // more follows at once, so a part-filled packet may wait
 	blocked bool
 	err     error
 }
@@ -116,11 +115,11 @@ func (s *socket) Write(p []byte) (int, error) {
 	var err error
 	switch {
 	case s.batch == nil:
-		err = s.send(p, message.Chunk{}, false)
+		err = s.send(p, message.Chunk{})
 	case len(*s.batch)+len(p) <= cap(*s.batch):
 		*s.batch = append(*s.batch, p...)
 	default:
-		err = s.send(*s.batch, message.Bytes(p), false)
+		err = s.send(*s.batch, message.Bytes(p))
 		*s.batch = (*s.batch)[:0]
 	}
 	if err != nil {
@@ -130,8 +129,8 @@ func (s *socket) Write(p []byte) (int, error) {
 }
 
 // send writes head and then body, from its file if it has one.
-func (s *socket) send(head []byte, body message.Chunk, more bool) error {
-	s.out = output{head: head, body: body, more: more}
+func (s *socket) send(head []byte, body message.Chunk) error {
+	s.out = output{head: head, body: body}
 	err := s.raw.Write(s.tryWrite)
 	if s.out.blocked {
 		s.waits.Add(1)
@@ -172,14 +171,12 @@ func (s *socket) writeReady(fd uintptr) bool {
 
 func (o *output) writeOnce(fd int) (int, error) {
 	switch {
-	case o.body.Size == 0:
-		return sysWrite(fd, o.head, o.more)
-	case o.body.File == nil && len(o.head) == 0:
-		return sysWrite(fd, o.body.Data, o.more)
-	case o.body.File == nil:
+	case len(o.head) > 0 && o.body.Size > 0 && o.body.File == nil:
 		return sysWriteTwo(fd, o.head, o.body.Data)
 	case len(o.head) > 0:
-		return sysWrite(fd, o.head, true)
+		return sysWrite(fd, o.head)
+	case o.body.File == nil:
+		return sysWrite(fd, o.body.Data)
 	}
 	return sysSendFile(fd, o.body)
 }
