@@ -153,7 +153,10 @@ func (w *writer) flush(l *Log) {
 	w.spare = lines
 
 	for _, old := range retired {
-		_ = old.Close() // every write to it has been checked
+		if output == nil {
+			output = old // the log was turned off after these lines
+		}
+		defer func() { _ = old.Close() }() // every write to it is checked
 	}
 	if output == nil || len(lines) == 0 {
 		return

@@ -17,11 +17,10 @@ import (
 	"github.com/ringcdn/ringcdn/dnsfront"
 )
 
-// Defaults.
 const (
-	DefaultMemory          = 512 << 20
-	DefaultNegativeTTL     = time.Second
-	DefaultShutdownTimeout = time.Minute
+	defaultMemory          = 512 << 20
+	defaultNegativeTTL     = time.Second
+	defaultShutdownTimeout = time.Minute
 	defaultDNSTTL          = 10 * time.Second
 )
 
@@ -118,17 +117,7 @@ func Load(path string) (*Config, error) {
 
 // Parse is [Load] for a config that has been read from path.
 func Parse(path string, text []byte) (*Config, error) {
-	c := &Config{
-		Path:            path,
-		Nameservers:     map[string][]netip.Addr{},
-		Ports:           Ports{DNS: 53, HTTP: 80, HTTPS: 443, Gossip: 7946, Peer: 7947, Admin: 7948},
-		DNS:             DNS{TTL: defaultDNSTTL, Answers: 1},
-		Cache:           Cache{Memory: DefaultMemory},
-		ShutdownTimeout: DefaultShutdownTimeout,
-		Regions:         map[string]dnsfront.Region{},
-		Sites:           map[string]*Site{},
-		byHost:          map[string]*Site{},
-	}
+	c := defaults(path)
 	root, hash, err := parseYAML(text)
 	if err == nil {
 		err = c.read(root)
@@ -141,6 +130,20 @@ func Parse(path string, text []byte) (*Config, error) {
 	}
 	c.Hash = hash
 	return c, nil
+}
+
+func defaults(path string) *Config {
+	return &Config{
+		Path:            path,
+		Nameservers:     map[string][]netip.Addr{},
+		Ports:           Ports{DNS: 53, HTTP: 80, HTTPS: 443, Gossip: 7946, Peer: 7947, Admin: 7948},
+		DNS:             DNS{TTL: defaultDNSTTL, Answers: 1},
+		Cache:           Cache{Memory: defaultMemory},
+		ShutdownTimeout: defaultShutdownTimeout,
+		Regions:         map[string]dnsfront.Region{},
+		Sites:           map[string]*Site{},
+		byHost:          map[string]*Site{},
+	}
 }
 
 // DefaultRegion names the default region, or is "" if there are no regions.

@@ -35,7 +35,7 @@ type Site struct {
 
 func (c *Config) readSite(key, value *yaml.Node) (err error) {
 	s := &Site{line: key.Line}
-	s.Name, s.NegativeTTL = strings.ToLower(key.Value), DefaultNegativeTTL
+	s.Name, s.NegativeTTL = strings.ToLower(key.Value), defaultNegativeTTL
 	if err := CheckSiteName(s.Name); err != nil {
 		return at(key.Line, "", err)
 	}

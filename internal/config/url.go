@@ -17,6 +17,7 @@ type URL struct {
 	Site   string
 	Scheme string
 	Host   string // in lower case, with no port
+	Sent   string // the path, query and fragment as they were given
 	Target string // less the ignored parameters
 	Slot   ring.Slot
 	Hashed string // the whole URL as it was given, on its hashed name
@@ -42,7 +43,7 @@ func (c *Config) ParseURL(raw string) (URL, error) {
 		return URL{}, fmt.Errorf("no site in %s has the host %q; use one of a site's hosts, or SITE.%s with SITE one of %s",
 			c.Path, host, c.Zone, strings.Join(slices.Sorted(maps.Keys(c.Sites)), ", "))
 	}
-	u := URL{Site: site.Name, Scheme: scheme, Host: host, Target: site.Router.Target(sent)}
+	u := URL{Site: site.Name, Scheme: scheme, Host: host, Sent: sent, Target: site.Router.Target(sent)}
 	u.Slot = site.Router.Slot(u.Target)
 	u.Hashed = scheme + "://" + ring.HashedLabel(u.Slot, site.Name) + "." + c.Zone + port + sent
 	return u, nil

@@ -1,0 +1,21 @@
+package config
+
+import (
+	"net/url"
+
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+// AloneSite is the one site of an edge that runs alone.
+const AloneSite = "default"
+
+// Alone returns the config of an edge that has only an origin: all defaults,
+// no zone, and one site for any host name.
+func Alone(origin *url.URL) *Config {
+	s := &Site{}
+	s.Name, s.Hosts, s.NegativeTTL, s.Origin.URLs = AloneSite, []string{"*"}, defaultNegativeTTL, []*url.URL{origin}
+	s.Router, _ = ring.NewSite(AloneSite, nil, "") // it has a name, and no pattern to refuse
+	c := defaults("")
+	c.Sites[AloneSite], c.byHost["*"] = s, s
+	return c
+}

@@ -1,0 +1,74 @@
+package node
+
+import (
+	"context"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/certs"
+	"github.com/ringcdn/ringcdn/internal/cluster"
+)
+
+// answerTimeout is how long a member is waited for, when the question is one
+// that it can answer at once. It allows a new connection between continents.
+const answerTimeout = 2 * time.Second
+
+// A command asks any one member, which asks the others. Members of different
+// versions share these names and their JSON.
+const (
+	statusCall cluster.Method[cluster.None, Status]        = "status"
+	locateCall cluster.Method[locateQuery, Location]       = "locate"
+	reachCall  cluster.Method[cluster.None, []Unreachable] = "reach"
+
+	ownStatusCall cluster.Method[cluster.None, MemberStatus]    = "status/own"
+	holdsCall     cluster.Method[holdsQuery, bool]              = "locate/holds"
+	explainCall   cluster.Method[locateQuery, edge.Explanation] = "locate/explain"
+	ownReachCall  cluster.Method[cluster.None, []Unreachable]   = "reach/own"
+	pingCall      cluster.Method[cluster.None, cluster.None]    = "ping"
+
+	drainCall cluster.Method[time.Duration, DrainProgress] = "drain"
+	slotsCall cluster.Method[slotReport, cluster.None]     = "slots"
+	certsCall cluster.Method[certs.Message, certs.Message] = "certs"
+)
+
+func (n *Node) handleCalls() {
+	c := n.cluster
+	statusCall.Handle(c, func(ctx context.Context, _ cluster.None) (Status, error) { return n.status(ctx), nil })
+	locateCall.Handle(c, n.locate)
+	reachCall.Handle(c, n.reach)
+	ownStatusCall.Handle(c, atOnce(n.ownStatus))
+	ownReachCall.Handle(c, n.ownReach)
+	pingCall.Handle(c, atOnce(func(none cluster.None) cluster.None { return none }))
+	certsCall.Handle(c, func(_ context.Context, msg certs.Message) (certs.Message, error) { return n.certs.Handle(msg) })
+	if n.edge != nil {
+		holdsCall.Handle(c, atOnce(n.holds))
+		explainCall.Handle(c, func(ctx context.Context, q locateQuery) (edge.Explanation, error) {
+			return n.edge.Explain(ctx, q.URL, q.Header)
+		})
+		drainCall.Handle(c, n.beginDrain)
+	}
+	if n.front != nil {
+		slotsCall.Handle(c, atOnce(func(r slotReport) cluster.None {
+			n.front.Report(r.Edge, r.Report)
+			return cluster.None{}
+		}))
+	}
+}
+
+// atOnce makes a handler of a function that neither waits nor fails.
+func atOnce[Request, Reply any](answer func(Request) Reply) func(context.Context, Request) (Reply, error) {
+	return func(_ context.Context, request Request) (Reply, error) { return answer(request), nil }
+}
+
+// ask calls a method on members, all at once, and waits [answerTimeout] at
+// most. A node that is alone has no peer port, and answers itself by local.
+func ask[Request, Reply any](ctx context.Context, n *Node, members []cluster.Member,
+	method cluster.Method[Request, Reply], local func(Request) Reply, request Request,
+) []cluster.Result[Reply] {
+	if n.cluster == nil {
+		return []cluster.Result[Reply]{{Member: members[0], Reply: local(request)}}
+	}
+	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
+	defer cancel()
+	return method.CallAll(ctx, n.cluster.Client(), members, request)
+}

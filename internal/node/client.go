@@ -1,0 +1,106 @@
+package node
+
+import (
+	"context"
+	"strings"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+const (
+	// callTimeout bounds a call to a member that then asks all the others.
+	callTimeout = 15 * time.Second
+
+	// explainTimeout allows for an origin that is slow, or several that are dead.
+	explainTimeout = 2 * time.Minute
+)
+
+// Client is the commands' way into a cluster. It needs the config and the
+// secret, and is not a member.
+type Client struct {
+	config  *config.Config
+	cluster *cluster.Client
+}
+
+// NewClient reads the secret. It makes no connection.
+func NewClient(c *config.Config) (*Client, error) {
+	secrets, err := c.Secrets()
+	if err != nil {
+		return nil, err
+	}
+	client, err := cluster.NewClient(secrets, c.Ports.Peer)
+	if err != nil {
+		return nil, err
+	}
+	return &Client{c, client}, nil
+}
+
+// Close closes the client's connections.
+func (c *Client) Close() { c.cluster.Close() }
+
+// viaAny makes a call through the first member in join that answers.
+func viaAny[Reply any](ctx context.Context, c *Client, timeout time.Duration,
+	call func(context.Context, cluster.Member) (Reply, error),
+) (reply Reply, err error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	via, _, err := c.cluster.Members(ctx, c.config.Join)
+	if err != nil {
+		return reply, err
+	}
+	return call(ctx, via)
+}
+
+// Status returns every member's state and figures.
+func (c *Client) Status(ctx context.Context) (Status, error) {
+	return viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) (Status, error) {
+		return statusCall.Call(ctx, c.cluster, via, cluster.None{})
+	})
+}
+
+// Locate says where a URL belongs, and which edges hold it.
+func (c *Client) Locate(ctx context.Context, rawURL string) (Location, error) {
+	return c.locate(ctx, callTimeout, locateQuery{URL: rawURL})
+}
+
+// Explain is [Client.Locate], and also has the owner ask the origin for the
+// URL with header, to say whether that would be cached.
+func (c *Client) Explain(ctx context.Context, rawURL string, header message.Header) (Location, error) {
+	return c.locate(ctx, explainTimeout, locateQuery{rawURL, true, header})
+}
+
+func (c *Client) locate(ctx context.Context, timeout time.Duration, q locateQuery) (Location, error) {
+	if _, err := c.config.ParseURL(q.URL); err != nil {
+		return Location{}, err
+	}
+	return viaAny(ctx, c, timeout, func(ctx context.Context, via cluster.Member) (Location, error) {
+		return locateCall.Call(ctx, c.cluster, via, q)
+	})
+}
+
+// Purge applies rules on every live member. An error means that it may not
+// have started, and the report says who has acknowledged.
+func (c *Client) Purge(ctx context.Context, rules []purge.Rule) (cluster.PurgeReport, error) {
+	return viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) (cluster.PurgeReport, error) {
+		return c.cluster.Purge(ctx, via, rules)
+	})
+}
+
+// Forget drops a member that is down for good.
+func (c *Client) Forget(ctx context.Context, name string) error {
+	_, err := viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) (cluster.None, error) {
+		return cluster.None{}, c.cluster.Forget(ctx, via, strings.ToLower(name))
+	})
+	return err
+}
+
+// Reach has every live member call every other's peer port, and returns the failures.
+func (c *Client) Reach(ctx context.Context) ([]Unreachable, error) {
+	return viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) ([]Unreachable, error) {
+		return reachCall.Call(ctx, c.cluster, via, cluster.None{})
+	})
+}

@@ -1,0 +1,171 @@
+// Package node wires one member together: its store, edge, front end,
+// certificates, ports and place in the cluster. It owns the member's life,
+// from the defaults for its addresses to reloads, drains and shutdown.
+//
+// It also holds both ends of the calls behind status, locate and drain; see
+// [Client]. Any number of nodes can run in one process.
+package node
+
+import (
+	"context"
+	"log/slog"
+	"net/netip"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/ringcdn/ringcdn/dnsfront"
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/edge/wire"
+	"github.com/ringcdn/ringcdn/internal/accesslog"
+	"github.com/ringcdn/ringcdn/internal/certs"
+	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/config"
+)
+
+// Node is a running member, or an edge that runs alone.
+type Node struct {
+	opts Options // with the defaults filled in
+	log  *slog.Logger
+
+	// These take a restart to change.
+	ports config.Ports
+	disk  int64
+
+	purges  *purge.Log
+	cluster *cluster.Cluster // nil alone
+	certs   *certs.Manager   // nil alone
+	front   *dnsfront.Front  // nil unless a front end
+
+	// These are nil unless this is an edge.
+	store  *store.Store
+	edge   *edge.Edge
+	server *wire.Server
+	access *accesslog.Log
+
+	httpAddr  netip.AddrPort
+	peers     peerTransfers
+	edgeReady chan struct{} // closed once the edge has its sites
+
+	reloading sync.Mutex // guards https too
+	https     []string   // the addresses at which HTTPS is open
+	config    atomic.Pointer[config.Config]
+	refusal   atomic.Pointer[string] // why the last reload failed, or nil
+
+	viewing sync.Mutex
+	view    atomic.Pointer[view]
+	load    atomic.Pointer[load]
+
+	life    life
+	closers []func() // run last to first
+}
+
+func newNode(opts Options, c *config.Config) *Node {
+	n := &Node{
+		opts: opts, log: opts.Log, ports: c.Ports, disk: opts.cache(c).Disk,
+		edgeReady: make(chan struct{}), life: newLife(),
+	}
+	n.config.Store(c)
+	n.view.Store(&view{})
+	n.load.Store(&load{})
+	return n
+}
+
+// Start starts a member, and returns once it serves and has joined the others
+// that answer. ctx governs only the start.
+func Start(ctx context.Context, opts Options) (*Node, error) {
+	c, err := config.Load(opts.Config)
+	if err != nil {
+		return nil, err
+	}
+	compiled, err := c.Compile()
+	if err != nil {
+		return nil, err
+	}
+	if err := opts.completeMember(ctx, c); err != nil {
+		return nil, err
+	}
+	if err := opts.heedDrain(); err != nil {
+		return nil, err
+	}
+	n := newNode(opts, c)
+	if err := n.build(c, compiled); err != nil {
+		return nil, n.abandon(err)
+	}
+	if err := n.join(ctx); err != nil {
+		return nil, n.abandon(err)
+	}
+	n.log.Info("started", "name", opts.Name, "roles", opts.roles(), "addr", opts.Addr, "members", len(n.cluster.Members()), "config", c.Hash)
+	go n.run()
+	return n, nil
+}
+
+// build makes every part, and opens every port but the cluster's.
+func (n *Node) build(c *config.Config, compiled *config.Compiled) error {
+	if err := n.openPurges(); err != nil {
+		return err
+	}
+	if err := n.openStore(c); err != nil {
+		return err
+	}
+	if err := n.openCluster(c, compiled); err != nil {
+		return err
+	}
+	if n.opts.DNS {
+		n.front = dnsfront.New(compiled.Zone, dnsfront.Options{ProbeHost: edge.ProbeHost, Challenges: n.certs.DNSChallenges, Log: n.log})
+		n.onClose(n.front.Close)
+	}
+	if n.opts.Edge {
+		n.openEdge(edge.Options{Cluster: n.cluster, Challenge: n.certs.HTTPChallenge}, n.certs.TLSConfig())
+		if err := n.configureEdge(c, compiled.Sites); err != nil {
+			return err
+		}
+		close(n.edgeReady)
+	}
+	n.handleCalls()
+	return n.listen(c)
+}
+
+// join announces this member, whose public ports are open by now.
+func (n *Node) join(ctx context.Context) error {
+	if n.edge != nil {
+		n.peers.Handler = n.edge.Peer()
+	}
+	if err := n.cluster.Start(ctx, n.peers.handler()); err != nil {
+		return err
+	}
+	n.certs.Start()
+	return nil
+}
+
+// HTTPAddr is the first address at which an edge serves HTTP.
+func (n *Node) HTTPAddr() string { return n.httpAddr.String() }
+
+func (n *Node) onClose(closer func()) { n.closers = append(n.closers, closer) }
+
+// close ends every part without a word to anyone.
+func (n *Node) close() {
+	n.life.kill()
+	n.reloading.Lock() // waits out a reload, and later ones see that the node has ended
+	defer n.reloading.Unlock()
+	if n.cluster != nil {
+		n.cluster.Close() // first, since peers' requests and calls use all the rest
+	}
+	for _, closer := range slices.Backward(n.closers) {
+		closer()
+	}
+	if n.purges != nil {
+		n.purges.Close() // before the store, which it may be sweeping
+	}
+	if n.store != nil {
+		n.store.Close()
+	}
+}
+
+// abandon undoes a start that failed with err.
+func (n *Node) abandon(err error) error {
+	n.close()
+	return err
+}

@@ -1,0 +1,145 @@
+package node
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"maps"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/config"
+)
+
+const (
+	// maxWeight keeps one edge's points to about a million, which every member
+	// sorts at each change of the ring.
+	maxWeight = 256
+
+	maxName = 128
+)
+
+var memberName = regexp.MustCompile(`^[a-z0-9.-]*[a-z0-9][a-z0-9.-]*$`)
+
+// Options are what differs between hosts: the flags of the edge and dns
+// commands. A zero value takes its default.
+type Options struct {
+	Config    string // the config's path
+	Edge, DNS bool   // roles; at least one
+
+	Name           string
+	Addr           netip.Addr
+	Public, Listen []netip.Addr
+	Admin          string   // HOST:PORT, or "off"
+	AdminHosts     []string // more names for the dashboard
+	Weight         float64
+	Region         string
+	Data           string
+	Rejoin         bool
+
+	CacheMemory, CacheDisk *int64 // in place of the config's
+
+	Version string
+	Log     *slog.Logger
+	Stdout  io.Writer // for access_log: stdout
+
+	// HeapRoom is told how much Go heap the cache may take. It is for a
+	// process that has one node, to set its memory limit by.
+	HeapRoom func(bytes int64)
+}
+
+// complete checks the options that every node has, and fills in their defaults.
+func (o *Options) complete(c *config.Config) error {
+	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
+	o.Stdout = cmp.Or(o.Stdout, io.Discard)
+	if o.Weight = cmp.Or(o.Weight, 1); !(o.Weight > 0 && o.Weight <= maxWeight) {
+		return fmt.Errorf("--weight %v: need more than 0 and at most %d; only the ratio between edges matters", o.Weight, maxWeight)
+	}
+	if err := o.cache(c).Check(); err != nil {
+		return fmt.Errorf("--cache-memory and --cache-disk: %w", err)
+	}
+	return o.completeName()
+}
+
+func (o *Options) completeMember(ctx context.Context, c *config.Config) error {
+	if !o.Edge && !o.DNS {
+		return errors.New("a member must be an edge, a front end or both")
+	}
+	o.Region = strings.ToLower(o.Region)
+	if err := cmp.Or(o.complete(c), o.checkRegion(c)); err != nil {
+		return err
+	}
+	return cmp.Or(o.completeData(), o.completeAddresses(ctx, c))
+}
+
+func (o *Options) completeName() error {
+	source := "--name"
+	if o.Name == "" {
+		host, err := os.Hostname()
+		if err != nil {
+			return fmt.Errorf("read the host name: %w; give --name", err)
+		}
+		o.Name, source = host, "the host name"
+	}
+	if o.Name = strings.ToLower(o.Name); !memberName.MatchString(o.Name) || len(o.Name) > maxName {
+		return fmt.Errorf("%s %q: need up to %d letters, digits, dots and hyphens; give a --name such as e1", source, o.Name, maxName)
+	}
+	return nil
+}
+
+func (o *Options) completeData() error {
+	// systemd lists all of a unit's state folders here.
+	state, _, _ := strings.Cut(os.Getenv("STATE_DIRECTORY"), ":")
+	if o.Data = cmp.Or(o.Data, state); o.Data != "" {
+		return nil
+	}
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return fmt.Errorf("find a data folder: %w; give --data", err)
+	}
+	o.Data = filepath.Join(cache, "ringcdn", o.Name)
+	return nil
+}
+
+func (o *Options) checkRegion(c *config.Config) error {
+	if _, known := c.Regions[o.Region]; known || o.Region == "" {
+		return nil
+	}
+	if len(c.Regions) == 0 {
+		return fmt.Errorf("--region %q: unknown region, since %s has none; add it under regions, or leave out the flag", o.Region, c.Path)
+	}
+	return fmt.Errorf("--region %q: unknown region; %s has %s", o.Region, c.Path, strings.Join(slices.Sorted(maps.Keys(c.Regions)), ", "))
+}
+
+// cache is the config's cache, under the flags.
+func (o *Options) cache(c *config.Config) config.Cache {
+	return config.Cache{Memory: *cmp.Or(o.CacheMemory, &c.Cache.Memory), Disk: *cmp.Or(o.CacheDisk, &c.Cache.Disk)}
+}
+
+func (o *Options) roles() (roles []cluster.Role) {
+	if o.Edge {
+		roles = append(roles, cluster.Edge)
+	}
+	if o.DNS {
+		roles = append(roles, cluster.FrontEnd)
+	}
+	return roles
+}
+
+// member describes this node to the others. Region stays "" for the default
+// region, so that the edge follows a reload that changes which one that is.
+func (o *Options) member(c *config.Config) cluster.Member {
+	m := cluster.Member{Name: o.Name, Addr: o.Addr, Roles: o.roles(), Region: o.Region, Version: o.Version, Config: c.Hash}
+	if o.Edge {
+		m.Public, m.Weight, m.Probe = o.Public, o.Weight, o.probeAddr(hostAddrs())
+	}
+	return m
+}

@@ -1,0 +1,141 @@
+package node
+
+import (
+	"context"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"path/filepath"
+
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/edge/wire"
+	"github.com/ringcdn/ringcdn/internal/accesslog"
+	"github.com/ringcdn/ringcdn/internal/certs"
+	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/config"
+)
+
+// openPurges also locks the data folder.
+func (n *Node) openPurges() (err error) {
+	opts := purge.Options{Dir: n.opts.Data, Log: n.log}
+	if n.opts.Edge {
+		opts.Sweep = n.sweep
+	}
+	n.purges, err = purge.Open(opts)
+	return err
+}
+
+// sweep may be called as soon as the purge log is open.
+func (n *Node) sweep(ctx context.Context) error {
+	select {
+	case <-n.edgeReady:
+		return n.edge.Sweep(ctx)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (n *Node) openStore(c *config.Config) error {
+	opts := store.Options{Memory: config.MinCache, Epoch: n.purges.Epoch(), Log: n.log}
+	if n.opts.Data != "" {
+		opts.Dir = filepath.Join(n.opts.Data, "cache")
+	}
+	if n.opts.Edge {
+		opts.Memory, opts.Disk, opts.HeapRoom = n.opts.cache(c).Memory, n.disk, n.opts.HeapRoom
+	}
+	s, err := store.Open(opts)
+	if err != nil {
+		return err
+	}
+	if n.opts.Edge {
+		n.store = s
+	} else {
+		// Opening it has dropped what an edge left here, which would miss this run's purges.
+		s.Close()
+	}
+	return nil
+}
+
+func (n *Node) openCluster(c *config.Config, compiled *config.Compiled) (err error) {
+	n.cluster, err = cluster.New(cluster.Options{
+		Self:       n.opts.member(c),
+		GossipPort: c.Ports.Gossip, PeerPort: c.Ports.Peer,
+		Join: c.Join, Secrets: compiled.Secrets,
+		Dir: n.opts.Data, Purges: n.purges, OnChange: n.setMembers, Log: n.log,
+	})
+	if err != nil {
+		return err
+	}
+	n.certs, err = certs.New(certs.Options{Name: n.opts.Name, Dir: n.opts.Data, Cluster: certsCluster{n.cluster}, Log: n.log}, compiled.Certs)
+	if err == nil {
+		n.onClose(n.certs.Close)
+	}
+	return err
+}
+
+// openEdge makes an edge that has no sites and listens nowhere.
+func (n *Node) openEdge(opts edge.Options, secure *tls.Config) {
+	opts.Name, opts.Store, opts.Purges, opts.Log = n.opts.Name, n.store, n.purges, n.log
+	n.access = accesslog.New(n.log)
+	n.onClose(n.access.Close)
+	n.edge = edge.New(opts)
+	n.onClose(n.edge.Close)
+	n.server = wire.New(wire.Options{Handler: n.edge, TLS: secure, Log: n.log})
+	n.onClose(n.server.Close)
+}
+
+// configureEdge changes nothing if it fails.
+func (n *Node) configureEdge(c *config.Config, sites []edge.Site) error {
+	output, err := n.openAccessLog(c)
+	if err != nil {
+		return err
+	}
+	next := edge.Config{Zone: c.Zone, HTTPSPort: int(n.ports.HTTPS), Sites: sites}
+	if output != nil {
+		next.Access = n.access.Record
+	}
+	if err := n.edge.Configure(next); err != nil {
+		if output != nil {
+			_ = output.Close() // nothing was written
+		}
+		return err
+	}
+	n.access.SetOutput(output)
+	return nil
+}
+
+// openAccessLog returns nil if the log is off.
+func (n *Node) openAccessLog(c *config.Config) (io.WriteCloser, error) {
+	switch c.AccessLog {
+	case "":
+		return nil, nil
+	case config.Stdout:
+		return accesslog.Borrow(n.opts.Stdout), nil
+	}
+	output, err := accesslog.OpenFile(c.AccessLog)
+	if err != nil {
+		return nil, fmt.Errorf("access_log: %w; its folder must exist, and be writable by this user", err)
+	}
+	return output, nil
+}
+
+// certsCluster is the cluster as the certificates need it.
+type certsCluster struct{ cluster *cluster.Cluster }
+
+func (c certsCluster) Members() []certs.Member {
+	var members []certs.Member
+	for _, m := range live(c.cluster.Members()) {
+		members = append(members, certs.Member{Name: m.Name, Edge: m.Has(cluster.Edge), DNS: m.Has(cluster.FrontEnd)})
+	}
+	return members
+}
+
+func (c certsCluster) Exchange(ctx context.Context, name string, msg certs.Message) (certs.Message, error) {
+	m, err := findMember(c.cluster.Members(), name)
+	if err != nil {
+		return certs.Message{}, err
+	}
+	return certsCall.Call(ctx, c.cluster.Client(), m, msg)
+}

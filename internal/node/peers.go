@@ -1,0 +1,69 @@
+package node
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// peerPoll is how often a stopping edge looks whether its peers have finished.
+const peerPoll = 10 * time.Millisecond
+
+// peerTransfers counts the responses that peers are waiting for or reading, so
+// that a stopping edge finishes those as it does its own clients'.
+type peerTransfers struct {
+	message.Handler
+	open atomic.Int64
+}
+
+// handler is nil unless this is an edge.
+func (p *peerTransfers) handler() message.Handler {
+	if p.Handler == nil {
+		return nil
+	}
+	return p
+}
+
+func (p *peerTransfers) Hit(req *message.Request, resp *message.Response) bool {
+	if !p.Handler.Hit(req, resp) {
+		return false
+	}
+	p.follow(resp)
+	return true
+}
+
+func (p *peerTransfers) Serve(ctx context.Context, req *message.Request, resp *message.Response) {
+	p.open.Add(1)
+	defer p.open.Add(-1)
+	p.Handler.Serve(ctx, req, resp)
+	p.follow(resp)
+}
+
+func (p *peerTransfers) follow(resp *message.Response) {
+	if resp.Body != nil {
+		p.open.Add(1)
+		resp.Body = countedBody{resp.Body, &p.open}
+	}
+}
+
+// await reports whether a moment with no transfer came before ctx ended.
+func (p *peerTransfers) await(ctx context.Context) bool {
+	for p.open.Load() > 0 {
+		if !pause(ctx, peerPoll) {
+			return false
+		}
+	}
+	return true
+}
+
+type countedBody struct {
+	message.Body
+	open *atomic.Int64
+}
+
+func (b countedBody) Close() {
+	b.Body.Close()
+	b.open.Add(-1)
+}

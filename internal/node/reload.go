@@ -1,0 +1,91 @@
+package node
+
+import (
+	"errors"
+
+	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/config"
+)
+
+// Reload reads the config and the files that it names again, and reopens the
+// access log. No connection or object is lost. If anything is wrong, it logs
+// and returns why, and the old config stays.
+func (n *Node) Reload() error {
+	n.reloading.Lock()
+	defer n.reloading.Unlock()
+	switch {
+	case n.life.alive.Err() != nil:
+		return errors.New("reload: this member has stopped")
+	case n.cluster == nil:
+		n.log.Info("an edge that runs alone has no config to reload")
+		return nil
+	}
+	if err := n.reload(); err != nil {
+		n.refusal.Store(new(err.Error()))
+		n.log.Error("refused the new config, and kept the old", "error", err)
+		n.reopenAccessLog()
+		return err
+	}
+	n.refusal.Store(nil)
+	n.log.Info("reloaded", "config", n.config.Load().Hash)
+	if keys := n.restartKeys(); keys != nil {
+		n.log.Warn("some changes take a restart", "keys", keys)
+	}
+	return nil
+}
+
+func (n *Node) reload() error {
+	c, err := config.Load(n.opts.Config)
+	if err != nil {
+		return err
+	}
+	compiled, err := c.Compile()
+	if err != nil {
+		return err
+	}
+	if err := n.opts.checkRegion(c); err != nil {
+		return err
+	}
+	if n.edge != nil {
+		// These can still fail, on a port or a file, so they go first.
+		if err := n.listenHTTPS(c); err != nil {
+			return err
+		}
+		if err := n.configureEdge(c, compiled.Sites); err != nil {
+			return err
+		}
+		n.store.Resize(n.opts.cache(c).Memory)
+	}
+	if n.front != nil {
+		n.front.SetZone(compiled.Zone)
+	}
+	n.config.Store(c)
+	n.refreshView()
+	n.cluster.SetJoin(c.Join)
+	err = errors.Join(n.certs.Configure(compiled.Certs), n.cluster.SetSecrets(compiled.Secrets)) // Compile has checked both
+	n.update(func(self *cluster.Member) { self.Config = c.Hash })
+	return err
+}
+
+// reopenAccessLog lets the log be rotated while the config is broken.
+func (n *Node) reopenAccessLog() {
+	if n.edge == nil {
+		return
+	}
+	// If it fails, the old file is kept, and the refusal has most likely said why.
+	if output, err := n.openAccessLog(n.config.Load()); err == nil {
+		n.access.SetOutput(output)
+	}
+}
+
+// restartKeys names what has changed in the config but not in this process.
+func (n *Node) restartKeys() (keys []string) {
+	c := n.config.Load()
+	if c.Ports != n.ports {
+		keys = append(keys, "ports")
+	}
+	if n.edge != nil && n.opts.cache(c).Disk != n.disk {
+		keys = append(keys, "cache.disk")
+	}
+	return keys
+}
