@@ -9,7 +9,7 @@ import (
 )
 
 const (
-	// orderTimeout is below the first back-off, so that an order is over
+	// orderTimeout is below the usual first back-off, so that an order is over
 	// before another member may start one.
 	orderTimeout = 2 * time.Minute
 	// minReorder keeps a wrong clock, which makes every certificate look old,
@@ -28,6 +28,15 @@ func (b backoff) after(failures int) time.Duration {
 	return min(wait, b.most)
 }
 
+// renewing leaves room for several tries before old, if there is one, expires.
+// A private CA's certificates may last only hours.
+func (b backoff) renewing(old *certificate) backoff {
+	if old != nil {
+		b.most = min(b.most, old.lifetime()/12)
+	}
+	return b
+}
+
 // failed returns the record of a failure that follows a.
 func (a attempt) failed(why string, now time.Time, b backoff) attempt {
 	now = now.UTC()
@@ -44,8 +53,8 @@ func (a attempt) allows(now, reloaded time.Time, b backoff) bool {
 	switch {
 	case a.At.Sub(now) > minReorder: // made by a clock that was wrong
 		return true
-	case a.Failures > 0 && reloaded.After(a.At):
-		return now.Sub(a.At) >= b.first
+	case a.Failures > 0 && reloaded.After(a.At) && now.Sub(a.At) >= b.first:
+		return true
 	}
 	return !now.Before(a.Next)
 }
@@ -178,7 +187,8 @@ func (o *orderer) order(ctx context.Context, ca *ca, config Config, k key) error
 	}
 	current, _ := o.snapshot()
 	last, old := current.attempt(k), current.certificate(k)
-	claim := last.failed(o.options.Name+" began an order and has not finished it", time.Now(), o.timing.order)
+	wait := o.timing.order.renewing(old)
+	claim := last.failed("", time.Now(), wait)
 	o.merge(state{Attempts: []attempt{claim}})
 	if err := o.secure(); err != nil {
 		return err
@@ -199,7 +209,7 @@ func (o *orderer) order(ctx context.Context, ca *ca, config Config, k key) error
 		if errors.Is(err, errUnproved) {
 			err = fmt.Errorf("%w; %s", err, config.remedy(k.Subject))
 		}
-		failure := last.failed(oneLine(err), time.Now(), o.timing.order)
+		failure := last.failed(oneLine(err), time.Now(), wait)
 		failure.Serial = claim.Serial + 1
 		o.record(last, failure)
 	}

@@ -93,7 +93,7 @@ type attempt struct {
 	At       time.Time `json:"at"`
 	Next     time.Time `json:"next"`               // no other until then
 	Failures int       `json:"failures,omitempty"` // in a row
-	Error    string    `json:"error,omitempty"`
+	Error    string    `json:"error,omitempty"`    // "" with Failures: it has not ended
 }
 
 func compareAttempts(a, b attempt) int {

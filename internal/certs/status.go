@@ -54,7 +54,7 @@ func (m *Manager) Status() Status {
 // trouble says why k is not as it should be, or "". It needs mu.
 func (m *Manager) trouble(k key, members []Member, now time.Time) string {
 	old, last := m.state.certificate(k), m.state.attempt(k)
-	if !old.due(now) && last.Error == "" {
+	if !old.due(now) && last.Failures == 0 {
 		return ""
 	}
 	if contact := m.state.attempt(key{Directory: k.Directory}); contact.Error != "" {
@@ -67,6 +67,10 @@ func (m *Manager) trouble(k key, members []Member, now time.Time) string {
 		return oneLine(m.blocked)
 	case last.Error != "":
 		return last.Error + "; next try at " + moment(last.Next)
+	case last.Failures > 1 || last.Failures == 1 && (old == nil || now.Sub(last.At) > orderTimeout):
+		return "an order is under way or was interrupted; next try at " + moment(last.Next)
+	case old != nil && old.pair.Leaf.NotAfter.Sub(now) > old.lifetime()/4:
+		return "" // a renewal in its usual course
 	}
 	return "waiting for " + members[0].Name + " to order it"
 }
