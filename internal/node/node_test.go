@@ -1,0 +1,159 @@
+package node
+
+import (
+	"errors"
+	"math"
+	"net"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ringcdn/ringcdn/internal/cluster"
+)
+
+func TestMembersServeAndDescribeOneCluster(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	heavy := s.options(2)
+	heavy.Weight = 3
+	for _, n := range []*Node{s.start(s.options(1)), s.start(heavy)} {
+		if _, body := get(t, n.HTTPAddr(), "demo.cdn.test", "/a"); body != "body of /a" {
+			t.Errorf("body = %q", body)
+		}
+	}
+	await(t, "one ring", func() bool { return len(s.status().Members) == 2 && len(s.status().Problems) == 0 })
+
+	e1, e2 := s.status().Members[0], s.status().Members[1]
+	if e1.Requests != 1 || e2.Requests != 1 || e1.Share+e2.Share != 1 || math.Abs(e2.Share-0.75) > 0.02 {
+		t.Errorf("status = %+v and %+v, want a request each, and shares of 1 to 3", e1, e2)
+	}
+	l, err := s.client().Explain(t.Context(), "demo.cdn.test/a", nil)
+	must(t, err)
+	if !slices.Contains(l.CachedOn, l.Owner) || len(l.Preference) != 2 || !l.Explain.Cacheable || l.URL != "http://"+l.Slot+"--demo.cdn.test/a" {
+		t.Errorf("location = %+v, explained as %+v", l, l.Explain)
+	}
+	if failures, err := s.client().Reach(t.Context()); err != nil || failures != nil {
+		t.Errorf("Reach = %v, %v; want no failure", failures, err)
+	}
+}
+
+func TestStartRefusesBadOptionsWithARemedy(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	for want, change := range map[string]func(*Options){
+		`--name "e 1"`:          func(o *Options) { o.Name = "e 1" },
+		`--name ".."`:           func(o *Options) { o.Name = ".." },
+		"--weight -1":           func(o *Options) { o.Weight = -1 },
+		"--weight NaN":          func(o *Options) { o.Weight = math.NaN() },
+		"--weight 1e+09":        func(o *Options) { o.Weight = 1e9 },
+		`"eu": unknown region`:  func(o *Options) { o.Region = "EU" },
+		"give a unit":           func(o *Options) { o.CacheMemory = new(int64(512)) },
+		"--addr 0.0.0.0":        func(o *Options) { o.Addr = netip.IPv4Unspecified() },
+		"--public ::":           func(o *Options) { o.Public = []netip.Addr{netip.IPv6Unspecified()} },
+		"check --admin":         func(o *Options) { o.Admin = "7948" },
+		"nowhere.yaml: no such": func(o *Options) { o.Config = s.path("nowhere.yaml") },
+	} {
+		opts := s.options(1)
+		change(&opts)
+		_, err := Start(t.Context(), opts)
+		wantError(t, err, want)
+	}
+}
+
+func TestFailedStartNamesThePortAndReleasesTheRest(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	for port, key := range map[uint16]string{25353: "ports.dns", 28080: "ports.http", 27946: "ports.gossip", 27947: "ports.peer", 27948: "ports.admin"} {
+		taken, err := net.Listen("tcp", netip.AddrPortFrom(s.addr(1), port).String())
+		must(t, err)
+		_, err = Start(t.Context(), s.options(1))
+		wantError(t, err, key, "address already in use")
+		must(t, taken.Close())
+	}
+	s.start(s.options(1))
+}
+
+func TestReloadSaysWhatItCouldNotApply(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	eu := s.options(1)
+	eu.Region = "eu"
+	const regions = "regions: {eu: {default: true}}"
+	s.configure(testPorts, regions)
+	n := s.start(eu)
+
+	s.configure(testPorts)
+	wantError(t, n.Reload(), `--region "eu"`)
+	s.configure(testPorts, regions, "access_log: no/such/folder")
+	wantError(t, n.Reload(), "access_log", "its folder must exist")
+	if got := s.status().Problems; len(got) != 1 || !strings.HasPrefix(got[0], "e1 refused a reload") {
+		t.Errorf("troubles = %q, want the refusal", got)
+	}
+
+	s.configure(strings.Replace(testPorts, "28080", "28081", 1), regions, "cache: {disk: 1GiB}")
+	must(t, n.Reload())
+	if got, want := s.status().Problems, "e1 must be restarted to apply ports and cache.disk"; !slices.Equal(got, []string{want}) {
+		t.Errorf("troubles = %q, want %q", got, want)
+	}
+}
+
+func TestDrainedFrontEndComesBackWithoutItsEdge(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	e1 := s.start(s.options(1))
+	wantError(t, s.client().Drain(t.Context(), "e1", 0, nil), "the only edge")
+	s.start(s.options(2))
+	await(t, "two edges", func() bool { return len(s.status().Members) == 2 })
+
+	must(t, s.client().Drain(t.Context(), "E1", 0, nil))
+	must(t, e1.Err())
+	edgeOnly := s.options(1)
+	edgeOnly.DNS = false
+	if _, err := Start(t.Context(), edgeOnly); !errors.Is(err, ErrDrained) {
+		t.Errorf("start after a drain: %v, want ErrDrained", err)
+	}
+	s.start(s.options(1))
+	if got := s.status().Members[0]; got.Has(cluster.Edge) || !got.Has(cluster.FrontEnd) {
+		t.Errorf("e1 has the roles %v, want only dns", got.Roles)
+	}
+	wantError(t, s.client().Drain(t.Context(), "e1", 0, nil), "it is a front end")
+}
+
+func TestEdgeAloneCachesAnyHostAndKeepsItsDisk(t *testing.T) {
+	t.Parallel()
+	s := newSite(t)
+	origin, err := url.Parse(s.origin)
+	must(t, err)
+	admin := netip.AddrPortFrom(s.addr(1), 27948).String()
+	for _, want := range []string{"solo; fwd=uri-miss; stored", "solo; hit"} {
+		n, err := StartAlone(origin, "127.0.0.1:0", Options{Name: "solo", Admin: admin, Data: s.path("solo"), CacheDisk: new(int64(64 << 20))})
+		must(t, err)
+		killAtEnd(t, n)
+		if resp, _ := get(t, n.HTTPAddr(), "any.example", "/a"); resp.Header.Get("Cache-Status") != want {
+			t.Errorf("Cache-Status = %q, want %q", resp.Header.Get("Cache-Status"), want)
+		}
+		if resp, body := get(t, admin, admin, "/healthz"); resp.StatusCode != http.StatusOK {
+			t.Errorf("/healthz: %d %s", resp.StatusCode, body)
+		}
+		l, err := n.locate(t.Context(), locateQuery{URL: "http://other.example/a"})
+		if status := n.status(t.Context()); err != nil || len(l.CachedOn) != 1 || status.Members[0].Requests != 1 || len(status.Problems) > 0 {
+			t.Errorf("location %+v, %v; status %+v", l, err, status)
+		}
+		await(t, "the object to be on disk", func() bool { return n.store.Stats().DiskObjects == 1 })
+		n.Shutdown()
+		must(t, n.Err())
+	}
+}
+
+func await(t *testing.T, what string, reached func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(20 * time.Second); !reached(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
