@@ -5,7 +5,7 @@ import { drawRing } from "./ring.js";
 
 const pollMs = 1000;
 const historyLength = 60;
-const hotSlotsShown = 8;
+const slotsShown = 5;
 
 const state = {
   status: { members: [] },
@@ -34,14 +34,14 @@ function addRates(members) {
     state.counts.set(member.name, { ...member, at: now });
     const last = before.get(member.name);
     if (!last || member.requests < last.requests) continue; // new, or restarted
-    for (const key of ["requests", "peer_requests", "hits", "misses", "sent_bytes"]) {
+    for (const key of ["requests", "peer_requests", "hits", "misses", "bytes_sent"]) {
       member.rate[key] = ((member[key] ?? 0) - (last[key] ?? 0)) / (now - last.at);
     }
   }
   if (before.size === 0) return;
   state.history = [...state.history.slice(1 - historyLength), {
     requests: sum(members, (m) => m.rate.requests),
-    sent: sum(members, (m) => m.rate.sent_bytes),
+    sent: sum(members, (m) => m.rate.bytes_sent),
     hitRatio: hitRatio(members),
   }];
 }
@@ -92,29 +92,40 @@ function showMembers(members) {
   ], members));
 }
 
-function showHotSlots(hot) {
-  if (hot.length === 0) {
-    show("hot", html("p", { class: "note" }, "None. DNS spreads a slot over several edges when it draws 8 MB/s and over half of the mean edge's load."));
+// busiestSlots sums the edges' busiest slots in each region, and adds how
+// widely DNS spreads them. Every front end gets the same reports.
+function busiestSlots() {
+  const slots = new Map();
+  const entry = (region, slot) => {
+    const key = `${slot} ${region}`;
+    if (!slots.has(key)) slots.set(key, { region, slot, rate: 0, width: 1 });
+    return slots.get(key);
+  };
+  for (const member of state.status.members) {
+    for (const { slot, rate } of member.busy_slots ?? []) entry(member.region, slot).rate += rate;
+    for (const { region, slot, width } of member.hot_slots ?? []) entry(region, slot).width = width;
+  }
+  return [...slots.values()].sort((a, b) => b.width - a.width || b.rate - a.rate).slice(0, slotsShown);
+}
+
+function showSlots(slots) {
+  if (slots.length === 0) {
+    show("hot", html("p", { class: "note" }, "Nothing was sent in the last second."));
     return;
   }
   show("hot", html("table", {}, tableRows([
-    { title: "Slot", cell: (h) => html("code", {}, hex(h.slot)) },
-    ...(hot.some((h) => h.region) ? [{ title: "Region", cell: (h) => h.region }] : []),
-    { title: "Rate", number: true, cell: (h) => byteRate(h.rate) },
-    { title: "Spread over", number: true, cell: (h) => `${h.width} edges` },
-  ], hot)));
-}
-
-// hotSlots are as one front end sees them; all get the same reports.
-function hotSlots() {
-  return (state.status.members.find((m) => m.hot_slots?.length)?.hot_slots ?? []).slice(0, hotSlotsShown);
+    { title: "Slot", cell: (s) => html("code", {}, hex(s.slot)) },
+    ...(slots.some((s) => s.region) ? [{ title: "Region", cell: (s) => s.region }] : []),
+    { title: "Sent", number: true, cell: (s) => byteRate(s.rate) },
+    { title: "DNS names", number: true, cell: (s) => (s.width > 1 ? html("span", { class: "badge hot" }, `${s.width} edges`) : "the owner") },
+  ], slots)));
 }
 
 function showRings() {
   const rings = Object.entries(state.owners).map(([region, owners]) => {
-    const marks = hotSlots().filter((h) => h.region === region).map((h) => ({ slot: h.slot, colour: "var(--bad)" }));
+    const marks = busiestSlots().filter((s) => s.width > 1 && s.region === region).map((s) => ({ slot: s.slot, colour: "var(--bad)" }));
     if (state.located) marks.push({ slot: parseInt(state.located.slot, 16), colour: "var(--text)" });
-    const edges = state.status.members.filter((m) => m.share > 0 && (m.region ?? "") === region);
+    const edges = state.status.members.filter((m) => m.share > 0 && m.region === region);
     return drawRing(region || "ring", edges, owners, marks);
   });
   show("rings", rings.length > 0 ? rings : html("p", { class: "note" }, "No edge is up."));
@@ -126,7 +137,7 @@ function showLocation(location) {
   const rows = [
     ["Hashed", html("code", {}, location.url)],
     ["Slot", html("code", {}, location.slot)],
-    ...regions.map((r) => [regions.length > 1 ? `Preference in ${r.region}` : "Preference", list(r.preference)]),
+    ...regions.map((r) => [regions.length > 1 ? `Preference in ${r.name}` : "Preference", list(r.preference)]),
     ["Cached on", list(location.cached_on)],
   ];
   show("location", html("dl", {}, rows.flatMap(([name, value]) => [html("dt", {}, name), html("dd", {}, value)])));
@@ -152,15 +163,15 @@ function showConnection(live, trouble) {
 async function poll() {
   try {
     [state.status, state.owners] = await Promise.all([fetchJSON("api/status"), fetchJSON("api/rings")]);
-    const { zone, members, trouble } = state.status;
+    const { zone, members, troubles } = state.status;
     addRates(members);
-    document.title = `${zone} · ringcdn`;
+    document.title = zone ? `${zone} · ringcdn` : "ringcdn";
     show("zone", zone);
     showTotals(members);
     showMembers(members);
-    showHotSlots(hotSlots());
+    showSlots(busiestSlots());
     showRings();
-    showConnection(true, trouble ?? []);
+    showConnection(true, troubles ?? []);
   } catch (error) {
     showConnection(false, [`This member did not answer: ${error.message}`]);
   }
