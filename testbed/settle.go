@@ -1,0 +1,175 @@
+package testbed
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/node"
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+// Settle waits until all running members have one ring, none that has ended is
+// taken to be up, and DNS agrees. After a kill, that takes gossip some seconds.
+func (b *Bed) Settle(ctx context.Context) error {
+	if err := poll(ctx, b.checkGossip); err != nil {
+		return fmt.Errorf("wait for the members to agree: %w", err)
+	}
+	return b.AwaitDNS(ctx)
+}
+
+// checkGossip checks that the members' views match what is really running.
+func (b *Bed) checkGossip(ctx context.Context) error {
+	running := b.selectMembers((*Member).Running)
+	if len(running) == 0 {
+		return nil
+	}
+	status, err := b.status(ctx, running[0])
+	if err != nil {
+		return err
+	}
+	rows := map[string]node.MemberStatus{}
+	for _, row := range status.Members {
+		rows[row.Name] = row
+	}
+	for _, m := range b.Members() {
+		row, listed := rows[m.Name]
+		switch first := running[0]; {
+		case !m.Running():
+			if listed && row.State == cluster.Up {
+				return fmt.Errorf("%s has ended, but is taken to be up", m.Name)
+			}
+		case row.State != cluster.Up || row.Addr != m.Addr || row.Error != "":
+			return fmt.Errorf("%s is running, but is listed as %q at %s %s", m.Name, row.State, row.Addr, row.Error)
+		case row.Ring != rows[first.Name].Ring:
+			return fmt.Errorf("%s and %s have different rings", first.Name, m.Name)
+		}
+	}
+	return nil
+}
+
+// status asks through a given member, since those in join may have ended.
+func (b *Bed) status(ctx context.Context, via *Member) (node.Status, error) {
+	cfg, err := config.Load(b.ConfigPath())
+	if err != nil {
+		return node.Status{}, err
+	}
+	cfg.Join = []string{via.Addr.String()}
+	client, err := node.NewClient(cfg)
+	if err != nil {
+		return node.Status{}, err
+	}
+	defer client.Close()
+	return client.Status(ctx)
+}
+
+// AwaitDNS waits until every front end names each running edge for its slots,
+// and no edge that has ended. It looks only at edges with no region or one of
+// [Bed.Regions], and no public address but their own.
+func (b *Bed) AwaitDNS(ctx context.Context) error {
+	regions := b.Regions()
+	if len(regions) == 0 {
+		regions = []Region{{}}
+	}
+	for _, region := range regions {
+		if err := poll(ctx, func(ctx context.Context) error { return b.checkDNS(ctx, region) }); err != nil {
+			return fmt.Errorf("wait for DNS: %w", err)
+		}
+	}
+	return nil
+}
+
+func (b *Bed) checkDNS(ctx context.Context, region Region) error {
+	edges := b.edgesIn(region.Name)
+	all, err := b.ringOf(edges)
+	if err != nil || !slices.ContainsFunc(edges, (*Member).Running) {
+		return err
+	}
+	for _, edge := range edges {
+		slot, ok := slotOwnedBy(all, edge.Name)
+		if !ok || len(edge.Public) > 0 {
+			continue
+		}
+		for _, front := range b.selectMembers(func(m *Member) bool { return m.DNS && m.Running() }) {
+			if err := front.checkAnswer(ctx, slot, region.Clients, edge); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// checkAnswer checks that m names a slot's owner if and only if it is running.
+func (m *Member) checkAnswer(ctx context.Context, slot ring.Slot, subnet netip.Prefix, owner *Member) error {
+	addrs, err := m.Resolve(ctx, HashedHost(slot), subnet)
+	if err == nil && slices.Contains(addrs, owner.Addr) != owner.Running() {
+		err = fmt.Errorf("%s answers %v for a slot of %s (running: %t)", m.Name, addrs, owner.Name, owner.Running())
+	}
+	return err
+}
+
+func slotOwnedBy(r *ring.Ring, name string) (ring.Slot, bool) {
+	for slot := range ring.Slots {
+		if r.Owner(ring.Slot(slot)) == name {
+			return ring.Slot(slot), true
+		}
+	}
+	return 0, false
+}
+
+// Ring is the ring that a region's running edges should come to have. The
+// region "" is the default one.
+func (b *Bed) Ring(region string) (*ring.Ring, error) {
+	return b.ringOf(slices.DeleteFunc(b.edgesIn(region), func(m *Member) bool { return !m.Running() }))
+}
+
+func (b *Bed) edgesIn(region string) []*Member {
+	var first string
+	if regions := b.Regions(); len(regions) > 0 {
+		first = regions[0].Name
+	}
+	return b.selectMembers(func(m *Member) bool { return m.Edge && cmp.Or(m.Region, first) == cmp.Or(region, first) })
+}
+
+// ringOf remembers its last result, since callers ask in loops.
+func (b *Bed) ringOf(members []*Member) (*ring.Ring, error) {
+	edges := make([]ring.Edge, len(members))
+	for i, m := range members {
+		edges[i] = ring.Edge{Name: m.Name, Weight: cmp.Or(m.Weight, 1)}
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.lastRing == nil || !slices.Equal(edges, b.lastEdges) {
+		r, err := ring.New(slices.Clone(edges), ring.DefaultPoints)
+		if err != nil {
+			return nil, err
+		}
+		b.lastRing, b.lastEdges = r, edges
+	}
+	return b.lastRing, nil
+}
+
+// poll calls check until it succeeds. If ctx ends first, it says what was amiss.
+func poll(ctx context.Context, check func(context.Context) error) error {
+	const firstDelay, longestDelay = 5 * time.Millisecond, 200 * time.Millisecond
+	var amiss error
+	for delay := firstDelay; ; delay = min(delay+delay/2, longestDelay) {
+		err := check(ctx)
+		if err == nil {
+			return nil
+		}
+		if amiss == nil || ctx.Err() == nil {
+			amiss = err
+		}
+		select {
+		case <-time.After(delay):
+		case <-ctx.Done():
+			return fmt.Errorf("%w: %w", context.Cause(ctx), amiss)
+		}
+	}
+}
