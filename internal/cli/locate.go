@@ -1,0 +1,116 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net/textproto"
+	"strings"
+	"time"
+
+	"github.com/urfave/cli/v2"
+	"golang.org/x/net/http/httpguts"
+
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/node"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+func (p *program) locateCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "locate",
+		Usage:     "show which edge owns a URL, where it is cached, and why not",
+		UsageText: "ringcdn locate URL [--json] [--explain [-H HEADER]...]",
+		Description: `Examples:
+  ringcdn locate https://www.example.com/img/a.png
+  ringcdn locate https://www.example.com/cart --explain -H 'Cookie: session=1'`,
+		Args: true,
+		Flags: []cli.Flag{
+			configFlag(),
+			jsonFlag(),
+			&cli.BoolFlag{Name: "explain", Usage: "have the owner ask the origin, and say whether it would cache the answer"},
+			&cli.StringSliceFlag{Name: "header", Aliases: []string{"H"}, Usage: "with --explain, send this `HEADER`; repeatable"},
+		},
+		Action: p.runLocate,
+	}
+}
+
+func (p *program) runLocate(c *cli.Context) error {
+	raw, err := oneArgument(c, "URL")
+	header, headerErr := parseHeader(c.StringSlice("header"))
+	if err := cmp.Or(err, headerErr); err != nil {
+		return err
+	}
+	if header != nil && !c.Bool("explain") {
+		return usagef("-H goes with --explain")
+	}
+	return withCluster(c, func(_ *config.Config, client *node.Client) error {
+		var location node.Location
+		if c.Bool("explain") {
+			location, err = client.Explain(c.Context, raw, header)
+		} else {
+			location, err = client.Locate(c.Context, raw)
+		}
+		if err != nil {
+			return err
+		}
+		if c.Bool("json") {
+			return printJSON(p.out, location)
+		}
+		p.out.table("", append(locationRows(location), explanationRows(location.Explain)...))
+		return nil
+	})
+}
+
+func parseHeader(lines []string) (message.Header, error) {
+	var header message.Header
+	for _, line := range lines {
+		name, value, ok := strings.Cut(line, ":")
+		if !ok || !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(value) {
+			return nil, usagef("-H %q is not of the form 'Name: value'", line)
+		}
+		header = append(header, message.Field{Name: textproto.CanonicalMIMEHeaderKey(name), Value: message.Trim(value)})
+	}
+	return header, nil
+}
+
+func locationRows(l node.Location) [][]string {
+	names := func(list []string) string { return cmp.Or(strings.Join(list, " "), "no edge") }
+	rows := [][]string{
+		{"site", l.Site},
+		{"slot", l.Slot},
+		{"url", l.URL},
+		{"owner", cmp.Or(l.Owner, "no edge is up")},
+		{"preference", names(l.Preference)},
+	}
+	for _, region := range l.Regions {
+		rows = append(rows, []string{"  in " + region.Name, names(region.Preference)})
+	}
+	rows = append(rows, []string{"cached on", names(l.CachedOn)})
+	if len(l.Silent) > 0 {
+		rows = append(rows, []string{"no answer from", names(l.Silent)})
+	}
+	return rows
+}
+
+func explanationRows(e *edge.Explanation) (rows [][]string) {
+	if e == nil {
+		return nil
+	}
+	row := func(show bool, name, value string) {
+		if show {
+			// An origin chose some of this text.
+			rows = append(rows, []string{name, printable(value)})
+		}
+	}
+	row(e.Rule != 0, "rule", fmt.Sprintf("number %d of the site's", e.Rule))
+	row(e.Status != 0, "origin", fmt.Sprint("status ", e.Status))
+	for _, field := range e.Fields {
+		row(true, "", field)
+	}
+	row(e.Cacheable, "cacheable", fmt.Sprint("yes, for ", time.Duration(e.Lifetime)*time.Second))
+	row(!e.Cacheable, "cacheable", "no: "+e.Reason)
+	row(e.Vary != "", "varies by", e.Vary)
+	row(e.Advice != "", "advice", e.Advice)
+	return rows
+}

@@ -1,0 +1,207 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"runtime/debug"
+	"slices"
+	"strconv"
+	"syscall"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/node"
+)
+
+const (
+	defaultAloneAddr = "127.0.0.1:8080"
+
+	// heapHeadroom is what the Go runtime may use beyond the store's entries.
+	heapHeadroom = 36 << 20
+
+	signalHelp = `SIGHUP reloads the config. SIGTERM leaves DNS, serves on until the TTL has passed,
+finishes transfers and exits. SIGINT skips the wait, and a second one the transfers.`
+)
+
+func textFlag(name, usage string) cli.Flag {
+	return &cli.StringFlag{Name: name, Usage: usage, EnvVars: variable(name)}
+}
+
+func textsFlag(name, usage string) cli.Flag {
+	return &cli.StringSliceFlag{Name: name, Usage: usage + "; repeatable", EnvVars: variable(name)}
+}
+
+func switchFlag(name, usage string) cli.Flag {
+	return &cli.BoolFlag{Name: name, Usage: usage, EnvVars: variable(name)}
+}
+
+// memberFlags are what differs between hosts.
+func memberFlags() []cli.Flag {
+	return []cli.Flag{
+		configFlag(),
+		textFlag("name", "this member's `NAME` (default: the host name)"),
+		textFlag("addr", "the `IP` where other members reach this one (default: the one that routes to join)"),
+		textsFlag("public", "an `IP` that DNS hands out (default: --addr)"),
+		textsFlag("listen", "an `IP` where the DNS and HTTP ports bind (default: all)"),
+		textFlag("admin", "`HOST:PORT` of the dashboard, /metrics and /healthz (default: loopback)"),
+		textsFlag("admin-host", "another `NAME` that the dashboard answers to, or *"),
+		textFlag("weight", "an edge's relative share of the ring, a `NUMBER` (default 1)"),
+		textFlag("region", "the `NAME` of this member's region (default: the default region)"),
+		textFlag("cache-memory", "a `SIZE` in place of the config's cache.memory"),
+		textFlag("cache-disk", "a `SIZE` in place of the config's cache.disk"),
+		textFlag("data", "the `DIR` for the disk cache, purge log and certificates (default: $STATE_DIRECTORY, else in the user's cache)"),
+		switchFlag("rejoin", "come back after a drain"),
+	}
+}
+
+func (p *program) edgeCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "edge",
+		Usage:     "run an edge",
+		UsageText: "ringcdn edge [--dns] [FLAG]...\nringcdn edge --origin URL [--http HOST:PORT]",
+		Description: signalHelp + `
+
+Examples:
+  ringcdn edge --dns
+  ringcdn edge --addr 10.0.0.5 --public 192.0.2.5 --public 2001:db8::5 --cache-disk 200GiB
+  ringcdn edge --origin http://localhost:3000`,
+		Flags: slices.Concat([]cli.Flag{switchFlag("dns", "answer DNS too")}, memberFlags(), []cli.Flag{
+			textFlag("origin", "run alone, with no config, as a cache of this `URL` for any host name"),
+			textFlag("http", "with --origin, listen on `HOST:PORT` (default "+defaultAloneAddr+")"),
+		}),
+		Action: func(c *cli.Context) error {
+			if c.String("origin") != "" {
+				return p.runAlone(c)
+			}
+			if c.String("http") != "" {
+				return usagef("--http goes with --origin; in a cluster, use --listen and the config's ports.http")
+			}
+			return p.runMember(c, true, c.Bool("dns"))
+		},
+	}
+}
+
+func (p *program) dnsCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "dns",
+		Usage:     "run a DNS front end alone",
+		UsageText: "ringcdn dns [FLAG]...",
+		Description: signalHelp + `
+
+Examples:
+  ringcdn dns
+  ringcdn dns --name ns2 --listen 192.0.2.2`,
+		Flags:  memberFlags(),
+		Action: func(c *cli.Context) error { return p.runMember(c, false, true) },
+	}
+}
+
+func (p *program) runMember(c *cli.Context, edge, dns bool) error {
+	options, err := p.memberOptions(c)
+	if err != nil {
+		return err
+	}
+	options.Edge, options.DNS = edge, dns
+	if options.Config, err = config.Find(c.String("config")); err != nil {
+		return err
+	}
+	return p.serve(c.Context, func(ctx context.Context) (*node.Node, error) { return node.Start(ctx, options) })
+}
+
+func (p *program) runAlone(c *cli.Context) error {
+	options, err := p.memberOptions(c)
+	origin, originErr := originFlag(c)
+	addr, addrErr := parseFlag(c, "http", parseHostPort)
+	if err := cmp.Or(err, originErr, addrErr); err != nil {
+		return err
+	}
+	if c.Bool("dns") || options.Rejoin || options.Addr.IsValid() || options.Public != nil || options.Listen != nil || options.Weight != 0 || options.Region != "" {
+		return usagef("--origin runs an edge alone, so --dns, --addr, --public, --listen, --weight, --region and --rejoin do not apply")
+	}
+	return p.serve(c.Context, func(context.Context) (*node.Node, error) {
+		return node.StartAlone(origin, cmp.Or(addr, defaultAloneAddr), options)
+	})
+}
+
+func (p *program) memberOptions(c *cli.Context) (node.Options, error) {
+	o := node.Options{
+		Name:       c.String("name"),
+		AdminHosts: listFlag(c, "admin-host"),
+		Region:     c.String("region"),
+		Data:       c.String("data"),
+		Rejoin:     c.Bool("rejoin"),
+		Version:    version(),
+		Log:        p.logger(),
+		Stdout:     p.Stdout,
+	}
+	// The limit is the whole process's, so only its owner may set it.
+	if p.Notify != nil && os.Getenv("GOMEMLIMIT") == "" {
+		o.HeapRoom = func(room int64) { debug.SetMemoryLimit(room + heapHeadroom) }
+	}
+	var errs [7]error
+	o.Addr, errs[0] = parseFlag(c, "addr", parseAddr)
+	o.Public, errs[1] = addrsFlag(c, "public")
+	o.Listen, errs[2] = addrsFlag(c, "listen")
+	o.Admin, errs[3] = parseFlag(c, "admin", parseHostPort)
+	o.Weight, errs[4] = parseFlag(c, "weight", parseWeight)
+	o.CacheMemory, errs[5] = parseFlag(c, "cache-memory", parseSize)
+	o.CacheDisk, errs[6] = parseFlag(c, "cache-disk", parseSize)
+	return o, cmp.Or(errs[:]...)
+}
+
+func parseWeight(text string) (float64, error) {
+	weight, err := strconv.ParseFloat(text, 64)
+	if err != nil || weight <= 0 || math.IsNaN(weight) {
+		return 0, fmt.Errorf("%q is not a number above 0; to take an edge off the ring, drain it", text)
+	}
+	return weight, nil
+}
+
+func parseSize(text string) (*int64, error) {
+	size, err := config.ParseSize(text)
+	return &size, err
+}
+
+// serve starts a node, and passes signals to it until it ends.
+func (p *program) serve(ctx context.Context, start func(context.Context) (*node.Node, error)) error {
+	signals := p.signals(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
+	starting, started := p.untilSignal(ctx, syscall.SIGINT, syscall.SIGTERM)
+	n, err := start(starting)
+	interrupted := starting.Err() != nil
+	started()
+	switch {
+	case errors.Is(err, node.ErrDrained):
+		// Success, so that a supervisor does not start it again and again.
+		p.warn("%v", err)
+		return nil
+	case err != nil && interrupted:
+		return nil
+	case err != nil:
+		return err
+	}
+	onInterrupt, canceled := n.Stop, ctx.Done()
+	for {
+		select {
+		case <-n.Done():
+			return n.Err()
+		case <-canceled:
+			n.Stop()
+			canceled = nil
+		case signal := <-signals:
+			switch signal {
+			case syscall.SIGHUP:
+				_ = n.Reload() // it logs a refusal, and serves on
+			case syscall.SIGTERM:
+				n.Shutdown()
+			default:
+				onInterrupt()
+				onInterrupt = n.Kill
+			}
+		}
+	}
+}

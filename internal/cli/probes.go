@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/delegation"
+	"github.com/ringcdn/ringcdn/internal/node"
+	"github.com/ringcdn/ringcdn/origin"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+const probeTimeout = 10 * time.Second
+
+func nameServerProbes(cfg *config.Config) (probes []probe) {
+	for _, name := range slices.Sorted(maps.Keys(cfg.Nameservers)) {
+		for _, addr := range cfg.Nameservers[name] {
+			server := netip.AddrPortFrom(addr, cfg.Ports.DNS)
+			probes = append(probes, probe{name, func(ctx context.Context) (string, error) {
+				return server.String() + " answers over UDP and TCP", zoneOf(cfg).CheckServer(ctx, server)
+			}})
+		}
+	}
+	return probes
+}
+
+func delegationProbes(cfg *config.Config, resolver netip.AddrPort) []probe {
+	const subject = "delegation"
+	if !resolver.IsValid() {
+		if cfg.Ports.DNS != delegation.Port {
+			return []probe{known(subject, remarkf(
+				"not checked, since ports.dns is %d and resolvers ask only 53; if that is forwarded, add --resolver", cfg.Ports.DNS))}
+		}
+		var err error
+		if resolver, err = delegation.SystemResolver(); err != nil {
+			return []probe{known(subject, fmt.Errorf("%w; name a resolver with --resolver", err))}
+		}
+	}
+	checker := delegation.Checker{Resolver: resolver, ParentPort: delegation.Port}
+	probes := []probe{{subject, func(ctx context.Context) (string, error) {
+		return "the parent zone has the right NS and glue records", checker.CheckParent(ctx, zoneOf(cfg))
+	}}}
+	for _, site := range slices.Sorted(maps.Keys(cfg.Sites)) {
+		host := site + "." + cfg.Zone
+		probes = append(probes, probe{host, func(ctx context.Context) (string, error) {
+			addrs, err := checker.Resolve(ctx, host)
+			if err != nil {
+				return "", fmt.Errorf("%w; it needs the delegation and an edge, and may remember an earlier failure for some minutes", err)
+			}
+			return "resolves to " + join(addrs, ", "), nil
+		}})
+	}
+	return probes
+}
+
+func originProbes(sites []edge.Site) (probes []probe) {
+	for _, site := range sites {
+		for _, u := range site.Origin.URLs {
+			one := site.Origin
+			one.URLs = []*url.URL{u}
+			probes = append(probes, probe{"origin of " + site.Name, func(ctx context.Context) (string, error) {
+				return probeOrigin(ctx, one)
+			}})
+		}
+	}
+	return probes
+}
+
+func probeOrigin(ctx context.Context, cfg origin.Config) (string, error) {
+	target := "/"
+	if cfg.S3 != nil {
+		target = "/index.html" // a bucket's root is no object
+	}
+	cfg.FollowRedirects = 0
+	status, err := statusOf(ctx, cfg, target)
+	if err != nil {
+		return "", fmt.Errorf("%w; check the site's origin, and that it admits this host", err)
+	}
+	found := fmt.Sprintf("%s answers %d to GET %s", cfg.URLs[0].Redacted(), status, target)
+	switch {
+	case status >= http.StatusInternalServerError:
+		return "", fmt.Errorf("%s; see the origin's log", found)
+	case status >= http.StatusBadRequest && status != http.StatusNotFound:
+		return "", remarkf("%s; if that is not meant, check origin_host, origin_headers and s3", found)
+	}
+	return found, nil
+}
+
+func statusOf(ctx context.Context, cfg origin.Config, target string) (int, error) {
+	ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
+	defer cancel()
+	cfg.Timeout = probeTimeout
+	client, err := origin.New(cfg)
+	if err != nil {
+		return 0, err
+	}
+	defer client.Close()
+	var resp message.Response
+	if err := client.Fetch(ctx, &message.Request{Method: http.MethodGet, Target: target}, &resp); err != nil {
+		return 0, err
+	}
+	defer resp.Discard()
+	return resp.Status, nil
+}
+
+func memberProbes(ctx context.Context, cfg *config.Config, client *node.Client) (probes []probe) {
+	const subject = "members"
+	status, err := client.Status(ctx)
+	if err != nil {
+		return []probe{known(subject, err)}
+	}
+	for _, m := range status.Members {
+		if m.Has(cluster.Edge) && m.State == cluster.Up {
+			for _, addr := range m.Public {
+				probes = append(probes, edgeProbe(m.Name, netip.AddrPortFrom(addr, cfg.Ports.HTTP)))
+			}
+		}
+	}
+	for _, trouble := range status.Troubles() {
+		probes = append(probes, known(subject, errors.New(trouble)))
+	}
+	if !slices.ContainsFunc(status.Members, func(m node.MemberStatus) bool { return m.Config == cfg.Hash }) {
+		probes = append(probes, known(subject, remarkf("no member runs %s as it is now; copy it to each host and reload", cfg.Path)))
+	}
+	return append(probes, probe{subject, func(ctx context.Context) (string, error) {
+		return "each live member reaches every other", probePairs(ctx, cfg, client)
+	}})
+}
+
+func edgeProbe(name string, addr netip.AddrPort) probe {
+	return probe{"edge " + name, func(ctx context.Context) (string, error) {
+		status, err := statusOf(ctx, origin.Config{URLs: []*url.URL{{Scheme: "http", Host: addr.String()}}, Host: edge.ProbeHost}, "/")
+		switch {
+		case err != nil:
+			return "", fmt.Errorf("%w; open TCP port %d there, or correct its --public", cmp.Or(errors.Unwrap(err), err), addr.Port())
+		case status != http.StatusNoContent:
+			return "", fmt.Errorf("another server answers at %s; correct the edge's --public", addr)
+		}
+		return addr.String() + " serves HTTP", nil
+	}}
+}
+
+func probePairs(ctx context.Context, cfg *config.Config, client *node.Client) error {
+	const shown = 10
+	cuts, err := client.Reach(ctx)
+	if err != nil || len(cuts) == 0 {
+		return err
+	}
+	var pairs []string
+	for _, cut := range cuts[:min(len(cuts), shown)] {
+		pairs = append(pairs, fmt.Sprintf("%s cannot reach %s (%s)", cut.From, cut.To, cut.Cause))
+	}
+	if len(cuts) > shown {
+		pairs = append(pairs, fmt.Sprintf("and %d more", len(cuts)-shown))
+	}
+	return fmt.Errorf("%s; open TCP port %d between members, and check their --addr", strings.Join(pairs, ", "), cfg.Ports.Peer)
+}

@@ -1,0 +1,202 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize"
+	"github.com/urfave/cli/v2"
+
+	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/node"
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+const (
+	defaultWaitTimeout = time.Minute
+	waitInterval       = 100 * time.Millisecond
+)
+
+func (p *program) statusCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "status",
+		Usage:     "show the members, their load, and any trouble",
+		UsageText: "ringcdn status [--json] [--wait N [--timeout D]]",
+		Description: `Requests and the hit ratio count from each member's start.
+
+Examples:
+  ringcdn status
+  ringcdn status --wait 3
+  ringcdn status --json | jq -r '.members[] | select(.state == "down") | .name'`,
+		Flags: []cli.Flag{
+			configFlag(),
+			jsonFlag(),
+			&cli.IntFlag{Name: "wait", Usage: "first wait until `N` edges are up, and all members have one ring"},
+			&cli.StringFlag{Name: "timeout", Usage: "with --wait, fail after this `DURATION` (default 1m)"},
+		},
+		Action: p.runStatus,
+	}
+}
+
+func (p *program) runStatus(c *cli.Context) error {
+	timeout, err := parseFlag(c, "timeout", config.ParseDuration)
+	if err := cmp.Or(err, inRange(c, "wait", 0, ring.MaxEdges)); err != nil {
+		return err
+	}
+	return withCluster(c, func(_ *config.Config, client *node.Client) error {
+		var status node.Status
+		if c.IsSet("wait") {
+			status, err = awaitEdges(c.Context, client, c.Int("wait"), cmp.Or(timeout, defaultWaitTimeout))
+		} else {
+			status, err = client.Status(c.Context)
+		}
+		if err != nil {
+			return err
+		}
+		if c.Bool("json") {
+			return printJSON(p.out, status)
+		}
+		p.printStatus(status)
+		return nil
+	})
+}
+
+func awaitEdges(ctx context.Context, client *node.Client, want int, timeout time.Duration) (node.Status, error) {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	var amiss error
+	for {
+		status, err := client.Status(ctx)
+		if err == nil {
+			err = checkEdges(status, want)
+		}
+		if err == nil || errors.Is(err, cluster.ErrWrongSecret) {
+			return status, err
+		}
+		if amiss == nil || ctx.Err() == nil {
+			amiss = err
+		}
+		select {
+		case <-time.After(waitInterval):
+		case <-ctx.Done():
+			return status, fmt.Errorf("waited %v for %s: %w", timeout, count(want, "edge"), amiss)
+		}
+	}
+}
+
+func checkEdges(status node.Status, want int) error {
+	if up := edgesUp(status); up < want {
+		return fmt.Errorf("%d up", up)
+	}
+	rings := map[string]bool{}
+	for _, m := range status.Members {
+		if answered(m) {
+			rings[m.Ring] = true
+		}
+	}
+	if len(rings) > 1 {
+		return errors.New("the members' rings differ")
+	}
+	return nil
+}
+
+func answered(m node.MemberStatus) bool { return m.State != cluster.Down && m.Error == "" }
+
+func edgesUp(status node.Status) (n int) {
+	for _, m := range status.Members {
+		if m.Has(cluster.Edge) && m.State == cluster.Up && answered(m) {
+			n++
+		}
+	}
+	return n
+}
+
+// statusColumn gives each member's cell. If all are empty, it is left out.
+type statusColumn struct {
+	title string
+	cell  func(node.MemberStatus) string
+}
+
+func statusColumns() []statusColumn {
+	type row = node.MemberStatus
+	of := func(role cluster.Role, cell func(row) string) func(row) string {
+		return func(m row) string {
+			if !m.Has(role) || !answered(m) {
+				return ""
+			}
+			return cell(m)
+		}
+	}
+	return []statusColumn{
+		{"NAME", func(m row) string { return m.Name }},
+		{"ADDR", func(m row) string { return m.Addr.String() }},
+		{"PUBLIC", publicCell},
+		{"ROLES", func(m row) string { return join(m.Roles, ",") }},
+		{"REGION", func(m row) string { return m.Region }},
+		{"STATE", stateCell},
+		{"SHARE", of(cluster.Edge, func(m row) string { return percent(m.Share) })},
+		{"OBJECTS", of(cluster.Edge, func(m row) string { return humanize.Comma(m.Objects) })},
+		{"SIZE", of(cluster.Edge, func(m row) string { return humanize.IBytes(uint64(m.Bytes)) })},
+		{"REQUESTS", of(cluster.Edge, func(m row) string { return humanize.Comma(int64(m.Requests)) })},
+		{"REQ/S", of(cluster.Edge, func(m row) string { return fmt.Sprintf("%.0f", m.Rate) })},
+		{"HITS", of(cluster.Edge, hitsCell)},
+		{"QUERIES", of(cluster.FrontEnd, func(m row) string { return humanize.Comma(int64(m.Queries)) })},
+		{"CERT_EXPIRY", expiryCell},
+	}
+}
+
+func publicCell(m node.MemberStatus) string {
+	if len(m.Public) == 1 && m.Public[0] == m.Addr {
+		return ""
+	}
+	return join(m.Public, ",")
+}
+
+func stateCell(m node.MemberStatus) string {
+	if m.Error != "" {
+		return string(m.State) + "?"
+	}
+	return string(m.State)
+}
+
+func hitsCell(m node.MemberStatus) string {
+	if m.Hits+m.Misses == 0 {
+		return "-"
+	}
+	return percent(float64(m.Hits) / float64(m.Hits+m.Misses))
+}
+
+func expiryCell(m node.MemberStatus) string {
+	if m.CertExpiry.IsZero() {
+		return ""
+	}
+	return m.CertExpiry.Format(time.DateOnly)
+}
+
+func (p *program) printStatus(status node.Status) {
+	rows := make([][]string, 1+len(status.Members))
+	for _, column := range statusColumns() {
+		if !slices.ContainsFunc(status.Members, func(m node.MemberStatus) bool { return column.cell(m) != "" }) {
+			continue
+		}
+		rows[0] = append(rows[0], column.title)
+		for i, m := range status.Members {
+			rows[i+1] = append(rows[i+1], cmp.Or(column.cell(m), "-"))
+		}
+	}
+	p.out.table("", rows)
+
+	p.out.line("\n%s: %s up.", status.Zone, count(edgesUp(status), "edge"))
+	troubles := status.Troubles()
+	for _, trouble := range troubles {
+		p.out.line("! %s", printable(trouble))
+	}
+	if len(troubles) == 0 {
+		p.out.line("All members have the same ring, config and version.")
+	}
+}

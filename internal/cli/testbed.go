@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/http"
+	"net/netip"
+	"syscall"
+	"time"
+
+	"github.com/urfave/cli/v2"
+
+	"github.com/ringcdn/ringcdn/origin"
+	"github.com/ringcdn/ringcdn/ring"
+	"github.com/ringcdn/ringcdn/testbed"
+)
+
+const (
+	defaultTestbedEdges   = 3
+	defaultEdgesPerRegion = 2
+
+	// settleTimeout bounds the wait for the testbed's members to agree.
+	settleTimeout = time.Minute
+)
+
+func (p *program) testbedCommand() *cli.Command {
+	return &cli.Command{
+		Name:      "testbed",
+		Usage:     "run a whole CDN on loopback, to try it out",
+		UsageText: "ringcdn testbed [--edges N] [--regions N] [--origin URL | --dir PATH]",
+		Description: `It needs no root and no files, and prints commands to paste. On standard input it
+takes "kill NAME", "start NAME", "add" and "quit", and says which URLs moved.
+
+Examples:
+  ringcdn testbed
+  ringcdn testbed --edges 5 --dir ./public
+  ringcdn testbed --regions 2 --origin http://localhost:3000`,
+		Flags: []cli.Flag{
+			&cli.IntFlag{Name: "edges", Usage: "run `N` edges (default 3, or 2 for each region)"},
+			&cli.IntFlag{Name: "regions", Usage: "deal the edges to `N` regions"},
+			&cli.StringFlag{Name: "origin", Usage: "cache this `URL`, not the sample pages"},
+			&cli.StringFlag{Name: "dir", Usage: "serve the files under `PATH`, not the sample pages"},
+			&cli.StringFlag{Name: "network", Value: "127.0.0.0", Usage: "take addresses from `127.A.B.0`/24 (default 127.0.0.0)"},
+			&cli.IntFlag{Name: "port-offset", Usage: "add `N` to every port, if one is in use"},
+			&cli.BoolFlag{Name: "verbose", Usage: "show the members' logs"},
+		},
+		Action: p.runTestbed,
+	}
+}
+
+func (p *program) runTestbed(c *cli.Context) (err error) {
+	options, err := p.testbedOptions(c)
+	if err != nil {
+		return err
+	}
+	ctx, stop := p.untilSignal(c.Context, syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	if options.Origin == "" {
+		server, err := startTestbedOrigin(c.String("dir"), options.Network)
+		if err != nil {
+			return err
+		}
+		defer server.stop()
+		options.Origin = server.url
+	}
+	starting, cancel := context.WithTimeout(ctx, settleTimeout)
+	defer cancel()
+	bed, err := testbed.Start(starting, options)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return fmt.Errorf("%w; to move the testbed, add --port-offset 10000", err)
+	}
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, bed.Close()) }()
+	if err := p.introduce(bed, options.Origin); err != nil {
+		return err
+	}
+	(&console{bed, p.out, p.warn}).run(ctx, p.Stdin)
+	return nil
+}
+
+func (p *program) testbedOptions(c *cli.Context) (testbed.Options, error) {
+	network, err := testbed.ParseNetwork(c.String("network"))
+	if err != nil {
+		return testbed.Options{}, usagef("--network: %w", err)
+	}
+	options := testbed.Options{
+		Edges:     max(defaultTestbedEdges, defaultEdgesPerRegion*c.Int("regions")),
+		FrontEnds: 1,
+		Regions:   c.Int("regions"),
+		Network:   network,
+		Ports:     testbed.DefaultPorts().Plus(uint16(c.Int("port-offset"))),
+		Origin:    c.String("origin"),
+		TLS:       true,
+		Version:   version(),
+	}
+	if c.IsSet("edges") {
+		options.Edges = c.Int("edges")
+	}
+	if c.Bool("verbose") {
+		options.Log = p.Stderr
+	}
+	if options.Origin != "" && c.String("dir") != "" {
+		return options, usagef("testbed takes --origin or --dir, not both")
+	}
+	_, err = originFlag(c)
+	return options, cmp.Or(
+		err,
+		inRange(c, "regions", 1, testbed.MaxRegions),
+		inRange(c, "edges", max(1, options.Regions), testbed.MaxEdges),
+		inRange(c, "port-offset", 0, math.MaxUint16-int(testbed.DefaultPorts().HTTPS)),
+	)
+}
+
+func startTestbedOrigin(dir string, network testbed.Network) (*originServer, error) {
+	var handler http.Handler = http.HandlerFunc(testbed.Sample)
+	if dir != "" {
+		var err error
+		if handler, err = origin.FileServer(dir, nil); err != nil {
+			return nil, fmt.Errorf("--dir: %w", err)
+		}
+	}
+	return startOrigin(netip.AddrPortFrom(network.Host(1), 0).String(), handler)
+}
+
+// introduce says what runs where, and gives commands that work as printed.
+func (p *program) introduce(bed *testbed.Bed, originURL string) error {
+	site, err := ring.NewSite(testbed.Site, nil, "")
+	if err != nil {
+		return err
+	}
+	r, err := bed.Ring("")
+	if err != nil {
+		return err
+	}
+	host, owner := testbed.HashedHost(site.Slot("/")), bed.Member(r.Owner(site.Slot("/")))
+	front, ports := bed.FrontEnds()[0], bed.Ports()
+
+	p.out.line("The testbed is up: site %s, in zone %s.\n", testbed.Site, testbed.Zone)
+	rows := [][]string{{"origin", originURL}, {"front end " + front.Name, front.DNSAddr().String()}}
+	for _, m := range bed.Edges() {
+		rows = append(rows, []string{"edge " + m.Name, fmt.Sprintf("%s, HTTPS on %d", m.HTTPAddr(), ports.HTTPS), m.Region})
+	}
+	p.out.table("  ", append(rows, []string{"dashboard", "http://" + front.AdminAddr().String() + "/"}))
+
+	dig := fmt.Sprintf("dig +short @%s -p %d %s", front.Addr, ports.DNS, host)
+	curl := func(scheme string, to netip.AddrPort, host string) string {
+		flags := "-si"
+		if scheme == "https" {
+			flags += " --cacert " + shellWord(bed.CAPath())
+		}
+		return fmt.Sprintf("curl %s --resolve %s:%d:%s %s://%[2]s:%[3]d/", flags, host, to.Port(), to.Addr(), scheme)
+	}
+	p.out.line("\nPaste these into another terminal.\n")
+	p.out.line("# The name holds the hash of the URL /, so DNS answers with its owner, %s:\n%s", owner.Name, dig)
+	for i, region := range bed.Regions() {
+		if i > 0 {
+			p.out.line("# A client in %s gets an edge there:\n%s +subnet=%s", region.Name, dig, region.Clients)
+		}
+	}
+	p.out.line("# Run this twice. Cache-Status shows a miss, then a hit:\n%s", curl("http", owner.HTTPAddr(), host))
+	for _, other := range bed.Edges() {
+		if other != owner {
+			p.out.line("# Any name works at any edge. %s gets it through %s:\n%s", other.Name, owner.Name, curl("http", other.HTTPAddr(), testbed.Host))
+			break
+		}
+	}
+	p.out.line("# HTTPS, from a throwaway CA:\n%s", curl("https", owner.HTTPSAddr(), host))
+	p.out.line("# For ringcdn status, locate, purge and drain:\nexport RINGCDN_CONFIG=%s", shellWord(bed.ConfigPath()))
+	p.out.line("\nType here: %s.", consoleHelp(bed))
+	return nil
+}
