@@ -1,0 +1,115 @@
+package main
+
+import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+)
+
+const module = "github.com/ringcdn/ringcdn/"
+
+// sources parses all Go files but tests, whatever their build tags, by path.
+func sources(t *testing.T) map[string]*ast.File {
+	files := map[string]*ast.File{}
+	err := fs.WalkDir(os.DirFS("."), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir() && name != "." && (entry.Name()[0] == '.' || entry.Name() == "testdata"):
+			err = fs.SkipDir
+		case filepath.Ext(name) == ".go" && !strings.HasSuffix(name, "_test.go"):
+			files[name], err = parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
+		}
+		return err
+	})
+	if err != nil || len(files) == 0 {
+		t.Fatalf("found %d files: %v", len(files), err)
+	}
+	return files
+}
+
+func importPath(spec *ast.ImportSpec) string {
+	imported, _ := strconv.Unquote(spec.Path.Value)
+	return imported
+}
+
+func within(dir, tree string) bool { return dir == tree || strings.HasPrefix(dir, tree+"/") }
+
+func TestImportsGoOneWay(t *testing.T) {
+	// Each tree, and the trees that it must not import.
+	forbidden := map[string][]string{
+		"ring":     {"origin", "edge", "dnsfront", "internal", "testbed"},
+		"origin":   {"ring", "edge", "dnsfront", "internal/node", "internal/cli", "testbed"},
+		"edge":     {"dnsfront", "internal/node", "internal/cluster", "internal/config", "internal/cli", "testbed"},
+		"dnsfront": {"edge", "internal/node", "internal/cluster", "internal/config", "internal/cli", "testbed"},
+		"testbed":  {"internal/cli"},
+		// The protocols know no cache rule.
+		"edge/wire":     {"edge/policy", "edge/store", "edge/purge"},
+		"internal/node": {"internal/cli", "testbed"},
+	}
+	for name, file := range sources(t) {
+		dir := path.Dir(name)
+		for _, spec := range file.Imports {
+			if importPath(spec) == "C" {
+				t.Errorf("%s uses cgo", name)
+			}
+			imported, ours := strings.CutPrefix(importPath(spec), module)
+			wrong := strings.HasPrefix(dir, "edge/") && imported == "edge"
+			for tree, others := range forbidden {
+				wrong = wrong || within(dir, tree) && slices.ContainsFunc(others, func(other string) bool { return within(imported, other) })
+			}
+			if ours && wrong {
+				t.Errorf("%s must not import %s", name, imported)
+			}
+		}
+	}
+}
+
+func TestPublicSignaturesNameNoInternalType(t *testing.T) {
+	for name, file := range sources(t) {
+		if slices.Contains(strings.Split(name, "/"), "internal") || file.Name.Name == "main" {
+			continue
+		}
+		var internal []string
+		for _, spec := range file.Imports {
+			if !strings.Contains(importPath(spec), "/internal/") {
+				continue
+			}
+			if spec.Name != nil {
+				internal = append(internal, spec.Name.Name)
+			} else {
+				internal = append(internal, path.Base(importPath(spec)))
+			}
+		}
+		ast.FileExports(file)
+		ast.Inspect(file, func(node ast.Node) bool {
+			switch node := node.(type) {
+			case *ast.BlockStmt:
+				return false
+			case *ast.FuncDecl:
+				return node.Recv == nil || namesExportedType(node.Recv.List[0].Type)
+			case *ast.SelectorExpr:
+				if pkg, ok := node.X.(*ast.Ident); ok && slices.Contains(internal, pkg.Name) {
+					t.Errorf("%s exports %s.%s", name, pkg.Name, node.Sel.Name)
+				}
+			}
+			return true
+		})
+	}
+}
+
+func namesExportedType(receiver ast.Expr) bool {
+	for node := range ast.Preorder(receiver) {
+		if name, ok := node.(*ast.Ident); ok {
+			return name.IsExported()
+		}
+	}
+	return false
+}

@@ -1,0 +1,269 @@
+package testbed_test
+
+import (
+	"context"
+	"flag"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/ringcdn/ringcdn/internal/cli"
+	"github.com/ringcdn/ringcdn/ring"
+	"github.com/ringcdn/ringcdn/testbed"
+)
+
+const (
+	// patience bounds every wait. Only a test that fails uses it up.
+	patience = 60 * time.Second
+
+	// portOffset keeps tests clear of a developer's own servers.
+	portOffset = 20000
+
+	// asBinary, in the environment, turns the test binary into ringcdn.
+	asBinary = "TESTBED_AS_RINGCDN=1"
+)
+
+func TestMain(m *testing.M) {
+	if slices.Contains(os.Environ(), asBinary) {
+		process := cli.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Notify: signal.Notify}
+		os.Exit(cli.Run(context.Background(), process, os.Args[1:]))
+	}
+	allowWaitingInParallel()
+	m.Run()
+}
+
+// testCDN is a testbed with an origin and a client. Its methods end the test on
+// any error; those of the [testbed.Bed] return it.
+type testCDN struct {
+	*testbed.Bed
+	t      testing.TB
+	origin *scriptedOrigin
+	site   *ring.Site
+
+	scheme    string
+	transport http.RoundTripper
+	subnet    netip.Prefix
+}
+
+// option changes how a CDN starts. In YAML, $ORIGIN stands for the origin's URL.
+type option func(*testbed.Options)
+
+// withSite adds YAML to the settings of the site "demo".
+func withSite(yaml string) option { return func(o *testbed.Options) { o.Site += yaml + "\n" } }
+
+// withConfig lays YAML over the whole config.
+func withConfig(yaml string) option { return func(o *testbed.Options) { o.Config += yaml + "\n" } }
+
+// withTLS serves HTTPS too, and has the client use it.
+func withTLS() option { return func(o *testbed.Options) { o.TLS = true } }
+
+// withRegions deals the edges to the regions r1 to rn in turn.
+func withRegions(n int) option { return func(o *testbed.Options) { o.Regions = n } }
+
+// withFrontEnds starts n front ends, not one.
+func withFrontEnds(n int) option { return func(o *testbed.Options) { o.FrontEnds = n } }
+
+// withMembers changes each member before its first start, front ends included.
+func withMembers(change func(*testbed.Spec)) option {
+	return func(o *testbed.Options) {
+		before := o.Customize
+		o.Customize = func(spec *testbed.Spec) {
+			before(spec)
+			change(spec)
+		}
+	}
+}
+
+// asProcesses runs the named members, or else all, as real processes.
+func asProcesses(names ...string) option {
+	return withMembers(func(spec *testbed.Spec) {
+		if len(names) == 0 || slices.Contains(names, spec.Name) {
+			spec.Command, spec.Env = []string{testBinary()}, append(spec.Env, asBinary)
+		}
+	})
+}
+
+// withFile puts a file beside the config.
+func withFile(name, text string) option {
+	return func(o *testbed.Options) {
+		if err := os.WriteFile(filepath.Join(o.Dir, name), []byte(text), 0o600); err != nil {
+			panic(err)
+		}
+	}
+}
+
+// testBinary is the ringcdn command when it is run with [asBinary].
+func testBinary() string {
+	path, err := os.Executable()
+	if err != nil {
+		panic(err)
+	}
+	return path
+}
+
+// reserveNetwork gives a test loopback addresses of its own.
+func reserveNetwork(t testing.TB) testbed.Network {
+	t.Helper()
+	network, lock, err := testbed.ReserveNetwork()
+	must(t, err)
+	t.Cleanup(func() { _ = lock.Close() })
+	return network
+}
+
+// startCDN starts an origin, the front end ns1 and the edges e1, e2, ..., and
+// waits until they agree. If the test fails, it shows the members' logs.
+func startCDN(t testing.TB, edges int, options ...option) *testCDN {
+	t.Helper()
+	network := reserveNetwork(t)
+	c := &testCDN{t: t, origin: startOrigin(t, network.Host(1).String()), scheme: "http"}
+	o := testbed.Options{
+		Edges:     edges,
+		FrontEnds: 1,
+		Network:   network,
+		Ports:     testbed.DefaultPorts().Plus(portOffset),
+		Origin:    c.origin.url,
+		Dir:       t.TempDir(),
+		Version:   "devel",
+	}
+	c.apply(&o, options)
+	var err error
+	c.Bed, err = testbed.Start(patiently(t), o)
+	must(t, err)
+	t.Cleanup(c.close)
+	c.loadSite()
+	if o.TLS {
+		c.scheme = "https"
+	}
+	c.transport = c.newTransport()
+	return c
+}
+
+func (c *testCDN) apply(o *testbed.Options, options []option) {
+	o.Customize = func(*testbed.Spec) {}
+	for _, change := range options {
+		change(o)
+	}
+	expand := strings.NewReplacer("$ORIGIN", c.origin.url).Replace
+	o.Site, o.Config = expand(o.Site), expand(o.Config)
+}
+
+func (c *testCDN) close() {
+	const shown = 8 << 10
+	for _, m := range c.Members() {
+		log := m.Log()
+		// A real process reports these only in its log.
+		for _, sign := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: "} {
+			if i := strings.Index(log, sign); i >= 0 {
+				c.t.Errorf("%s: %s", m.Name, log[i:min(len(log), i+shown)])
+			}
+		}
+		if c.t.Failed() {
+			c.t.Logf("log of %s:\n%s", m.Name, log[max(0, len(log)-shown):])
+		}
+	}
+	if err := c.Close(); err != nil {
+		c.t.Error(err)
+	}
+}
+
+// in returns a view of the CDN that reports to a subtest.
+func (c *testCDN) in(t testing.TB) *testCDN {
+	view := *c
+	view.t = t
+	return &view
+}
+
+// patiently returns a context that ends with the test, or when patience runs out.
+func patiently(t testing.TB) context.Context {
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	t.Cleanup(cancel)
+	return ctx
+}
+
+func must(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// await waits for a state. What describes it, as in "e2 to be down".
+func await(t testing.TB, what string, reached func() bool) {
+	t.Helper()
+	deadline := time.Now().Add(patience)
+	for delay := 2 * time.Millisecond; !reached(); delay = min(2*delay, 100*time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("waited %v for %s", patience, what)
+		}
+		time.Sleep(delay)
+	}
+}
+
+// outcome is how a ringcdn command ended.
+type outcome struct {
+	stdout, stderr string
+	code           int
+}
+
+func (o outcome) String() string {
+	return fmt.Sprintf("exit code %d\nstdout:\n%sstderr:\n%s", o.code, o.stdout, o.stderr)
+}
+
+// runCommand runs ringcdn in this process, until it ends.
+func runCommand(t testing.TB, stdin string, args ...string) outcome {
+	var stdout, stderr syncBuffer
+	code := cli.Run(patiently(t), cli.Process{Stdin: strings.NewReader(stdin), Stdout: &stdout, Stderr: &stderr}, args)
+	return outcome{stdout.String(), stderr.String(), code}
+}
+
+// command runs ringcdn with the CDN's config.
+func (c *testCDN) command(args ...string) outcome {
+	return runCommand(c.t, "", slices.Concat([]string{"--config", c.ConfigPath()}, args)...)
+}
+
+// run is command that must succeed. It returns the standard output.
+func (c *testCDN) run(args ...string) string {
+	c.t.Helper()
+	result := c.command(args...)
+	if result.code != 0 {
+		c.t.Fatalf("ringcdn %s: %v", strings.Join(args, " "), result)
+	}
+	return result.stdout
+}
+
+// url is target's URL on the site's plain name, for commands.
+func (c *testCDN) url(target string) string { return c.scheme + "://" + testbed.Host + target }
+
+// syncBuffer collects what several goroutines write.
+type syncBuffer struct {
+	mu   sync.Mutex
+	text strings.Builder
+}
+
+func (b *syncBuffer) Write(p []byte) (int, error) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.Write(p)
+}
+
+func (b *syncBuffer) String() string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.text.String()
+}
+
+// allowWaitingInParallel raises the default of -parallel, which is the number of
+// cores: scenarios spend most of their time waiting for gossip and timers.
+func allowWaitingInParallel() {
+	const atOnce = 12
+	_ = flag.Set("test.parallel", fmt.Sprint(max(atOnce, runtime.GOMAXPROCS(0))))
+}
