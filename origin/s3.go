@@ -44,7 +44,7 @@ func ParseS3(region string, text []byte) (*S3, error) {
 		}
 	}
 	if s3.AccessKeyID == "" || s3.SecretAccessKey == "" {
-		return nil, errors.New("need the lines AWS_ACCESS_KEY_ID=... and AWS_SECRET_ACCESS_KEY=...")
+		return nil, errors.New("need the lines AWS_ACCESS_KEY_ID=ID and AWS_SECRET_ACCESS_KEY=KEY")
 	}
 	return s3, nil
 }

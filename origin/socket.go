@@ -51,18 +51,30 @@ func (s *socket) Read(p []byte) (int, error) {
 	if !expired(err) {
 		return n, err
 	}
-	defer s.closeWhenDone()()
-	for expired(err) {
+	return s.watching(func() (int, error) { return s.readPatiently(p, start) })
+}
+
+// watching closes the connection if ctx ends during wait. It then fails
+// whatever wait says, or the close could hit the connection's next user.
+func (s *socket) watching(wait func() (int, error)) (int, error) {
+	stop := context.AfterFunc(s.ctx, func() { _ = s.Close() })
+	n, err := wait()
+	if !stop() {
+		return 0, s.ctx.Err()
+	}
+	return n, err
+}
+
+func (s *socket) readPatiently(p []byte, start time.Time) (int, error) {
+	for {
 		deadline := s.readDeadline(start)
 		if !deadline.IsZero() && time.Now().After(deadline) {
 			return 0, fmt.Errorf("%w: nothing received for %s", ErrTimeout, s.patience)
 		}
-		n, err = s.readUntil(p, deadline)
+		if n, err := s.readUntil(p, deadline); !expired(err) {
+			return n, err
+		}
 	}
-	if err != nil && s.ctx.Err() != nil {
-		return 0, s.ctx.Err()
-	}
-	return n, err
 }
 
 func (s *socket) readUntil(p []byte, deadline time.Time) (int, error) {
@@ -89,17 +101,22 @@ func (s *socket) Write(p []byte) (int, error) {
 	if !expired(err) {
 		return written, err
 	}
-	if !s.uploading.Load() { // or else ctx is the reader's to watch
-		defer s.closeWhenDone()()
+	if s.uploading.Load() { // ctx is the reader's to watch
+		return s.writePatiently(p, written)
 	}
-	for expired(err) {
-		var n int
-		if n, err = s.writeFor(p[written:], s.writePatience); n == 0 && expired(err) {
+	return s.watching(func() (int, error) { return s.writePatiently(p, written) })
+}
+
+func (s *socket) writePatiently(p []byte, written int) (int, error) {
+	for {
+		n, err := s.writeFor(p[written:], s.writePatience)
+		if written += n; !expired(err) {
+			return written, err
+		}
+		if n == 0 {
 			return written, fmt.Errorf("%w: nothing accepted for %s", ErrTimeout, s.writePatience)
 		}
-		written += n
 	}
-	return written, err
 }
 
 func (s *socket) writeFor(p []byte, wait time.Duration) (int, error) {
@@ -115,10 +132,6 @@ func (s *socket) writeFor(p []byte, wait time.Duration) (int, error) {
 
 func (s *socket) noteUpload() {
 	s.lastUpload.Store(new(time.Now()))
-}
-
-func (s *socket) closeWhenDone() (stop func() bool) {
-	return context.AfterFunc(s.ctx, func() { _ = s.Close() })
 }
 
 func expired(err error) bool {
