@@ -78,6 +78,7 @@ type Cluster struct {
 	unsaved, unsettled chan struct{}
 	disagreeing, ahead chan string // names of members
 
+	joined chan struct{} // closed once this member has met those that answer
 	failed chan error
 	ctx    context.Context // ends on Close
 	cancel context.CancelFunc
@@ -109,6 +110,7 @@ func New(opts Options) (*Cluster, error) {
 		unsettled:   make(chan struct{}, 1),
 		disagreeing: make(chan string, 1),
 		ahead:       make(chan string, maxAhead),
+		joined:      make(chan struct{}),
 		failed:      make(chan error, 1),
 	}
 	if err := client.keys.Load().install(c.keyring); err != nil {
@@ -137,9 +139,7 @@ func bindAddr(addr netip.Addr) (bind, local netip.Addr) {
 }
 
 func (c *Cluster) handleOwnMethods() {
-	hello.Handle(c, func(context.Context, None) (greeting, error) {
-		return greeting{c.Self(), c.Members()}, nil
-	})
+	hello.Handle(c, c.answerHello)
 	hearAbsences.Handle(c, func(_ context.Context, a absences) (None, error) {
 		c.roster.hear(a)
 		return None{}, nil
@@ -176,6 +176,7 @@ func (c *Cluster) Start(ctx context.Context, peer message.Handler) error {
 		c.meet(g.Self)
 	}
 	c.publish()
+	close(c.joined)
 	c.remember()
 	firstRound := make(chan struct{})
 	c.tasks.Go(func() { c.settle(g.Self.Name, firstRound) })

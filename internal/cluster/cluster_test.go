@@ -214,3 +214,20 @@ func TestIdleStrangersDoNotLockMembersOut(t *testing.T) {
 	}
 	l.awaitAllUp(e1, l.start("e2"))
 }
+
+func TestMemberThatHasNotJoinedSpeaksForNobody(t *testing.T) {
+	l := newLab(t)
+	must(t, l.prepare("e1").servePeers(nil))
+	_, _, err := l.client(secret).Members(t.Context(), []string{host(1).String()})
+	wantLine(t, err, "e1 is still starting")
+}
+
+func TestClosedGossipPortIsSaidOnce(t *testing.T) {
+	l := newLab(t)
+	l.start("e1", func(o *Options) { o.GossipPort = uint16(nextPort.Add(2)) })
+	e2 := l.start("e2")
+	must(t, e2.rejoin(host(1).String()))
+	if log := e2.output.String(); strings.Count(log, "open ports.gossip") != 1 {
+		t.Errorf("e2 logged:\n%s", log)
+	}
+}

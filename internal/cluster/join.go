@@ -42,6 +42,17 @@ func (c *Cluster) introduce(ctx context.Context) (greeting, error) {
 	return g, nil
 }
 
+// answerHello refuses until this member has joined: before that, its list of
+// members would mislead.
+func (c *Cluster) answerHello(context.Context, None) (greeting, error) {
+	select {
+	case <-c.joined:
+		return greeting{c.Self(), c.Members()}, nil
+	default:
+		return greeting{}, fmt.Errorf("%s is still starting", c.Self().Name)
+	}
+}
+
 // greetOther greets a host, unless it turns out to be this member.
 func (c *Cluster) greetOther(ctx context.Context, host string) (greeting, error) {
 	self := c.Self()
@@ -100,21 +111,20 @@ func (c *Cluster) missingHosts() []string {
 	})
 }
 
-// rejoin tries one host, and reports whether it is now part of the cluster.
-func (c *Cluster) rejoin(host string) bool {
+func (c *Cluster) rejoin(host string) error {
 	g, err := c.greetOther(c.ctx, host)
 	if errors.Is(err, ErrWrongSecret) {
 		c.reportSecret(host)
 	}
-	if err != nil {
-		return false
+	if err == nil {
+		c.faults.clear("secret " + host)
+		c.meet(g.Self)
 	}
-	c.faults.clear("secret " + host)
-	return c.meet(g.Self)
+	return err
 }
 
 // meet joins gossip with a member that has answered on its peer port.
-func (c *Cluster) meet(m Member) bool {
+func (c *Cluster) meet(m Member) {
 	// After a partition the first exchange only tells each side that the other
 	// has given it up. The second carries the objections.
 	var err error
@@ -124,11 +134,10 @@ func (c *Cluster) meet(m Member) bool {
 	key := "gossip " + m.Name
 	if err == nil {
 		c.faults.clear(key)
-	} else if c.ctx.Err() == nil && time.Since(c.started) > dialTimeout { // else it may be starting too
+	} else if c.ctx.Err() == nil {
 		c.faults.report(key, "a member answers on its peer port but not on its gossip port; open ports.gossip for TCP and UDP",
 			"member", m.Name, "addr", m.Addr)
 	}
-	return err == nil
 }
 
 // reconcile exchanges tables with members whose probes show another view.

@@ -74,6 +74,9 @@ func (c *Cluster) Purge(ctx context.Context, rules []purge.Rule) error {
 }
 
 func (c *Cluster) startPurge(ctx context.Context, rules []purge.Rule) (PurgeReport, error) {
+	if !c.await(c.joined, nil) { // until then, it would find nobody to tell
+		return PurgeReport{}, errors.New("this member is stopping")
+	}
 	records, err := c.opts.Purges.Start(rules)
 	if err != nil {
 		return PurgeReport{}, err
