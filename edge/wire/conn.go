@@ -43,7 +43,7 @@ const (
 
 func newConn(s *Server, p *port, tcp *net.TCPConn) (*conn, error) {
 	c := &conn{server: s, port: p, client: addrOf(tcp.RemoteAddr()).Addr()}
-	if err := c.socket.init(tcp); err != nil {
+	if err := c.socket.init(tcp, &s.splicer); err != nil {
 		return nil, err
 	}
 	c.stream = &c.socket

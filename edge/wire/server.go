@@ -43,6 +43,7 @@ type Server struct {
 	limits  Limits
 	log     *slog.Logger
 	buffers buffers
+	splicer splicer
 
 	closing     chan struct{} // closed once no more requests are wanted
 	stopPatrol  context.CancelFunc
@@ -118,6 +119,7 @@ func (s *Server) Close() {
 		c.abort()
 	}
 	s.running.Wait()
+	s.splicer.close()
 	s.stopPatrol()
 	<-s.patrolEnded
 }

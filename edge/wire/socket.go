@@ -17,8 +17,9 @@ import (
 // An ordinary Read tries the socket, finds it empty, waits and tries again.
 // Inside [socket.poll] the first try is saved.
 type socket struct {
-	tcp *net.TCPConn
-	raw syscall.RawConn
+	tcp     *net.TCPConn
+	raw     syscall.RawConn
+	splicer *splicer
 
 	polled  int  // the descriptor while poll's step runs, else -1
 	drained bool // the last read in this step emptied the socket
@@ -49,8 +50,8 @@ type output struct {
 	err     error
 }
 
-func (s *socket) init(tcp *net.TCPConn) (err error) {
-	s.tcp, s.polled = tcp, -1
+func (s *socket) init(tcp *net.TCPConn, shared *splicer) (err error) {
+	s.tcp, s.splicer, s.polled = tcp, shared, -1
 	s.tryRead, s.tryWrite = s.readReady, s.writeReady
 	s.raw, err = tcp.SyscallConn()
 	return err
@@ -145,7 +146,7 @@ func (s *socket) send(head []byte, body message.Chunk) error {
 func (s *socket) writeReady(fd uintptr) bool {
 	out := &s.out
 	for len(out.head)+out.body.Size > 0 {
-		n, err := out.writeOnce(int(fd))
+		n, err := out.writeOnce(int(fd), s.splicer)
 		switch {
 		case err == syscall.EINTR:
 		case err == syscall.EAGAIN:
@@ -169,7 +170,7 @@ func (s *socket) writeReady(fd uintptr) bool {
 	return true
 }
 
-func (o *output) writeOnce(fd int) (int, error) {
+func (o *output) writeOnce(fd int, splicer *splicer) (int, error) {
 	switch {
 	case len(o.head) > 0 && o.body.Size > 0 && o.body.File == nil:
 		return sysWriteTwo(fd, o.head, o.body.Data)
@@ -177,6 +178,10 @@ func (o *output) writeOnce(fd int) (int, error) {
 		return sysWrite(fd, o.head)
 	case o.body.File == nil:
 		return sysWrite(fd, o.body.Data)
+	case o.body.Data != nil && !o.blocked: // a full socket would waste most of the splicer's work
+		if n, ok, err := splicer.send(fd, o.body.Data); ok {
+			return n, err
+		}
 	}
 	return sysSendFile(fd, o.body)
 }

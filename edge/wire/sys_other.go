@@ -27,6 +27,11 @@ func sysSendFile(int, message.Chunk) (int, error) {
 	return 0, errors.ErrUnsupported
 }
 
+type splicer struct{}
+
+func (*splicer) send(int, []byte) (n int, ok bool, err error) { return 0, false, nil }
+func (*splicer) close()                                       {}
+
 func sysHungUp(fd int) bool {
 	n, _, err := syscall.Recvfrom(fd, make([]byte, 1), syscall.MSG_PEEK)
 	return err == syscall.ECONNRESET || err == nil && n == 0

@@ -21,7 +21,8 @@ type Body interface {
 
 // Chunk is Size bytes of a body: in Data, or in File from Offset, or in both.
 // File lets a plain connection use sendfile. It is shared, so its own
-// position must not be used.
+// position must not be used. With both, Data is File mapped into memory, and
+// since a socket may go on using its pages, those bytes are never overwritten.
 type Chunk struct {
 	Size   int
 	Data   []byte
