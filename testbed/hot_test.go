@@ -1,0 +1,67 @@
+package testbed_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ringcdn/ringcdn/testbed"
+)
+
+// The name narrows again by one edge a minute, which the benchmark waits for.
+func TestHotURLIsSpreadOverTheEdgesFromOneFetch(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 4)
+	const hot, cool = "/hot.mp4", "/cool.png"
+	video := randomBytes(hot, 1<<20)
+	cdn.origin.serveBody(hot, video, cacheForAnHour, `Etag: "1"`)
+	host := func(target string) string { return testbed.HashedHost(cdn.slot(target)) }
+	crowd := cdn.startCrowd(testbed.Traffic{
+		Clients: 8, Pause: 250 * time.Millisecond, Targets: []string{hot}, Route: cdn.FollowDNS(host, 0),
+		Body: func(string) []byte { return video },
+	})
+	await(t, "no edge to serve over 1.5 times the mean", func() bool {
+		cdn.awaitRequests(crowd, 32)
+		tally := crowd.Take()
+		cdn.expectNoFailure(tally)
+		return tally.Imbalance(4) <= 1.5
+	})
+	if got := cdn.origin.fetches(hot); got != 1 {
+		t.Errorf("origin fetches = %d, want 1", got)
+	}
+
+	for _, edge := range cdn.edges() {
+		cdn.getVia(edge, cool)
+		if got := cdn.lookup(host(cool)).Name; got != cdn.owner(cool) {
+			t.Errorf("DNS names %s for an object that is not hot, want its owner", got)
+		}
+	}
+	if got, want := cdn.locate(cool).CachedOn, []string{cdn.owner(cool)}; !slices.Equal(got, want) {
+		t.Errorf("an object that is not hot is cached on %v, want %v", got, want)
+	}
+}
+
+func TestHotCopyLastsOnlyWhileItIsAskedFor(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 2)
+	target := cdn.targetOwnedBy("e2", "/hot/")
+	cdn.origin.serve(target, cacheForAnHour, `Etag: "1"`)
+	crowd := cdn.startCrowd(testbed.Traffic{Clients: 8, Pause: 20 * time.Millisecond, Targets: []string{target}, Route: cdn.allBut("e2")})
+	await(t, "e1 to keep a copy", func() bool { return cdn.getVia("e1", target).cacheStatus() == "e1; hit; detail=hot" })
+
+	before := cdn.statusOf("e2").PeerRequests
+	cdn.awaitRequests(crowd, 1000) // longer than a lease
+	if got := cdn.statusOf("e2").PeerRequests - before; got == 0 || got > 500 {
+		t.Errorf("the owner was asked %d times for 1000 requests, want a few renewals", got)
+	}
+	cdn.expectNoFailure(crowd.Stop())
+
+	await(t, "e1 to forward again", func() bool {
+		time.Sleep(100 * time.Millisecond) // or the asking would keep it hot
+		return strings.HasSuffix(cdn.getVia("e1", target).cacheStatus(), "detail=peer")
+	})
+	if got := cdn.origin.fetches(target); got != 1 {
+		t.Errorf("origin fetches = %d, want 1", got)
+	}
+}
