@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/xrash/smetrics"
@@ -28,7 +29,7 @@ func at(line int, key string, err error) error {
 		return err
 	}
 	if key != "" {
-		err = fmt.Errorf("%s: %w", key, err)
+		err = fmt.Errorf("%s: %w", strings.Trim(strconv.Quote(key), `"`), err) // on one line, whatever it holds
 	}
 	return fault{line, err}
 }

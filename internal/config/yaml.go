@@ -66,12 +66,13 @@ func checkKeys(n *yaml.Node) error {
 var (
 	libraryError = regexp.MustCompile(`^yaml: (?:line (\d+): )?(.*)`)
 	tabIndent    = regexp.MustCompile(`^[ -]*\t\s*[^\s#]`)
+	notText      = regexp.MustCompile(`[\x{fffd}\x00-\x08\x0e-\x1f\x7f]`) // regexp reads a stray byte as U+FFFD
 	bareStar     = regexp.MustCompile(`^[^#"']*(: |- |[\[,] ?)\*`)
 )
 
 // syntaxFault words an error of the YAML library, and adds the likely remedy.
 func syntaxFault(text []byte, err error) error {
-	cause, line := err.Error(), 0
+	cause, line := strings.Join(strings.Fields(err.Error()), " "), 0
 	if m := libraryError.FindStringSubmatch(cause); m != nil {
 		line, _ = strconv.Atoi(m[1]) // 0 if there is none
 		cause = m[2]
@@ -83,7 +84,7 @@ func syntaxFault(text []byte, err error) error {
 	case star > 0 && (strings.Contains(cause, "alphabetic or numeric") || strings.Contains(cause, "unknown anchor")):
 		return faultf(star, `a value that starts with * needs quotes, as in "*.js"`)
 	case strings.Contains(cause, "UTF-8"), strings.Contains(cause, "control characters"):
-		return faultf(line, "%s; save the file as UTF-8", cause)
+		return faultf(firstLine(text, notText, 0), "not UTF-8; save the file as UTF-8, with no control characters")
 	case strings.Contains(cause, "escape"):
 		return faultf(line, "%s; put single quotes round a value that has a backslash", cause)
 	}
