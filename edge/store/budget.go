@@ -1,9 +1,6 @@
 package store
 
-import (
-	"sync"
-	"sync/atomic"
-)
+import "sync/atomic"
 
 const (
 	// minPinned lets the smallest cache fill a few blocks at once.
@@ -11,10 +8,6 @@ const (
 
 	// A body is holdable if holdableShare of them fit in a tier.
 	holdableShare = 8
-
-	// heapRoomStep is how far the memory file grows or shrinks between two
-	// reports. Changing the runtime's limit stops the world, so they are rare.
-	heapRoomStep = 4 << 20
 )
 
 // budget counts what the store holds against Options.Memory.
@@ -25,24 +18,22 @@ type budget struct {
 	queued   atomic.Int64 // what waits to be written to disk
 	index    atomic.Int64 // the disk's index
 	mapped   atomic.Int64 // the memory file, which is outside the heap
-
-	heapRoom func(bytes int64)
-	mu       sync.Mutex   // keeps reports in order
-	reported atomic.Int64 // mapped, at the last report
+	yielded  atomic.Int64 // of the capacity, given up to the heap's waste
+	heap     heapWatch
 }
 
-func (b *budget) exceeded() bool { return b.used.Load() > b.capacity.Load() }
+func (b *budget) exceeded() bool { return b.spare() < 0 }
+
+func (b *budget) spare() int64 { return b.capacity.Load() - b.yielded.Load() - b.used.Load() }
 
 // room returns the memory that is left for objects.
-func (b *budget) room() int64 { return b.capacity.Load() - b.index.Load() }
+func (b *budget) room() int64 { return b.capacity.Load() - b.yielded.Load() - b.index.Load() }
 
 func (b *budget) holdable(size int64) bool { return size <= b.room()/holdableShare }
 
 // hasSpare reports whether size bytes fit with nothing evicted. Evicting one
 // block frees up to BlockSize, which is not spare.
-func (b *budget) hasSpare(size int64) bool {
-	return b.used.Load()+size+2*BlockSize < b.capacity.Load()
-}
+func (b *budget) hasSpare(size int64) bool { return b.spare() > size+2*BlockSize }
 
 func (b *budget) strained() bool {
 	room := b.room()
@@ -51,17 +42,5 @@ func (b *budget) strained() bool {
 
 func (b *budget) addMapped(n int64) {
 	b.used.Add(n)
-	if drift := b.mapped.Add(n) - b.reported.Load(); max(drift, -drift) >= heapRoomStep {
-		b.report()
-	}
-}
-
-func (b *budget) report() {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	capacity, mapped := b.capacity.Load(), b.mapped.Load()
-	b.reported.Store(mapped)
-	if b.heapRoom != nil {
-		b.heapRoom(capacity/4 + max(capacity-mapped, 0))
-	}
+	b.mapped.Add(n)
 }

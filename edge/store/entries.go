@@ -14,7 +14,11 @@ import (
 // It counts as a use, and never waits for the disk.
 func (s *Store) Get(key []byte, match func(*Entry) bool) *Entry {
 	text := message.Borrow(key)
-	return first(s.memory.entries(s.salt.key(text), text, true), match)
+	newest, entries := s.memory.use(s.salt.key(text), text)
+	if newest == nil || match(newest) {
+		return newest
+	}
+	return first(entries[1:], match)
 }
 
 func first(entries []*Entry, match func(*Entry) bool) *Entry {
@@ -27,7 +31,7 @@ func first(entries []*Entry, match func(*Entry) bool) *Entry {
 // Load is like Get, but looks on disk too, and keeps what it finds there in memory.
 func (s *Store) Load(key string, match func(*Entry) bool) *Entry {
 	hash := s.salt.key(key)
-	held := s.memory.entries(hash, key, true)
+	_, held := s.memory.use(hash, key)
 	if e := first(held, match); e != nil || s.disk == nil {
 		return e
 	}
@@ -42,6 +46,7 @@ func (s *Store) Load(key string, match func(*Entry) bool) *Entry {
 
 // promote copies an entry to memory, unless it was removed or replaced while it was read.
 func (s *Store) promote(hash uint64, v version) {
+	s.memory.grew(v.cost() + itemOverhead)
 	sh := s.memory.lock(hash)
 	held := sh.entriesOf(hash, v.Key)
 	if len(held) < MaxVariants && !slices.ContainsFunc(held, v.sameVariant) && s.disk.hasVersion(hash, v) {
@@ -54,7 +59,7 @@ func (s *Store) promote(hash uint64, v version) {
 // Peek returns all entries of key, from both tiers. It does not count as a use.
 func (s *Store) Peek(key string) []*Entry {
 	hash := s.salt.key(key)
-	entries := slices.Clone(s.memory.entries(hash, key, false))
+	entries := slices.Clone(s.memory.entries(hash, key))
 	if s.disk != nil {
 		for v := range s.disk.entries(hash, key, false) {
 			if !slices.ContainsFunc(entries, v.sameVariant) {
@@ -68,6 +73,7 @@ func (s *Store) Peek(key string) []*Entry {
 // Put stores e in place of any entry of the same variant. Past MaxVariants,
 // the key's oldest entry goes. It never waits for the disk.
 func (s *Store) Put(e *Entry) {
+	s.memory.grew(e.cost() + itemOverhead)
 	queued := true
 	s.edit(e.Key, func(hash uint64, old []*Entry) []*Entry {
 		entries := append(make([]*Entry, 0, len(old)+1), e)

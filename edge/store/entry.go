@@ -79,12 +79,6 @@ func (e *Entry) cost() int64 {
 		allocation(len(e.Variant)) + allocation(len(e.Fields)) + allocation(cap(e.Body))
 }
 
-// allocation estimates the heap that n bytes take. Size classes waste up to
-// an eighth, and half of that on average.
-func allocation(n int) int64 {
-	return roundUp(int64(n+n/16), 16)
-}
-
 func roundUp(n, unit int64) int64 {
 	return (n + unit - 1) / unit * unit
 }

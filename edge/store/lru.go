@@ -24,7 +24,7 @@ const (
 
 	// itemOverhead is the heap that an item takes with its list node, its
 	// place in a half-empty map and its ghost.
-	itemOverhead = 96 + 80 + 40 + 8
+	itemOverhead = 112 + 80 + 40 + 8
 )
 
 // item is what the LRU orders: all the entries of one key, or one block.
@@ -35,6 +35,11 @@ type item struct {
 	list uint8
 
 	entries []*Entry // newest first
+
+	// Copies from entries[0]. In a large cache each pointer followed is a
+	// wait for memory, and these save a hit two.
+	newest *Entry
+	key    string
 
 	block *Block
 	name  blockName
@@ -147,7 +152,9 @@ func (l *lru) setEntries(it *item, entries []*Entry) {
 	if it.list == protected {
 		l.protectedBytes.Add(change)
 	}
-	it.entries = entries
+	if it.entries = entries; len(entries) > 0 {
+		it.newest, it.key = entries[0], entries[0].Key
+	}
 	it.size += change
 }
 

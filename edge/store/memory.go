@@ -17,7 +17,7 @@ type memory struct {
 
 // itemOf returns the item that holds key's entries, or nil.
 func (sh *shard) itemOf(hash uint64, key string) *item {
-	if it := sh.peek(hash); it != nil && len(it.entries) > 0 && it.entries[0].Key == key {
+	if it := sh.peek(hash); it != nil && it.newest != nil && it.key == key {
 		return it
 	}
 	return nil
@@ -30,18 +30,23 @@ func (sh *shard) entriesOf(hash uint64, key string) []*Entry {
 	return nil
 }
 
-// entries returns key's entries, newest first, and may count that as a use.
-func (m *memory) entries(hash uint64, key string, use bool) []*Entry {
+// entries returns key's entries, newest first.
+func (m *memory) entries(hash uint64, key string) []*Entry {
+	sh := m.lock(hash)
+	defer sh.mu.Unlock()
+	return sh.entriesOf(hash, key)
+}
+
+// use is like entries, but counts as a use.
+func (m *memory) use(hash uint64, key string) (newest *Entry, all []*Entry) {
 	sh := m.lock(hash)
 	defer sh.mu.Unlock()
 	it := sh.itemOf(hash, key)
 	if it == nil {
-		return nil
+		return nil, nil
 	}
-	if use {
-		m.touch(sh, it, true)
-	}
-	return it.entries
+	m.touch(sh, it, true)
+	return it.newest, it.entries
 }
 
 // set makes entries the only ones of key.

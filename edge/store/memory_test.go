@@ -3,6 +3,8 @@ package store
 import (
 	"bytes"
 	"fmt"
+	"runtime"
+	"runtime/debug"
 	"slices"
 	"testing"
 )
@@ -188,5 +190,20 @@ func TestHottestComesFirst(t *testing.T) {
 	s.Peek("c")
 	if got, want := keysOf(s), []string{"a", "b", "d", "c"}; !slices.Equal(got, want) {
 		t.Errorf("Hottest = %v, want %v", got, want)
+	}
+}
+
+func TestStoreYieldsWhileTheCollectorIsShortOfRoom(t *testing.T) {
+	s := open(t, Options{Memory: 8 * mib, HeapRoom: func(int64) {}})
+	runtime.GC()
+	before := debug.SetMemoryLimit(1)
+	replay(t, s, "/short/", 12, BlockSize)
+	debug.SetMemoryLimit(before)
+	if got := s.Stats().Bytes; got > 4*mib {
+		t.Errorf("Bytes with no room = %d, want under half", got)
+	}
+	replay(t, s, "/roomy/", 20, BlockSize)
+	if got := s.Stats().Bytes; got < 7*mib {
+		t.Errorf("Bytes with room again = %d, want nearly all", got)
 	}
 }

@@ -29,7 +29,8 @@ type Options struct {
 	// HeapRoom, if set, is told how much Go heap the store may take, garbage
 	// included, whenever that changes: 1.25 × Memory less the blocks that are
 	// outside the heap. It is meant for debug.SetMemoryLimit, and must not
-	// call the store.
+	// call the store. The store then also holds less whenever the collector
+	// is short of room.
 	HeapRoom func(bytes int64)
 }
 
@@ -64,7 +65,7 @@ func Open(o Options) (*Store, error) {
 	}
 	s := &Store{salt: salt(rand.Uint64()), diskSize: o.Disk}
 	s.memory.init()
-	s.memory.heapRoom = o.HeapRoom
+	s.memory.heap.setRoom = o.HeapRoom
 	s.Resize(o.Memory)
 	if err := s.openFolder(o); err != nil {
 		return nil, fmt.Errorf("open cache: %w", err)
@@ -101,11 +102,7 @@ func (s *Store) Close() {
 }
 
 // Resize changes Options.Memory.
-func (s *Store) Resize(memory int64) {
-	s.memory.capacity.Store(memory)
-	s.memory.trim()
-	s.memory.report()
-}
+func (s *Store) Resize(memory int64) { s.memory.resize(memory) }
 
 // Holdable reports whether a body is small enough, against the capacity, to
 // be worth fetching whole when nobody reads it.

@@ -211,7 +211,7 @@ func (w *writer) sync() error {
 // freeBody drops the blocks of a removed entry, unless another entry uses them.
 func (w *writer) freeBody(p place) {
 	e := w.readEntry(p)
-	if e == nil || usesBody(w.memory.entries(p.hash, e.Key, false), e.BodyID) {
+	if e == nil || usesBody(w.memory.entries(p.hash, e.Key), e.BodyID) {
 		return
 	}
 	for other := range w.entries(p.hash, e.Key, false) {
