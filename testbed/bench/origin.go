@@ -1,0 +1,98 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/wire"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// origin has a body of any size at /SIZE/anything, which may be cached for an
+// hour, and at /pass/SIZE/anything, which may not. It ignores Range. It shares
+// a core with the load, so it must cost little.
+type origin struct {
+	addr     netip.AddrPort
+	requests atomic.Int64
+	noise    []byte // every body is this, repeated
+	fields   message.Block
+}
+
+const originETag = `"1"`
+
+func (b *bench) startOrigin() (*origin, error) {
+	o := &origin{noise: make([]byte, 1<<20)}
+	_, _ = rand.NewChaCha8([32]byte{}).Read(o.noise) // it cannot fail
+	o.fields = message.Header{
+		{Name: "Content-Type", Value: "application/octet-stream"},
+		{Name: "Etag", Value: originETag},
+		{Name: "Date", Value: time.Now().UTC().Format(http.TimeFormat)},
+	}.Block()
+	server := wire.New(wire.Options{Handler: o})
+	b.cleanup(func() error {
+		server.Close()
+		return nil
+	})
+	var err error
+	o.addr, err = server.ListenHTTP("127.0.0.1:0")
+	return o, err
+}
+
+func (o *origin) url() string { return "http://" + o.addr.String() }
+
+// objectPrefix is the start of the targets whose bodies have this size.
+func objectPrefix(size int) string { return fmt.Sprintf("/%d/", size) }
+
+func (o *origin) Hit(req *message.Request, resp *message.Response) bool {
+	o.requests.Add(1)
+	target, pass := strings.CutPrefix(req.Target, "/pass")
+	digits, _, _ := strings.Cut(strings.TrimPrefix(target, "/"), "/")
+	size, err := strconv.ParseInt(digits, 10, 64)
+	if err != nil || size < 0 {
+		resp.Status = http.StatusNotFound
+		return true
+	}
+	resp.Status, resp.Fields, resp.Length = http.StatusOK, o.fields, size
+	if pass {
+		resp.Add("Cache-Control", "no-store")
+	} else {
+		resp.Add("Cache-Control", "max-age=3600")
+	}
+	if req.Method == http.MethodHead {
+		return true
+	}
+	resp.Data = o.noise[:min(size, int64(len(o.noise)))]
+	if left := size - int64(len(resp.Data)); left > 0 {
+		resp.Body = &repeats{data: o.noise, left: left}
+	}
+	return true
+}
+
+func (o *origin) Serve(_ context.Context, req *message.Request, resp *message.Response) {
+	o.Hit(req, resp)
+}
+
+// repeats is a body of data, over and over.
+type repeats struct {
+	data []byte
+	left int64
+}
+
+func (r *repeats) Next(context.Context) (message.Chunk, error) {
+	if r.left == 0 {
+		return message.Chunk{}, io.EOF
+	}
+	data := r.data[:min(r.left, int64(len(r.data)))]
+	r.left -= int64(len(data))
+	return message.Bytes(data), nil
+}
+
+func (r *repeats) Close() {}

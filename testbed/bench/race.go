@@ -1,0 +1,85 @@
+package main
+
+import (
+	"fmt"
+	"slices"
+	"time"
+)
+
+// entrant is a server under one kind of load.
+type entrant struct {
+	name string
+	pids []int
+
+	// load loads the server for a while, checks the responses, and counts them.
+	load func(time.Duration) (requests int64, err error)
+}
+
+// score is an entrant's result: the medians over the rounds.
+type score struct {
+	name      string
+	perCPU    float64 // requests per CPU-second of the server
+	perSecond float64
+}
+
+// race loads the entrants in turn, round after round, so that a noisy moment
+// spoils one round of each at most. It prints and returns their scores.
+func (b *bench) race(entrants ...entrant) ([]score, error) {
+	perCPU, perSecond := make([][]float64, len(entrants)), make([][]float64, len(entrants))
+	for range b.rounds {
+		for i, e := range entrants {
+			requests, used, err := e.run(b.round)
+			if err != nil {
+				return nil, fmt.Errorf("%s: %w", e.name, err)
+			}
+			perCPU[i] = append(perCPU[i], float64(requests)/used.Seconds())
+			perSecond[i] = append(perSecond[i], float64(requests)/b.round.Seconds())
+		}
+	}
+	scores := make([]score, len(entrants))
+	for i, e := range entrants {
+		s := score{e.name, quantile(perCPU[i], 0.5), quantile(perSecond[i], 0.5)}
+		b.report(s.name, fmt.Sprintf("%7.0f per CPU-second (%.0f to %.0f), %.2f µs each, at %.0f a second",
+			s.perCPU, slices.Min(perCPU[i]), slices.Max(perCPU[i]), 1e6/s.perCPU, s.perSecond))
+		scores[i] = s
+	}
+	return scores, nil
+}
+
+func (e entrant) run(d time.Duration) (requests int64, used time.Duration, err error) {
+	// nginx's cache loader ends by itself, so each process is timed apart.
+	before := map[int]time.Duration{}
+	for _, pid := range family(e.pids...) {
+		if before[pid], err = cpuTime(pid); err != nil {
+			return 0, 0, err
+		}
+	}
+	if requests, err = e.load(d); err != nil {
+		return 0, 0, err
+	}
+	for _, pid := range family(e.pids...) {
+		after, err := cpuTime(pid)
+		if err != nil {
+			return 0, 0, err
+		}
+		used += after - before[pid]
+	}
+	return requests, used, nil
+}
+
+// compare prints the first score over the best of the others. A target of 0 is none.
+func (b *bench) compare(scores []score, target float64) {
+	best := scores[1]
+	for _, s := range scores[2:] {
+		if s.perCPU > best.perCPU {
+			best = s
+		}
+	}
+	ratio := scores[0].perCPU / best.perCPU
+	what, figure := scores[0].name+" / "+best.name, fmt.Sprintf("%7.2f", ratio)
+	if target == 0 {
+		b.report(what, figure)
+		return
+	}
+	b.judge(what, figure, fmt.Sprint(target), ratio >= target)
+}

@@ -1,0 +1,195 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"crypto/tls"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/ringcdn/ringcdn/testbed"
+)
+
+// workload is the requests of a row, and what must come back.
+type workload struct {
+	size    int      // of each object
+	objects int      // how many; 0 is 1
+	names   []string // of the objects, if they are not 0, 1, 2, ...
+	outcome outcome
+	tls     bool
+	streams int      // at a time on each HTTP/2 connection; 0 for HTTP/1.1
+	header  []string // lines besides Host
+
+	// The response, if it is not a 200 with the whole object.
+	status, bodySize int
+}
+
+// outcome is how a server must come by its responses.
+type outcome int
+
+const (
+	hit  outcome = iota // from its cache: the origin sees nothing
+	miss                // from the origin, and stored: no URL comes twice
+	pass                // from the origin, and not stored
+)
+
+// browserHeader is what a browser sends for an image on a site with analytics.
+func browserHeader() []string {
+	return []string{
+		"Connection: keep-alive",
+		`sec-ch-ua-platform: "Linux"`,
+		"User-Agent: Mozilla/5.0 (X11; Linux x86_64) AppleWebKit/537.36 (KHTML, like Gecko) Chrome/140.0.0.0 Safari/537.36",
+		`sec-ch-ua: "Chromium";v="140", "Not=A?Brand";v="24"`,
+		"sec-ch-ua-mobile: ?0",
+		"Accept: image/avif,image/webp,image/apng,image/svg+xml,image/*,*/*;q=0.8",
+		"Sec-Fetch-Site: same-origin",
+		"Sec-Fetch-Mode: no-cors",
+		"Sec-Fetch-Dest: image",
+		"Referer: https://" + testbed.Host + "/products/garden/chairs?page=2",
+		"Accept-Encoding: gzip, deflate, br, zstd",
+		"Accept-Language: en-GB,en-US;q=0.9,en;q=0.8",
+		"Cookie: _ga=GA1.1.1472583690.1767225600; _ga_X1Y2Z3=GS2.1.s1767225600$o4$g1$t1767229200$j60$l0$h0; consent=analytics%3Dyes%26ads%3Dno; theme=dark",
+	}
+}
+
+func (w workload) count() int { return max(w.objects, len(w.names), 1) }
+
+func (w workload) prefix() string {
+	if w.outcome == pass {
+		return "/pass" + objectPrefix(w.size)
+	}
+	return objectPrefix(w.size)
+}
+
+func (w workload) target(i int) string {
+	if w.names != nil {
+		return w.prefix() + w.names[i]
+	}
+	return w.prefix() + strconv.Itoa(i)
+}
+
+// afterTarget is all of a request that follows its target.
+func (w workload) afterTarget() string {
+	return strings.Join(append([]string{" HTTP/1.1", "Host: " + testbed.Host}, w.header...), "\r\n") + "\r\n\r\n"
+}
+
+func (w workload) request(i int) string { return "GET " + w.target(i) + w.afterTarget() }
+
+func (w workload) response() (status, size int) {
+	if w.status != 0 {
+		return w.status, w.bodySize
+	}
+	return http.StatusOK, w.size
+}
+
+func (w workload) url(s server) string {
+	if w.tls {
+		return "https://" + s.https.String()
+	}
+	return "http://" + s.http.String()
+}
+
+// check reads a response to its end, and compares it with what is due.
+func (w workload) check(resp *http.Response, err error) error {
+	if err != nil {
+		return err
+	}
+	n, err := io.Copy(io.Discard, resp.Body)
+	if status, size := w.response(); err == nil && (resp.StatusCode != status || n != int64(size)) {
+		err = fmt.Errorf("got a %d of %d bytes, want a %d of %d", resp.StatusCode, n, status, size)
+	}
+	return cmp.Or(err, resp.Body.Close())
+}
+
+// ask sends one request on a connection with none under way, and checks the response.
+func (w workload) ask(conn net.Conn) error {
+	if _, err := io.WriteString(conn, w.request(0)); err != nil {
+		return err
+	}
+	return w.check(http.ReadResponse(bufio.NewReader(conn), nil))
+}
+
+func (a *arena) dial(s server, secure bool) (net.Conn, error) {
+	if secure {
+		return tls.Dial("tcp", s.https.String(), a.trust())
+	}
+	return net.Dial("tcp", s.http.String())
+}
+
+// warm fills a server's cache, and sees that it then answers as it should.
+func (a *arena) warm(s server, w workload) error {
+	whole := w
+	if w.status != 0 {
+		whole.status, whole.header = 0, nil
+	}
+	for _, w := range []workload{whole, w} {
+		if err := a.fetchAll(s, w); err != nil {
+			return fmt.Errorf("warm %s: %w", s.name, err)
+		}
+	}
+	return nil
+}
+
+// fetchAll asks for each object once, and checks each response.
+func (a *arena) fetchAll(s server, w workload) error {
+	// Large objects go one at a time, so that a disk can keep up.
+	connections := min(w.count(), max(1, (256<<10)/w.size), 32)
+	var group errgroup.Group
+	for first := range connections {
+		group.Go(func() error {
+			conn, err := a.dial(s, w.tls)
+			if err != nil {
+				return err
+			}
+			defer func() { _ = conn.Close() }() // all was read
+			in := bufio.NewReader(conn)
+			for i := first; i < w.count() && err == nil; i += connections {
+				_, err = io.WriteString(conn, w.request(i))
+				if err = cmp.Or(err, a.ctx.Err(), conn.SetDeadline(time.Now().Add(startTimeout))); err == nil {
+					err = w.check(http.ReadResponse(in, nil))
+				}
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+// generator loads a server for a while, and counts the responses.
+type generator func(a *arena, s server, w workload, d time.Duration) (int64, error)
+
+// enter warms a server, and returns it as an entrant under a generator.
+func (a *arena) enter(s server, w workload, generate generator) (entrant, error) {
+	return entrant{name: s.name, pids: s.pids, load: func(d time.Duration) (int64, error) {
+		before := a.origin.requests.Load()
+		requests, err := generate(a, s, w, d)
+		switch fetched := a.origin.requests.Load() - before; {
+		case err != nil:
+			return 0, err
+		case requests == 0:
+			return 0, fmt.Errorf("no response in %v", d)
+		case w.outcome == hit && fetched > 0, w.outcome != hit && fetched < requests:
+			return 0, fmt.Errorf("the origin saw %d of %d requests", fetched, requests)
+		}
+		return requests, nil
+	}}, a.warm(s, w)
+}
+
+// raceServers races servers under the same load.
+func (a *arena) raceServers(w workload, generate generator, servers ...server) ([]score, error) {
+	entrants := make([]entrant, len(servers))
+	for i, s := range servers {
+		var err error
+		if entrants[i], err = a.enter(s, w, generate); err != nil {
+			return nil, err
+		}
+	}
+	return a.race(entrants...)
+}
