@@ -10,6 +10,9 @@ import (
 )
 
 func main() {
-	process := cli.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Notify: signal.Notify}
+	process := cli.Process{
+		Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr,
+		Notify: signal.Notify, Ignore: signal.Ignore,
+	}
 	os.Exit(cli.Run(context.Background(), process, os.Args[1:]))
 }

@@ -34,7 +34,7 @@ const (
 
 func TestMain(m *testing.M) {
 	if slices.Contains(os.Environ(), asBinary) {
-		process := cli.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Notify: signal.Notify}
+		process := cli.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Notify: signal.Notify, Ignore: signal.Ignore}
 		os.Exit(cli.Run(context.Background(), process, os.Args[1:]))
 	}
 	allowWaitingInParallel()

@@ -14,6 +14,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"syscall"
 
 	"github.com/urfave/cli/v2"
 )
@@ -30,10 +31,11 @@ type Process struct {
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
 
-	// Notify is signal.Notify. Only the commands that serve call it, so that
-	// Ctrl-C ends the others as usual. If it is nil, they serve until their
-	// context ends.
+	// Notify and Ignore are those of os/signal. Only the commands that serve
+	// call them, so that Ctrl-C ends the others as usual. Where both are nil,
+	// the process is shared, and they serve until their context ends.
 	Notify func(chan<- os.Signal, ...os.Signal)
+	Ignore func(...os.Signal)
 }
 
 // program holds what all commands share.
@@ -121,11 +123,14 @@ func (p *program) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(p.Stderr, nil))
 }
 
-// signals takes over the given signals for the rest of the process's life.
+// signals takes over the given signals, for a command that serves.
 func (p *program) signals(wanted ...os.Signal) <-chan os.Signal {
 	signals := make(chan os.Signal, len(wanted))
 	if p.Notify != nil {
 		p.Notify(signals, wanted...)
+		// Neither a closed pipe for its log nor a terminal that it cannot read
+		// from the background may halt a server.
+		p.Ignore(syscall.SIGPIPE, syscall.SIGTTIN)
 	}
 	return signals
 }

@@ -23,10 +23,12 @@ type console struct {
 	bed  *testbed.Bed
 	out  *printer
 	warn func(format string, args ...any)
+
+	shown *testbed.Member // the edge in the last curl line for the URL /
 }
 
-func consoleHelp(bed *testbed.Bed) string {
-	edges := bed.Edges()
+func (c *console) help() string {
+	edges := c.bed.Edges()
 	return fmt.Sprintf("kill %s, start %[1]s, add or quit", edges[min(1, len(edges)-1)].Name)
 }
 
@@ -83,7 +85,7 @@ func (c *console) obey(ctx context.Context, words []string) error {
 		}
 		return c.start(ctx, edge)
 	}
-	return fmt.Errorf("unknown command %q; type %s", strings.Join(words, " "), consoleHelp(c.bed))
+	return fmt.Errorf("unknown command %q; type %s", strings.Join(words, " "), c.help())
 }
 
 func (c *console) kill(ctx context.Context, edge *testbed.Member) error {
@@ -120,7 +122,7 @@ func (c *console) change(ctx context.Context, edge *testbed.Member, news string,
 		return err
 	}
 	c.report(news, edge.Region, before, after)
-	return nil
+	return c.followHomePage(ctx)
 }
 
 // survey asks DNS, as a client in the region, for the owners of evenly spaced slots.

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"fmt"
 	"time"
 
 	"github.com/urfave/cli/v2"
@@ -54,10 +55,11 @@ func (p *program) runDrain(c *cli.Context) error {
 			}
 			shown, shownAt = now, time.Now()
 		})
-		if err == nil {
-			p.out.line("Drained %s. To bring it back, start it with --rejoin.", name)
+		if err != nil {
+			return fmt.Errorf("drain %s: %w", name, err)
 		}
-		return err
+		p.out.line("Drained %s. To bring it back, start it with --rejoin.", name)
+		return nil
 	})
 }
 
@@ -79,7 +81,7 @@ Examples:
 			}
 			return withCluster(c, func(_ *config.Config, client *node.Client) error {
 				if err := client.Forget(c.Context, name); err != nil {
-					return err
+					return fmt.Errorf("forget %s: %w", name, err)
 				}
 				p.out.line("Forgot %s.", name)
 				return nil

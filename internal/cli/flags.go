@@ -1,10 +1,13 @@
 package cli
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"net"
 	"net/netip"
 	"net/url"
+	"os"
 	"strconv"
 	"strings"
 
@@ -30,8 +33,17 @@ func variable(flag string) []string {
 	return []string{"RINGCDN_" + strings.ToUpper(strings.ReplaceAll(flag, "-", "_"))}
 }
 
+func findConfig(c *cli.Context) (string, error) {
+	named, name := c.String("config"), variable("config")[0]
+	// The testbed's config goes with it, and leaves the variable behind.
+	if _, err := os.Stat(named); named != "" && named == os.Getenv(name) && errors.Is(err, fs.ErrNotExist) {
+		return "", fmt.Errorf("%s names %s, which does not exist; change or unset it", name, named)
+	}
+	return config.Find(named)
+}
+
 func loadConfig(c *cli.Context) (*config.Config, error) {
-	path, err := config.Find(c.String("config"))
+	path, err := findConfig(c)
 	if err != nil {
 		return nil, err
 	}

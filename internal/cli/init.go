@@ -68,14 +68,14 @@ func (p *program) runInit(c *cli.Context) error {
 	}
 	path := c.String("config")
 	secretPath := filepath.Join(filepath.Dir(path), secretName)
+	cfg, err := config.Parse(path, []byte(plan.config()))
+	if err != nil {
+		return err
+	}
 	if err := createFile(path, plan.config(), 0o644); err != nil {
 		return err
 	}
-	cfg, err := config.Load(path)
-	if err == nil {
-		err = createFile(secretPath, rand.Text()+rand.Text()+"\n", 0o600)
-	}
-	if err != nil {
+	if err := createFile(secretPath, rand.Text()+rand.Text()+"\n", 0o600); err != nil {
 		return errors.Join(err, os.Remove(path))
 	}
 	p.out.line("Wrote %s and %s.", path, secretPath)

@@ -48,7 +48,7 @@ func memberFlags() []cli.Flag {
 		textFlag("addr", "the `IP` where other members reach this one (default: the one that routes to join)"),
 		textsFlag("public", "an `IP` that DNS hands out (default: --addr)"),
 		textsFlag("listen", "an `IP` where the DNS and HTTP ports bind (default: all)"),
-		textFlag("admin", "`HOST:PORT` of the dashboard, /metrics and /healthz (default: loopback)"),
+		textFlag("admin", "`HOST:PORT` of the dashboard, /metrics and /healthz, or off (default: loopback)"),
 		textsFlag("admin-host", "another `NAME` that the dashboard answers to, or *"),
 		textFlag("weight", "an edge's relative share of the ring, a `NUMBER` (default 1)"),
 		textFlag("region", "the `NAME` of this member's region (default: the default region)"),
@@ -107,7 +107,7 @@ func (p *program) runMember(c *cli.Context, edge, dns bool) error {
 		return err
 	}
 	options.Edge, options.DNS = edge, dns
-	if options.Config, err = config.Find(c.String("config")); err != nil {
+	if options.Config, err = findConfig(c); err != nil {
 		return err
 	}
 	return p.serve(c.Context, func(ctx context.Context) (*node.Node, error) { return node.Start(ctx, options) })
@@ -147,11 +147,18 @@ func (p *program) memberOptions(c *cli.Context) (node.Options, error) {
 	o.Addr, errs[0] = parseFlag(c, "addr", parseAddr)
 	o.Public, errs[1] = addrsFlag(c, "public")
 	o.Listen, errs[2] = addrsFlag(c, "listen")
-	o.Admin, errs[3] = parseFlag(c, "admin", parseHostPort)
+	o.Admin, errs[3] = parseFlag(c, "admin", parseAdmin)
 	o.Weight, errs[4] = parseFlag(c, "weight", parseWeight)
 	o.CacheMemory, errs[5] = parseFlag(c, "cache-memory", parseSize)
 	o.CacheDisk, errs[6] = parseFlag(c, "cache-disk", parseSize)
 	return o, cmp.Or(errs[:]...)
+}
+
+func parseAdmin(text string) (string, error) {
+	if text == "off" {
+		return text, nil
+	}
+	return parseHostPort(text)
 }
 
 func parseWeight(text string) (float64, error) {

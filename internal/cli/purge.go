@@ -102,12 +102,14 @@ func (p *program) resolveRule(cfg *config.Config, rule *purge.Rule) error {
 		}
 		return nil
 	}
+	if rule.Kind == purge.Prefix {
+		rule.Value = strings.TrimSuffix(rule.Value, "*") // if it is meant as text, it still matches
+	} else if strings.HasSuffix(rule.Value, "*") {
+		p.warn("warning: %q is taken as one URL; add --prefix to purge all that starts so", rule.Value)
+	}
 	u, err := cfg.ParseURL(rule.Value)
 	if err != nil {
 		return err
-	}
-	if strings.HasSuffix(rule.Value, "*") {
-		p.warn("warning: the * of %q is taken as it stands; --prefix without it purges all that starts so", rule.Value)
 	}
 	// A prefix that ends in "?" asks for a path's queries, not for all longer paths.
 	queries := rule.Kind == purge.Prefix && strings.HasSuffix(rule.Value, "?")

@@ -14,7 +14,6 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ringcdn/ringcdn/origin"
-	"github.com/ringcdn/ringcdn/ring"
 	"github.com/ringcdn/ringcdn/testbed"
 )
 
@@ -76,10 +75,11 @@ func (p *program) runTestbed(c *cli.Context) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, bed.Close()) }()
-	if err := p.introduce(bed, options.Origin); err != nil {
+	console := &console{bed: bed, out: p.out, warn: p.warn}
+	if err := console.introduce(ctx, options.Origin); err != nil {
 		return err
 	}
-	(&console{bed, p.out, p.warn}).run(ctx, p.Stdin)
+	console.run(ctx, p.Stdin)
 	return nil
 }
 
@@ -125,52 +125,4 @@ func startTestbedOrigin(dir string, network testbed.Network) (*originServer, err
 		}
 	}
 	return startOrigin(netip.AddrPortFrom(network.Host(1), 0).String(), handler)
-}
-
-// introduce says what runs where, and gives commands that work as printed.
-func (p *program) introduce(bed *testbed.Bed, originURL string) error {
-	site, err := ring.NewSite(testbed.Site, nil, "")
-	if err != nil {
-		return err
-	}
-	r, err := bed.Ring("")
-	if err != nil {
-		return err
-	}
-	host, owner := testbed.HashedHost(site.Slot("/")), bed.Member(r.Owner(site.Slot("/")))
-	front, ports := bed.FrontEnds()[0], bed.Ports()
-
-	p.out.line("The testbed is up: site %s, in zone %s.\n", testbed.Site, testbed.Zone)
-	rows := [][]string{{"origin", originURL}, {"front end " + front.Name, front.DNSAddr().String()}}
-	for _, m := range bed.Edges() {
-		rows = append(rows, []string{"edge " + m.Name, fmt.Sprintf("%s, HTTPS on %d", m.HTTPAddr(), ports.HTTPS), m.Region})
-	}
-	p.out.table("  ", append(rows, []string{"dashboard", "http://" + front.AdminAddr().String() + "/"}))
-
-	dig := fmt.Sprintf("dig +short @%s -p %d %s", front.Addr, ports.DNS, host)
-	curl := func(scheme string, to netip.AddrPort, host string) string {
-		flags := "-si"
-		if scheme == "https" {
-			flags += " --cacert " + shellWord(bed.CAPath())
-		}
-		return fmt.Sprintf("curl %s --resolve %s:%d:%s %s://%[2]s:%[3]d/", flags, host, to.Port(), to.Addr(), scheme)
-	}
-	p.out.line("\nPaste these into another terminal.\n")
-	p.out.line("# The name holds the hash of the URL /, so DNS answers with its owner, %s:\n%s", owner.Name, dig)
-	for i, region := range bed.Regions() {
-		if i > 0 {
-			p.out.line("# A client in %s gets an edge there:\n%s +subnet=%s", region.Name, dig, region.Clients)
-		}
-	}
-	p.out.line("# Run this twice. Cache-Status shows a miss, then a hit:\n%s", curl("http", owner.HTTPAddr(), host))
-	for _, other := range bed.Edges() {
-		if other != owner {
-			p.out.line("# Any name works at any edge. %s gets it through %s:\n%s", other.Name, owner.Name, curl("http", other.HTTPAddr(), testbed.Host))
-			break
-		}
-	}
-	p.out.line("# HTTPS, from a throwaway CA:\n%s", curl("https", owner.HTTPSAddr(), host))
-	p.out.line("# For ringcdn status, locate, purge and drain:\nexport RINGCDN_CONFIG=%s", shellWord(bed.ConfigPath()))
-	p.out.line("\nType here: %s.", consoleHelp(bed))
-	return nil
 }
