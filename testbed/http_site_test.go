@@ -145,3 +145,26 @@ func expectEchoes(t *testing.T, w io.Writer, r *bufio.Reader) {
 		must(t, err)
 	}
 }
+
+func TestReloadKeepsObjectsUnlessTheOriginsIdentityChanges(t *testing.T) {
+	t.Parallel()
+	d := door{startCDN(t, 2), "e2"}
+	target := d.target("/a")
+	d.get(target)
+	d.reconfigure(withSite("negative_ttl: 5s"))
+	d.expect(d.get(target), 200, bodyOf(target), "hit")
+	d.reconfigure(withSite("origin_host: other.example"))
+	d.expect(d.get(target), 200, bodyOf(target), "fwd=uri-miss")
+	d.reconfigure(withSite("origin_host: other.example\norigin: $ORIGIN/v2"))
+	d.expect(d.get(target), 200, bodyOf("/v2"+target), "fwd=uri-miss")
+}
+
+func TestSilentOriginTimesOutForTheWholeCrowd(t *testing.T) {
+	throughEveryEdge(t, func(t *testing.T, d door) {
+		target := d.target("/silent")
+		d.origin.handle(target, newLatch().before(reply(200, "")))
+		for _, resp := range d.crowd(5, func(int) *http.Request { return d.ask("GET", target) }, func() {}) {
+			d.expect(resp, 504, "504 Gateway Timeout: the origin did not answer in time\n", "detail=origin-error")
+		}
+	}, withSite("origin_timeout: 300ms"))
+}
