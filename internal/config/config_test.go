@@ -152,7 +152,7 @@ func TestEveryKeyReachesItsSetting(t *testing.T) {
 func TestSpellingsThatPeopleUseMeanTheSame(t *testing.T) {
 	want := mustParse(t, everything)
 	for name, text := range map[string]string{
-		"BOM":           "\ufeff" + everything,
+		"BOM":           "\ufeff" + strings.Replace(everything, "\n", " # “quoted”\n", 1),
 		"CRLF":          strings.ReplaceAll(everything, "\n", "\r\n"),
 		"upper case":    strings.NewReplacer("example.com", "Example.COM", "shop:", "Shop:", "eu:", "EU:", "https://", "HTTPS://", "ops@example.com", "ops@example.com").Replace(everything),
 		"final dot":     strings.NewReplacer("cdn.example.com", "cdn.example.com.", "www.example.com", "www.example.com.").Replace(everything),
@@ -190,6 +190,9 @@ func TestMistakeGetsItsLineAndRemedy(t *testing.T) {
 		{minimal + "    \thosts: a", `:9: indented with a tab`},
 		{minimal + "zone: other.example", `:9: duplicate key "zone", also on line 1; remove one`},
 		{minimal + "  SHOP: {origin: 'http://a'}", `:9: duplicate key "SHOP", also on line 7`},
+		{minimal + "    rules: {cookie: “session*”, bypass: true}", `:9: a curly quote or a special space`},
+		{swap("join: ", "join:\u00a0"), `:5: a curly quote or a special space`},
+		{"```yaml\n" + minimal + "```", ":1: ``` is Markdown"},
 		{minimal + "---\nzone: a", `:9: a second document`},
 		{minimal + "    rules: [{path: *.js}]", `:9: a value that starts with * needs quotes`},
 		{minimal + "    hosts: *all", `:9: a value that starts with * needs quotes`},

@@ -15,6 +15,9 @@ import (
 
 // parseYAML returns the one document in text, and a hash of what it means.
 func parseYAML(text []byte) (root *yaml.Node, hash string, err error) {
+	if err := checkPasted(text); err != nil {
+		return nil, "", err
+	}
 	var document, extra yaml.Node
 	decoder := yaml.NewDecoder(bytes.NewReader(text))
 	if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
@@ -40,6 +43,23 @@ func parseYAML(text []byte) (root *yaml.Node, hash string, err error) {
 	}
 	// fmt prints maps in the order of their keys.
 	return document.Content[0], fmt.Sprintf("%08x", uint32(xxhash.Sum64(fmt.Appendf(nil, "%q", meaning)))), nil
+}
+
+var (
+	lookAlike = regexp.MustCompile(`^[^#]*([\x{a0}\x{200b}\x{202f}]|(^|[ ,\[{])[“”„‘’])`)
+	codeFence = regexp.MustCompile("^```")
+)
+
+// checkPasted refuses what text picks up from web pages and word processors.
+// YAML would take most of it as part of a value, and a rule would never match.
+func checkPasted(text []byte) error {
+	if line := firstLine(text, lookAlike, 0); line > 0 {
+		return faultf(line, "a curly quote or a special space, as pasted text has; type the line's quotes and spaces again")
+	}
+	if line := firstLine(text, codeFence, 0); line > 0 {
+		return faultf(line, "``` is Markdown, not YAML; remove the line")
+	}
+	return nil
 }
 
 // checkKeys refuses a key that is not plain text, or is given twice in any case.
