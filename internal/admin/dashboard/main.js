@@ -126,7 +126,7 @@ function showRings() {
     const marks = busiestSlots().filter((s) => s.width > 1 && s.region === region).map((s) => ({ slot: s.slot, colour: "var(--bad)" }));
     if (state.located) marks.push({ slot: parseInt(state.located.slot, 16), colour: "var(--text)" });
     const edges = state.status.members.filter((m) => m.share > 0 && m.region === region);
-    return drawRing(region || "ring", edges, owners, marks);
+    return drawRing(region, edges, owners, marks);
   });
   show("rings", rings.length > 0 ? rings : html("p", { class: "note" }, "No edge is up."));
 }

@@ -26,7 +26,7 @@ function shares(edges) {
     if (share >= 0.09) {
       const { x, y } = point(from + share / 2, radius);
       parts.push(svg("text", { class: "share", x, y: y - 6 }, name.length > 6 ? `${name.slice(0, 5)}…` : name),
-        svg("text", { class: "share", x, y: y + 7 }, percent(share).replace(/\.\d/, "")));
+        svg("text", { class: "share", x, y: y + 7 }, percent(share)));
     }
     return parts;
   });
@@ -41,12 +41,12 @@ function marker({ slot, colour }) {
 }
 
 // owners are those of evenly spaced slots; marks are {slot, colour}.
-export function drawRing(title, edges, owners, marks) {
+export function drawRing(region, edges, owners, marks) {
   const size = `${edges.length} ${edges.length === 1 ? "edge" : "edges"}`;
-  return svg("svg", { class: "ring", viewBox: "-158 -144 316 288", role: "img", "aria-label": `${title}: ${size}` },
+  return svg("svg", { class: "ring", viewBox: "-158 -144 316 288", role: "img", "aria-label": `${region || "ring"}: ${size}` },
     owners.map((name, i) => arc(name, i / owners.length, (i + 0.72) / owners.length, 110, 11)),
     shares(edges),
-    svg("text", { class: "title", y: -8 }, title),
-    svg("text", { y: 14 }, size),
+    svg("text", { class: "title", y: -8 }, region || size),
+    svg("text", { y: 14 }, region ? size : "65,536 slots"),
     marks.flatMap(marker));
 }
