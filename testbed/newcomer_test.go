@@ -62,7 +62,7 @@ func TestThePrintedDigAndCurlLinesWork(t *testing.T) {
 func TestGoInstallInACloneRunsTheTestbed(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	shell(t, "..", `git clone -q "file://$PWD" "$DIR/clone"; cd "$DIR/clone"; GOBIN=$DIR go install .; rm -rf "$DIR/clone"`, "DIR="+dir)
+	shell(t, "..", `git clone -q "file://$PWD" "$DIR/clone"; cd "$DIR/clone"; GOBIN=$DIR go install -buildvcs=true .; rm -rf "$DIR/clone"`, "DIR="+dir)
 	binary := filepath.Join(dir, "ringcdn")
 	wantMatch(t, "--version", shell(t, dir, binary+" --version"), `^ringcdn v\d`)
 	pasteWhatTheTestbedPrints(t, binary)
