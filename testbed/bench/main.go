@@ -28,6 +28,7 @@ import (
 // allRows lists the rows in the order that they run.
 func allRows() []row {
 	return slices.Concat(
+		startupRows(),
 		throughputRows(),
 		scalingRows(),
 		reportRows(),
