@@ -18,8 +18,8 @@ import (
 	"github.com/ringcdn/ringcdn/testbed"
 )
 
-// startACME starts a CDN with two front ends, and a pebble whose only DNS is
-// [resolveForCA]. The CA is down until it is started.
+// startACME starts a CDN with two front ends and a pebble whose only DNS is
+// [resolveForCA], and turns HTTPS on by a reload.
 func startACME(t *testing.T, edges int, lifetime time.Duration, options ...option) (*testCDN, *certstest.Pebble) {
 	var running atomic.Pointer[testCDN]
 	ca := certstest.NewPebble(t, certstest.PebbleOptions{
@@ -28,9 +28,11 @@ func startACME(t *testing.T, edges int, lifetime time.Duration, options ...optio
 		Lifetime: lifetime,
 		Resolve:  func(q dns.Question) []dns.RR { return resolveForCA(running.Load(), q) },
 	})
-	cdn := startCDN(t, edges, append(options, withFrontEnds(2), withFile("pebble.pem", ca.TLS.Cert),
-		withConfig(fmt.Sprintf("tls: {acme: {email: ops@example.com, directory: %q, ca_file: pebble.pem}}", ca.Directory)))...)
+	cdn := startCDN(t, edges, withFrontEnds(2))
 	running.Store(cdn)
+	ca.Start()
+	cdn.reconfigure(append(options, withFile("pebble.pem", ca.TLS.Cert),
+		withConfig(fmt.Sprintf("tls: {acme: {email: ops@example.com, directory: %q, ca_file: pebble.pem}}", ca.Directory)))...)
 	return cdn, ca
 }
 
@@ -87,7 +89,6 @@ func (c *testCDN) trusting(ca *certstest.Pebble, host string) *testCDN {
 func TestClusterGetsOneCertificateFromOneOrder(t *testing.T) {
 	t.Parallel()
 	cdn, ca := startACME(t, 3, 90*24*time.Hour)
-	ca.Start()
 	leaf := cdn.awaitCertificate(testbed.Host, nil)
 	for _, host := range []string{testbed.Host, testbed.HashedHost(cdn.slot("/a"))} {
 		if resp := cdn.trusting(ca, host).getVia("e2", "/a", "Host: "+host); resp.body != bodyOf("/a") {
@@ -120,7 +121,6 @@ func TestClusterGetsOneCertificateFromOneOrder(t *testing.T) {
 func TestRenewalOutlivesTheOrdererAndServingTheCA(t *testing.T) {
 	t.Parallel()
 	cdn, ca := startACME(t, 3, 15*time.Second)
-	ca.Start()
 	first := cdn.awaitCertificate(testbed.Host, nil)
 	cdn.kill("e1")
 	renewed := cdn.awaitCertificate(testbed.Host, first)
@@ -143,7 +143,6 @@ func TestRenewalOutlivesTheOrdererAndServingTheCA(t *testing.T) {
 func TestOwnHostsAreProvedBeforeAndAfterTrafficMoves(t *testing.T) {
 	t.Parallel()
 	cdn, ca := startACME(t, 3, 90*24*time.Hour, withSite("hosts: [www.shop.test, next.shop.test]\nhttps_redirect: true"))
-	ca.Start()
 	for _, host := range []string{"www.shop.test", "next.shop.test"} {
 		cdn.awaitCertificate(host, nil)
 		if resp := cdn.trusting(ca, host).getVia("e3", "/a", "Host: "+host); resp.body != bodyOf("/a") {

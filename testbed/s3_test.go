@@ -5,6 +5,7 @@ package testbed_test
 import (
 	"bytes"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"os"
@@ -22,16 +23,22 @@ const seaweedIdentities = `{"identities": [
 func startSeaweed(t *testing.T, objects map[string][]byte) string {
 	ip, dir := reserveNetwork(t).Host(1).String(), t.TempDir()
 	must(t, os.WriteFile(filepath.Join(dir, "s3.json"), []byte(seaweedIdentities), 0o600))
+	// weed adds 10000 to each port for gRPC, and names a socket in /tmp after that.
+	first := 20000 + 4*rand.N(500)
+	master, volume, filer, api := fmt.Sprint(first), fmt.Sprint(first+1), fmt.Sprint(first+2), fmt.Sprint(first+3)
 	weed := exec.CommandContext(t.Context(), "weed", "-logdir=.", "server", "-dir=.", "-ip="+ip, "-ip.bind="+ip, "-master.telemetry=false",
-		"-master.port=29333", "-master.volumeSizeLimitMB=16", "-master.electionTimeout=1s", "-volume.port=29080", "-volume.minFreeSpace=1MiB",
-		"-filer.port=29888", "-filer.localSocket=filer.sock",
-		"-s3", "-s3.port=29334", "-s3.port.iceberg=0", "-s3.config=s3.json", "-s3.localSocket=s3.sock")
+		"-master.port="+master, "-master.volumeSizeLimitMB=16", "-master.electionTimeout=1s", "-volume.port="+volume, "-volume.minFreeSpace=1MiB",
+		"-filer.port="+filer, "-filer.localSocket=filer.sock",
+		"-s3", "-s3.port="+api, "-s3.port.iceberg=0", "-s3.config=s3.json", "-s3.localSocket=s3.sock")
 	var log syncBuffer
 	weed.Dir, weed.Stdout, weed.Stderr = dir, &log, &log
 	must(t, weed.Start())
 	t.Cleanup(func() {
 		if _ = weed.Wait(); t.Failed() {
 			t.Logf("log of weed:\n%.8000s", log.String())
+		}
+		for i, role := range []string{"master", "volume", "filer", "s3"} {
+			_ = os.Remove(fmt.Sprintf("/tmp/seaweedfs-%s-grpc-%d.sock", role, first+i+10000))
 		}
 	})
 	client := &http.Transport{DisableKeepAlives: true}
@@ -44,10 +51,10 @@ func startSeaweed(t *testing.T, objects map[string][]byte) string {
 		}
 	}
 	for name, data := range objects {
-		filer := url.URL{Scheme: "http", Host: ip + ":29888", Path: "/buckets/media/" + name}
-		await(t, "weed to store "+name, answers(http.StatusCreated, http.MethodPut, filer, data))
+		object := url.URL{Scheme: "http", Host: ip + ":" + filer, Path: "/buckets/media/" + name}
+		await(t, "weed to store "+name, answers(http.StatusCreated, http.MethodPut, object, data))
 	}
-	s3 := url.URL{Scheme: "http", Host: ip + ":29334", Path: "/media/public/a.txt"}
+	s3 := url.URL{Scheme: "http", Host: ip + ":" + api, Path: "/media/public/a.txt"}
 	await(t, "weed to refuse a request that is not signed", answers(http.StatusForbidden, http.MethodGet, s3, nil))
 	return "http://" + s3.Host
 }
@@ -98,6 +105,10 @@ func TestPrivateBucketServesItsObjectsAndNothingElse(t *testing.T) {
 	refused(403, "GET /", "GET /?list-type=2", "GET /dir/", "DELETE /a.txt", "PUT /a.txt")
 	refused(400, "GET /../secret.txt", "GET /%2e%2e%2fsecret.txt")
 
+	cdn.reconfigure(append(bucket("/media/public", "cdn-secret"), withSite(`ignore_query: ["*"]`))...)
+	if resp := cdn.get("/a.txt?v=3"); !strings.Contains(resp.cacheStatus(), "hit") {
+		t.Errorf("with the query ignored: Cache-Status = %q", resp.cacheStatus())
+	}
 	cdn.reconfigure(bucket("", "cdn-secret")...)
 	refused(403, "GET /", "GET /media")
 	cdn.reconfigure(bucket("/media/public", "wrong")...)
