@@ -59,7 +59,7 @@ func newSmallInternet(t *testing.T) *smallInternet {
 	must(t, err)
 	t.Cleanup(func() { _ = os.RemoveAll(dir) })
 	n := &smallInternet{t: t, dir: dir, prefix: filepath.Base(dir) + "-"}
-	shell(t, dir, `chmod 755 .; install -D "$BINARY" bin/ringcdn`, "BINARY="+testBinary())
+	runScript(t, dir, `chmod 755 .; install -D "$BINARY" bin/ringcdn`, "BINARY="+testBinary())
 	n.write("resolv.conf", "nameserver "+resolverAddr+"\n")
 	n.addNamespace(worldAddr, `ip -n $NS link add br0 up type bridge
 		ip -n $NS addr add $ADDR/24 dev br0
@@ -68,9 +68,9 @@ func newSmallInternet(t *testing.T) *smallInternet {
 }
 
 func (n *smallInternet) addNamespace(addr, wire string) {
-	shell(n.t, n.dir, "ip netns add "+n.prefix+addr)
+	runScript(n.t, n.dir, "ip netns add "+n.prefix+addr)
 	n.t.Cleanup(func() { must(n.t, exec.Command("ip", "netns", "del", n.prefix+addr).Run()) })
-	shell(n.t, n.dir, "install -d -o nobody $ADDR; ip -n $NS link set lo up\n"+wire, "NS="+n.prefix+addr, "ADDR="+addr, "WORLD="+n.prefix+worldAddr)
+	runScript(n.t, n.dir, "install -d -o nobody $ADDR; ip -n $NS link set lo up\n"+wire, "NS="+n.prefix+addr, "ADDR="+addr, "WORLD="+n.prefix+worldAddr)
 }
 
 func (n *smallInternet) addHost(addr string) {
@@ -160,7 +160,7 @@ func TestFollowingTheManualMakesACDNThatAFourthEdgeJoins(t *testing.T) {
 			t.Fatalf("the manual has %q, but init does not print it", line)
 		}
 	}
-	shell(t, n.dir, "for host in 192.0.2.{2,3,4}; do cp -p "+first+"/ringcdn.* $host; done")
+	runScript(t, n.dir, "for host in 192.0.2.{2,3,4}; do cp -p "+first+"/ringcdn.* $host; done")
 	for _, host := range regexp.MustCompile(`on (\S+): +(.*)`).FindAllStringSubmatch(commands, -1) {
 		n.start(host[1], "exec "+host[2])
 	}
@@ -200,7 +200,7 @@ func TestFollowingTheManualMakesACDNThatAFourthEdgeJoins(t *testing.T) {
 	}
 
 	// One member's firewall shuts out another.
-	shell(t, n.dir, "ip netns exec "+n.prefix+fourth+" nft 'add table ip f; add chain ip f in { type filter hook input priority 0; };"+
+	runScript(t, n.dir, "ip netns exec "+n.prefix+fourth+" nft 'add table ip f; add chain ip f in { type filter hook input priority 0; };"+
 		"add rule ip f in ip saddr 192.0.2.2 tcp dport 7947 reject with tcp reset'")
 	report, _ = n.run(first, "ringcdn check --live")
 	wantMatch(t, "with a firewall, check --live", report, `FAIL +members +e2 cannot reach e4 .*open TCP port 7947`)

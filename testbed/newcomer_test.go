@@ -11,14 +11,16 @@ import (
 	"testing"
 )
 
-// shell runs a bash script in dir, and returns all that it printed.
-func shell(t testing.TB, dir, script string, env ...string) string {
+// runScript runs a bash script in dir, and returns its standard output.
+func runScript(t testing.TB, dir, script string, env ...string) string {
 	t.Helper()
 	cmd := exec.CommandContext(t.Context(), "bash", "-euo", "pipefail", "-c", script)
 	cmd.Dir, cmd.Env = dir, append(append(os.Environ(), "no_proxy=*"), env...)
-	output, err := cmd.CombinedOutput()
+	var stderr strings.Builder
+	cmd.Stderr = &stderr
+	output, err := cmd.Output()
 	if err != nil {
-		t.Fatalf("%s: %v\n%s", script, err, output)
+		t.Fatalf("%s: %v\n%s%s", script, err, output, &stderr)
 	}
 	return string(output)
 }
@@ -32,7 +34,7 @@ func pasteWhatTheTestbedPrints(t *testing.T, binary string) {
 	}
 	paste := func(line, want string) {
 		t.Helper()
-		wantMatch(t, line, shell(t, s.cmd.Dir, line), want)
+		wantMatch(t, line, runScript(t, s.cmd.Dir, line), want)
 	}
 	number := regexp.MustCompile(`its owner, e(\d):`).FindStringSubmatch(s.output.String())[1]
 	owner, ownerAddr := "e"+number, network.Host(10+int(number[0]-'0')).String()
@@ -47,7 +49,7 @@ func pasteWhatTheTestbedPrints(t *testing.T, binary string) {
 
 	s.enter("kill " + owner)
 	paste(s.expect(`\n(curl .*)\n`)[1], `Cache-Status: e\d; fwd=uri-miss; stored`)
-	if got := strings.TrimSpace(shell(t, s.cmd.Dir, digs[0])); got == ownerAddr || got == "" {
+	if got := strings.TrimSpace(runScript(t, s.cmd.Dir, digs[0])); got == ownerAddr || got == "" {
 		t.Errorf("after the owner's death, dig printed %q", got)
 	}
 	s.enter("quit")
@@ -62,31 +64,31 @@ func TestThePrintedDigAndCurlLinesWork(t *testing.T) {
 func TestGoInstallInACloneRunsTheTestbed(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	shell(t, "..", `git clone -q "file://$PWD" "$DIR/clone"; cd "$DIR/clone"; GOBIN=$DIR go install -buildvcs=true .; rm -rf "$DIR/clone"`, "DIR="+dir)
+	runScript(t, "..", `git clone -q "file://$PWD" "$DIR/clone"; cd "$DIR/clone"; GOBIN=$DIR go install -buildvcs=true .; rm -rf "$DIR/clone"`, "DIR="+dir)
 	binary := filepath.Join(dir, "ringcdn")
-	wantMatch(t, "--version", shell(t, dir, binary+" --version"), `^ringcdn v\d`)
+	wantMatch(t, "--version", runScript(t, dir, binary+" --version"), `^ringcdn v\d`)
 	pasteWhatTheTestbedPrints(t, binary)
 }
 
 func TestPackagesHoldAWorkingBinaryUnitAndCompletion(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()
-	shell(t, dir, `"$BUILD" .; dpkg-deb -x ringcdn_*.deb root`, "BUILD="+filepath.Join(repositoryRoot(t), "docs/deploy/build-packages"))
+	runScript(t, dir, `"$BUILD" .; dpkg-deb -x ringcdn_*.deb root`, "BUILD="+filepath.Join(repositoryRoot(t), "docs/deploy/build-packages"))
 	root := filepath.Join(dir, "root")
 	binary := filepath.Join(root, "usr/bin/ringcdn")
 
 	t.Run("testbed", func(t *testing.T) { pasteWhatTheTestbedPrints(t, binary) })
 
 	t.Run("rpm", func(t *testing.T) {
-		wantMatch(t, "rpm", shell(t, dir, `rpm --dbpath "$PWD/rpmdb" -qlp ringcdn-*.rpm`),
+		wantMatch(t, "rpm", runScript(t, dir, `rpm --dbpath "$PWD/rpmdb" -qlp ringcdn-*.rpm`),
 			`(?s)/etc/ringcdn/ringcdn.env.*/usr/bin/ringcdn\n.*/usr/lib/systemd/system/ringcdn.service`)
 	})
 
 	t.Run("unit", func(t *testing.T) {
 		// verify insists that the commands exist, and the package is only unpacked.
-		shell(t, dir, `sed "s|/usr/bin/ringcdn|$PWD/root&|" root/usr/lib/systemd/system/ringcdn.service > ringcdn.service`)
-		wantMatch(t, "verify", shell(t, dir, "systemd-analyze verify --man=no ./ringcdn.service"), `^$`)
-		shell(t, dir, "systemd-analyze security --offline=yes --threshold=20 ./ringcdn.service")
+		runScript(t, dir, `sed "s|/usr/bin/ringcdn|$PWD/root&|" root/usr/lib/systemd/system/ringcdn.service > ringcdn.service`)
+		wantMatch(t, "verify", runScript(t, dir, "systemd-analyze verify --man=no ./ringcdn.service 2>&1"), `^$`)
+		runScript(t, dir, "systemd-analyze security --offline=yes --threshold=20 ./ringcdn.service")
 	})
 
 	t.Run("completion", func(t *testing.T) {
@@ -95,7 +97,7 @@ func TestPackagesHoldAWorkingBinaryUnitAndCompletion(t *testing.T) {
 			`fish -c 'source fish/vendor_completions.d/ringcdn.fish; complete -C "ringcdn edge --cache-m"'`,
 			`zsh -fc 'fpath=(zsh/vendor-completions); autoload _ringcdn; compadd() { shift; echo $@ }; words=(ringcdn edge --cache-m) CURRENT=3; _ringcdn'`,
 		} {
-			got := shell(t, filepath.Join(root, "usr/share"), script, "HOME="+dir, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"))
+			got := runScript(t, filepath.Join(root, "usr/share"), script, "HOME="+dir, "PATH="+filepath.Dir(binary)+":"+os.Getenv("PATH"))
 			wantMatch(t, script, got, "^--cache-memory\n$")
 		}
 	})
