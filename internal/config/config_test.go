@@ -241,6 +241,7 @@ func TestMistakeGetsItsLineAndRemedy(t *testing.T) {
 		{minimal + "    response_headers: {content-length: 1}", `the edge sets Content-Length`},
 		{minimal + `    response_headers: {X-A: "b\r\nc: d"}`, `:9: X-A: a header's value must be one line`},
 		{minimal + "    rules:\n    - {path: /a}\n    - {path: static/*}", `:11: path: "static/*" can never match`},
+		{minimal + "    rules:\n    - path: /blog/*\n    - shared: true", `:9: rules: rule 1 has no action and rule 2 no matcher`},
 		{minimal + "    rules: {path: [], shared: true}", `:9: path: no pattern`},
 		{minimal + "    rules: {cookie: a=b, bypass: true}", `need a name alone`},
 		{minimal + "    rules: {bypass: true, ttl: 1m}", `a bypass stores nothing`},

@@ -13,7 +13,6 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/ringcdn/ringcdn/edge"
-	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/origin/message"
 	"github.com/ringcdn/ringcdn/ring"
 )
@@ -67,7 +66,7 @@ func (c *Config) siteKeys(s *Site) keys {
 		"ignore_query":     list("ignore_query", &s.IgnoreQuery, parseName),
 		"route_by":         noting(&s.routeLine, one(&s.RouteBy, parseText)),
 		"purge":            c.purgeReader(s),
-		"rules":            listOf("rules", &s.Rules, ruleReader),
+		"rules":            checked(listOf("rules", &s.Rules, ruleReader), s.checkRules),
 	}
 }
 
@@ -119,34 +118,6 @@ func (s *Site) checkResponseHeaders() error {
 		}
 	}
 	return nil
-}
-
-func ruleReader(r *policy.Rule) reader {
-	// An empty matcher would match every request, which is never what was meant.
-	matcher := func(key string, into *[]string, parse func(string) (string, error)) reader {
-		return checked(list(key, into, parse), func() error {
-			if len(*into) == 0 {
-				return errors.New("no pattern; give one, or remove the key")
-			}
-			return nil
-		})
-	}
-	return checked(object(keys{
-		"path":          matcher("path", &r.Paths, parsePath),
-		"cookie":        matcher("cookie", &r.Cookies, parseName),
-		"query":         matcher("query", &r.Queries, parseName),
-		"bypass":        one(&r.Bypass, parseBool),
-		"strip_cookies": one(&r.StripCookies, parseBool),
-		"shared":        one(&r.Shared, parseBool),
-		"ttl":           one(&r.TTL, ParseDuration),
-		"max_ttl":       optional(&r.MaxTTL, ParseDuration),
-		"stale":         optional(&r.Stale, ParseDuration),
-	}), func() error {
-		if r.Bypass && (r.Shared || r.TTL > 0 || r.MaxTTL != nil || r.Stale != nil) {
-			return errors.New("a bypass stores nothing, so shared, ttl, max_ttl and stale do not apply; remove one or the other")
-		}
-		return nil
-	})
 }
 
 // sites returns the sites in the order of the file.

@@ -33,9 +33,9 @@ const (
 
 func (n *Node) handleCalls() {
 	c := n.cluster
-	statusCall.Handle(c, func(ctx context.Context, _ cluster.None) (Status, error) { return n.status(ctx), nil })
-	locateCall.Handle(c, n.locate)
-	reachCall.Handle(c, n.reach)
+	statusCall.Handle(c, onceJoined(n, func(ctx context.Context, _ cluster.None) (Status, error) { return n.status(ctx), nil }))
+	locateCall.Handle(c, onceJoined(n, n.locate))
+	reachCall.Handle(c, onceJoined(n, n.reach))
 	ownStatusCall.Handle(c, atOnce(n.ownStatus))
 	ownReachCall.Handle(c, n.ownReach)
 	pingCall.Handle(c, atOnce(func(none cluster.None) cluster.None { return none }))
@@ -45,7 +45,7 @@ func (n *Node) handleCalls() {
 		explainCall.Handle(c, func(ctx context.Context, q locateQuery) (edge.Explanation, error) {
 			return n.edge.Explain(ctx, q.URL, q.Header)
 		})
-		drainCall.Handle(c, n.beginDrain)
+		drainCall.Handle(c, onceJoined(n, n.beginDrain))
 	}
 	if n.front != nil {
 		slotsCall.Handle(c, atOnce(func(r slotReport) cluster.None {
@@ -58,6 +58,19 @@ func (n *Node) handleCalls() {
 // atOnce makes a handler of a function that neither waits nor fails.
 func atOnce[Request, Reply any](answer func(Request) Reply) func(context.Context, Request) (Reply, error) {
 	return func(_ context.Context, request Request) (Reply, error) { return answer(request), nil }
+}
+
+// onceJoined holds a call back while this member is starting, and would answer
+// as if it were the only one.
+func onceJoined[Request, Reply any](n *Node, handle func(context.Context, Request) (Reply, error)) func(context.Context, Request) (Reply, error) {
+	return func(ctx context.Context, request Request) (reply Reply, err error) {
+		select {
+		case <-n.joined:
+			return handle(ctx, request)
+		case <-ctx.Done():
+			return reply, ctx.Err()
+		}
+	}
 }
 
 // ask calls a method on members, all at once, and waits [answerTimeout] at

@@ -2,6 +2,9 @@ package node
 
 import (
 	"context"
+	"errors"
+	"io"
+	"net"
 	"strings"
 	"time"
 
@@ -12,6 +15,9 @@ import (
 )
 
 const (
+	// maxTries allows for a member that exits between being found and being asked.
+	maxTries = 2
+
 	// callTimeout bounds a call to a member that then asks all the others.
 	callTimeout = 15 * time.Second
 
@@ -48,11 +54,21 @@ func viaAny[Reply any](ctx context.Context, c *Client, timeout time.Duration,
 ) (reply Reply, err error) {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
-	via, _, err := c.cluster.Members(ctx, c.config.Join)
-	if err != nil {
-		return reply, err
+	for range maxTries {
+		var via cluster.Member
+		if via, _, err = c.cluster.Members(ctx, c.config.Join); err != nil {
+			break
+		}
+		if reply, err = call(ctx, via); !hungUp(err) {
+			break
+		}
 	}
-	return call(ctx, via)
+	return reply, err
+}
+
+// hungUp reports whether a call failed because its member has gone.
+func hungUp(err error) bool {
+	return errors.As(err, new(*net.OpError)) || errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF)
 }
 
 // Status returns every member's state and figures.

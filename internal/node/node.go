@@ -58,6 +58,7 @@ type Node struct {
 	view    atomic.Pointer[view]
 	load    atomic.Pointer[load]
 
+	joined  chan struct{} // closed once the start has succeeded
 	life    life
 	closers []func() // run last to first
 }
@@ -65,7 +66,7 @@ type Node struct {
 func newNode(opts Options, c *config.Config) *Node {
 	n := &Node{
 		opts: opts, log: opts.Log, ports: c.Ports, disk: opts.cache(c).Disk,
-		edgeReady: make(chan struct{}), life: newLife(),
+		edgeReady: make(chan struct{}), joined: make(chan struct{}), life: newLife(),
 	}
 	n.config.Store(c)
 	n.view.Store(&view{})
@@ -137,6 +138,7 @@ func (n *Node) join(ctx context.Context) error {
 		return err
 	}
 	n.certs.Start()
+	close(n.joined)
 	return nil
 }
 
