@@ -2,9 +2,11 @@ package store
 
 import (
 	"errors"
+	"io/fs"
 	"log/slog"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"time"
 )
 
@@ -21,7 +23,7 @@ const (
 	volumeFull fault = "disk cache's volume is full before cache.disk is reached; keeping fewer objects"
 	indexFull  fault = "disk cache holds as many objects as cache.memory can index; raise that to keep more"
 	behind     fault = "disk cache is slower than the fills; some objects are kept in memory only"
-	foreign    fault = "disk cache was written by another version or with another purge log; emptying it"
+	foreign    fault = "disk cache was written by another version or with another purge log; it has been emptied"
 	unwanted   fault = "disk cache is turned off but its files cannot be removed; remove them before turning it on"
 )
 
@@ -30,6 +32,17 @@ var (
 	errCut      = errors.New("the file is cut short")
 	errClosed   = errors.New("the store is closed")
 )
+
+// faultOf names the trouble when a file cannot be opened or changed.
+func faultOf(err error) fault {
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return vanished
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		return volumeFull
+	}
+	return unwritable
+}
 
 // faults says each kind of trouble once, and counts it.
 type faults struct {

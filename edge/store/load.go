@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log/slog"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -44,11 +43,7 @@ func (w *writer) load() error {
 	var numbers []uint64
 	for _, name := range names {
 		rest, own := strings.CutPrefix(name, w.folder.prefix)
-		if !own {
-			w.faults.warn(foreign, slog.String("file", name))
-			continue
-		}
-		if s, number, ok := parseIndexName(rest); ok && (len(numbers) == 0 || s == w.salt) {
+		if s, number, ok := parseIndexName(rest); own && ok && (len(numbers) == 0 || s == w.salt) {
 			w.salt, w.next, numbers = s, number+1, append(numbers, number)
 		}
 	}
@@ -57,7 +52,7 @@ func (w *writer) load() error {
 	for _, number := range numbers {
 		seg, openErr := openSegment(w.folder, w.salt, number, 0)
 		if openErr != nil {
-			w.faults.fail(openFault(openErr), openErr)
+			w.faults.fail(faultOf(openErr), openErr)
 			continue
 		}
 		w.index.attach(seg)

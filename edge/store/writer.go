@@ -2,8 +2,8 @@ package store
 
 import (
 	"errors"
-	"io/fs"
 	"slices"
+	"strings"
 	"time"
 )
 
@@ -74,16 +74,8 @@ func (w *writer) setPaused(paused bool) {
 
 // fail stops writing until the next watch. Reads and removals go on.
 func (w *writer) fail(err error) {
-	w.faults.fail(unwritable, err)
+	w.faults.fail(faultOf(err), err)
 	w.setPaused(true)
-}
-
-// openFault names the trouble when a segment's file cannot be opened.
-func openFault(err error) fault {
-	if errors.Is(err, fs.ErrNotExist) {
-		return vanished
-	}
-	return unwritable
 }
 
 // watch notices what others have done to the folder, and recovers from failures.
@@ -143,7 +135,14 @@ func (w *writer) reconcile() error {
 		}
 		unknown[data], unknown[index] = false, false
 	}
-	return w.folder.remove(slices.DeleteFunc(names, func(name string) bool { return !unknown[name] })...)
+	names = slices.DeleteFunc(names, func(name string) bool { return !unknown[name] })
+	if err := w.folder.remove(names...); err != nil {
+		return err
+	}
+	if slices.ContainsFunc(names, func(name string) bool { return !strings.HasPrefix(name, w.folder.prefix) }) {
+		w.faults.warn(foreign)
+	}
+	return nil
 }
 
 // leaveFolder forgets all segments, and leaves their files as they are.
