@@ -33,6 +33,9 @@ func allRows() []row {
 		scalingRows(),
 		reportRows(),
 		dnsRows(),
+		purgeRows(),
+		memberRows(),
+		wanRows(),
 	)
 }
 
