@@ -32,12 +32,13 @@ type regionID uint8
 type regions struct {
 	defaultName string
 	choices     [][]string // for each region: itself, then those that stand in for it
-	v4, v6      *atlas     // nil if there is only one region
+	v4, v6      *atlas     // nil if the config has no regions
 }
 
 func newRegions(list []Region, database string) (*regions, error) {
 	if len(list) == 0 {
-		return &regions{choices: [][]string{{""}}}, nil
+		// Nothing would be painted, but a database that is named must be sound.
+		return &regions{choices: [][]string{{""}}}, paintPlaces(nil, database, nil)
 	}
 	home, err := findDefault(list)
 	if err != nil {

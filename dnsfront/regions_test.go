@@ -174,6 +174,7 @@ func TestBadRegionsAreNamed(t *testing.T) {
 		"write GB":               func(c *Config) { c.Regions[1].Countries = []string{"uk"} },
 		"not one of AF":          func(c *Config) { c.Regions[1].Continents = []string{"US"} },
 		"geoip must name":        func(c *Config) { c.GeoIP = "" },
+		"is a directory":         func(c *Config) { c.Regions, c.GeoIP = nil, t.TempDir() },
 		"no such file":           func(c *Config) { c.GeoIP += ".missing" },
 		"not a MaxMind-format":   func(c *Config) { c.GeoIP = writeFile(t, whole[:len(whole)/2]) },
 		"geo.mmdb":               func(c *Config) { c.GeoIP = writeFile(t, whole[len(whole)/8:]) },

@@ -27,15 +27,29 @@ func TestNoQueryIsLostBetweenWaysOfWaking(t *testing.T) {
 		}
 		return done
 	}
-	go func() {
-		for s.serve() == nil {
-			continue
-		}
-	}()
+	go serveUntilClosed(s)
 	for left := 3; left > 0; left -= len(quiet) {
 		if got := answerData(roundTrip(client, question("ns1.cdn.test", dns.TypeA))); got != "192.0.2.1" {
 			t.Fatalf("answer = %q", got)
 		}
 		time.Sleep(time.Millisecond) // well under busyRate
+	}
+}
+
+func serveUntilClosed(s *udpSocket) {
+	for s.serve() == nil {
+		continue
+	}
+}
+
+// A host without IPv6 has another kind of socket on all its addresses.
+func TestIPv4OnlySocketRepliesFromTheAddressThatWasAsked(t *testing.T) {
+	conn := must(net.ListenUDP("udp4", &net.UDPAddr{}))
+	second := net.UDPAddr{IP: net.IPv4(127, 21, 0, 2), Port: conn.LocalAddr().(*net.UDPAddr).Port}
+	s := must(newUDPSocket(startFront(t, testConfig(), Options{}).Front, conn))
+	defer s.close()
+	go serveUntilClosed(s)
+	if got := answerData(roundTrip(dial(t, "udp", second.String()), question("ns1.cdn.test", dns.TypeA))); got != "192.0.2.1" {
+		t.Errorf("answer = %q", got)
 	}
 }
