@@ -70,7 +70,7 @@ func manySites(origin string) string {
 		if i > 0 {
 			name = fmt.Sprint("site", i)
 		}
-		config += fmt.Sprintf("  %s: {origin: %q, hosts: [www.%[1]s.test], rules: [%[3]s]}\n", name, origin, strings.Join(rules, ", "))
+		config += fmt.Sprintf("  %s: {origin: %q, hosts: [www-%[1]s.%[3]s], rules: [%s]}\n", name, origin, testbed.Zone, strings.Join(rules, ", "))
 	}
 	return config
 }

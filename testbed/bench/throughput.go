@@ -39,7 +39,7 @@ func throughputRows() []row {
 		{"hit-range", "HTTP/1.1 hits of a 1 KiB range of 4 MiB",
 			duel{load: workload{size: large, header: []string{"Range: bytes=2000000-2001023"}, status: 206, bodySize: small}, peers: nginxOnly}.run},
 		{"hit-304", "HTTP/1.1 hits answered with 304",
-			duel{load: workload{size: small, header: []string{"If-None-Match: " + originETag}, status: 304}}.run},
+			duel{load: workload{size: small, header: []string{"If-None-Match: " + originETag}, status: 304}, peers: nginxOnly}.run}, // wrk cannot read HAProxy's,
 		{"tls-1k", "HTTP/1.1 hits of 1 KiB under TLS",
 			duel{load: workload{size: small, tls: true}, target: 1.4}.run},
 		{"tls-100k", "HTTP/1.1 hits of 100 KiB under TLS",
