@@ -75,10 +75,10 @@ func (a *adapter) respond(r *http.Request, out *bodyWriter, resp *message.Respon
 		return out.copy(r.Context(), resp)
 	}
 	// Only closing ends this body, so until it is whole, closing must reset.
-	a.conn.socket.resetOnClose(true)
+	a.conn.socket.ResetOnClose(true)
 	defer func() {
 		if whole {
-			a.conn.socket.resetOnClose(false)
+			a.conn.socket.ResetOnClose(false)
 		} else {
 			a.conn.abort()
 		}

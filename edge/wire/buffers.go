@@ -11,8 +11,8 @@ const (
 	// is worth copying together.
 	maxRecord = 16 << 10
 
-	// batchSize is how much of a large body goes to the kernel at a time, when
-	// it has to pass through TLS or come from a file by a plain read.
+	// batchSize is how much of a large body is read from its file at a time,
+	// when it cannot be sent straight from there.
 	batchSize = 128 << 10
 )
 

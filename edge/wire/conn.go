@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/socket"
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
@@ -18,7 +19,7 @@ type conn struct {
 	server *Server
 	port   *port
 	client netip.Addr
-	socket socket
+	socket socket.Conn
 	stream net.Conn // the socket, or TLS over it
 
 	// ctx ends when the client goes away. All requests share it, so that none
@@ -43,7 +44,7 @@ const (
 
 func newConn(s *Server, p *port, tcp *net.TCPConn) (*conn, error) {
 	c := &conn{server: s, port: p, client: addrOf(tcp.RemoteAddr()).Addr()}
-	if err := c.socket.init(tcp, &s.splicer); err != nil {
+	if err := c.socket.Init(tcp, &s.splicer); err != nil {
 		return nil, err
 	}
 	c.stream = &c.socket
@@ -110,7 +111,7 @@ func (c *conn) closeWrite() {
 	if secure, ok := c.stream.(*tls.Conn); ok {
 		_ = secure.CloseWrite()
 	}
-	_ = c.socket.tcp.CloseWrite()
+	_ = c.socket.CloseWrite()
 }
 
 // finish ends the output, and gives the client a moment to end its own.

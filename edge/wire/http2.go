@@ -10,7 +10,7 @@ func (c *conn) serveHTTP2() {
 		MaxHeaderBytes: MaxHeaderBytes,
 		Stall:          c.server.limits.Stall,
 		Shutdown:       c.server.closing,
-		Poll:           c.socket.poll,
+		Poll:           c.socket.Poll,
 		Panicked:       c.server.warnPanic,
 		Busy: func(busy bool) {
 			if busy {

@@ -1,6 +1,10 @@
 package wire
 
-import "bytes"
+import (
+	"bytes"
+
+	"github.com/ringcdn/ringcdn/internal/socket"
+)
 
 // lane serves the plain requests of one HTTP/1.1 connection.
 type lane struct {
@@ -22,7 +26,7 @@ const (
 
 func (c *conn) serveLane() {
 	l := &lane{conn: c}
-	if c.socket.poll(l.step) != nil {
+	if c.socket.Poll(l.step) != nil {
 		return
 	}
 	unread := bytes.Clone(l.unread)
@@ -50,7 +54,7 @@ func (l *lane) step() (done bool) {
 		switch {
 		case n > 0:
 			l.serveUnread()
-		case err != errDrained:
+		case err != socket.ErrDrained:
 			l.outcome = ended
 		default:
 			if kept == 0 {

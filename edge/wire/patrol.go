@@ -71,7 +71,7 @@ func (c *conn) checkInput(now time.Time, limits Limits) {
 	}
 	switch p := phase(state); {
 	case p == serving:
-		if c.socket.hungUp() {
+		if c.socket.HungUp() {
 			c.cancel()
 		}
 	case p == untimed:
@@ -80,24 +80,24 @@ func (c *conn) checkInput(now time.Time, limits Limits) {
 			c.cancel()
 		}
 	case p == idle && age >= limits.Idle, p == opening && age >= limits.Header:
-		c.socket.endInput()
+		c.socket.EndInput()
 	case !c.watch.probed:
 		// The lane stops at a short read, and so can miss a FIN behind it.
-		if c.watch.probed = true; c.socket.hungUp() {
-			c.socket.endInput()
+		if c.watch.probed = true; c.socket.HungUp() {
+			c.socket.EndInput()
 		}
 	}
 }
 
 func (c *conn) checkOutput(now time.Time, limits Limits) {
-	waits := c.socket.waits.Load()
+	waits := c.socket.Waits()
 	if waits%2 == 0 {
 		return
 	}
 	// The kernel wakes a writer only when much of its buffer is free, which a
 	// slow but steady client can take longer than the limit to bring about.
-	if c.watch.output.sample(progress{waits, c.socket.unsent()}, now) >= limits.Stall {
-		c.socket.resetOnClose(true) // frees the kernel's buffer too
+	if c.watch.output.sample(progress{waits, c.socket.Unsent()}, now) >= limits.Stall {
+		c.socket.ResetOnClose(true) // frees the kernel's buffer too
 		go c.abort()                // it waits for the writer, and the patrol must not
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/ringcdn/ringcdn/internal/socket"
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
@@ -122,8 +123,8 @@ func (l *lane) writeChunk(chunk message.Chunk, length *meter) (err error) {
 	switch {
 	case chunk.Data != nil && len(l.out)+chunk.Size <= maxRecord:
 		l.out = append(l.out, chunk.Data...)
-	case l.port.tls == nil && (canSendFile || chunk.File == nil):
-		err = l.socket.send(l.out, chunk)
+	case l.port.tls == nil && (socket.CanSendFile || chunk.File == nil):
+		err = l.socket.Send(l.out, chunk)
 		l.out = l.out[:0]
 	default:
 		err = l.copyChunk(chunk)
@@ -146,18 +147,12 @@ func (l *lane) copyChunk(chunk message.Chunk) error {
 		defer pool.batches.Put(buf)
 		loaded = (*buf)[:batchSize]
 	}
-	batch := pool.batch()
-	defer pool.batches.Put(batch)
-	l.socket.batch = batch
-	defer func() { l.socket.batch = nil }()
-
-	if err := l.flush(); err != nil {
-		return err
-	}
-	if err := chunk.Write(l.stream, loaded); err != nil {
-		return err
-	}
-	return l.socket.send(*batch, message.Chunk{})
+	return l.socket.Gather(func() error {
+		if err := l.flush(); err != nil {
+			return err
+		}
+		return chunk.Write(l.stream, loaded)
+	})
 }
 
 func (l *lane) flushIfFull() error {

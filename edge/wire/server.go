@@ -21,6 +21,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/socket"
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
@@ -43,7 +44,7 @@ type Server struct {
 	limits  Limits
 	log     *slog.Logger
 	buffers buffers
-	splicer splicer
+	splicer socket.Splicer
 
 	closing     chan struct{} // closed once no more requests are wanted
 	stopPatrol  context.CancelFunc
@@ -119,7 +120,7 @@ func (s *Server) Close() {
 		c.abort()
 	}
 	s.running.Wait()
-	s.splicer.close()
+	s.splicer.Close()
 	s.stopPatrol()
 	<-s.patrolEnded
 }

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/cluster/link"
+	"github.com/ringcdn/ringcdn/internal/socket"
 )
 
 // The protocols of the peer port, by ALPN.
@@ -74,8 +75,18 @@ func (c *Client) dial(ctx context.Context, addr netip.Addr, protocol string) (ne
 	if addr == c.own {
 		addr = c.local
 	}
-	dialer := tls.Dialer{NetDialer: &net.Dialer{Timeout: dialTimeout}, Config: c.keys.Load().tlsConfig(protocol)}
-	return dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(addr, c.port).String())
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	raw, err := new(net.Dialer).DialContext(ctx, "tcp", netip.AddrPortFrom(addr, c.port).String())
+	if err != nil {
+		return nil, err
+	}
+	conn := tls.Client(socket.Wrap(raw), c.keys.Load().tlsConfig(protocol))
+	if err := conn.HandshakeContext(ctx); err != nil {
+		_ = raw.Close() // the handshake's error says more
+		return nil, err
+	}
+	return conn, nil
 }
 
 // refusedKey reports whether the other end broke off a handshake over our

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/cluster/link"
+	"github.com/ringcdn/ringcdn/internal/socket"
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
@@ -111,7 +112,7 @@ func (s *server) handshake(raw net.Conn) (*tls.Conn, error) {
 	c := s.cluster
 	ctx, cancel := context.WithTimeout(c.ctx, handshakeTimeout)
 	defer cancel()
-	conn := tls.Server(raw, c.client.keys.Load().tlsConfig(linkProtocol, controlProtocol))
+	conn := tls.Server(socket.Wrap(raw), c.client.keys.Load().tlsConfig(linkProtocol, controlProtocol))
 	err := conn.HandshakeContext(ctx)
 
 	s.mu.Lock()

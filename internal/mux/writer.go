@@ -7,6 +7,8 @@ import (
 	"runtime"
 	"sync"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/socket"
 )
 
 const (
@@ -17,6 +19,8 @@ const (
 	// maxBacklog is how much may wait before Pace stops the read loop. It is
 	// above batchSize so that downloads alone never stop it.
 	maxBacklog = 2 * batchSize
+
+	maxRecord = 16 << 10 // of TLS
 
 	// maxPooledBatch keeps a rare huge batch from staying in memory.
 	maxPooledBatch = 4 * maxBacklog
@@ -32,6 +36,7 @@ var batches = sync.Pool{New: func() any { return new([]byte) }}
 // It has no goroutine while there is nothing to write.
 type Writer struct {
 	conn    net.Conn
+	raw     net.Conn // what is under conn, if that is TLS
 	timeout time.Duration
 	workers *Workers
 	drainer func()    // w.drain, bound once
@@ -52,7 +57,10 @@ type Writer struct {
 // write, unless that is 0. Its streams may send credit bytes in all until
 // [Writer.Grant].
 func NewWriter(conn net.Conn, timeout time.Duration, credit int64, workers *Workers) *Writer {
-	w := &Writer{conn: conn, timeout: timeout, credit: credit, workers: workers}
+	w := &Writer{conn: conn, raw: conn, timeout: timeout, credit: credit, workers: workers}
+	if secure, ok := conn.(*tls.Conn); ok {
+		w.raw = secure.NetConn()
+	}
 	w.progress.L, w.drainer = &w.mu, w.drain
 	return w
 }
@@ -145,7 +153,7 @@ func (w *Writer) writeBatch() {
 	}
 	w.mu.Unlock()
 
-	if _, err := w.conn.Write(*batch); err != nil {
+	if err := w.write(*batch); err != nil {
 		w.Abort(err)
 	}
 	if *batch = (*batch)[:0]; cap(*batch) <= maxPooledBatch {
@@ -153,6 +161,17 @@ func (w *Writer) writeBatch() {
 	}
 	w.mu.Lock()
 	w.progress.Broadcast()
+}
+
+func (w *Writer) write(frames []byte) error {
+	write := func() error {
+		_, err := w.conn.Write(frames)
+		return err
+	}
+	if s, ok := w.raw.(*socket.Conn); ok && len(frames) > maxRecord {
+		return s.Gather(write)
+	}
+	return write()
 }
 
 // Pace is for a server's read loop to call before each frame. It flushes
@@ -200,10 +219,6 @@ func (w *Writer) Abort(cause error) {
 // or Abort was given.
 func (w *Writer) Close(cause error) error {
 	w.Abort(cause)
-	conn := w.conn
-	if secure, ok := conn.(*tls.Conn); ok {
-		conn = secure.NetConn() // TLS would wait to send its alert
-	}
-	_ = conn.Close() // there is nothing left to lose
+	_ = w.raw.Close() // TLS would wait to send its alert
 	return w.err
 }

@@ -1,4 +1,4 @@
-package wire
+package socket
 
 import (
 	"syscall"
@@ -12,7 +12,8 @@ import (
 // The calls on sockets never block, so they go round the scheduler, which
 // would wake its monitor for them and give their CPU to another thread.
 
-const canSendFile = true
+// CanSendFile says whether [Conn.Send] takes a chunk with a File.
+const CanSendFile = true
 
 func result(n, _ uintptr, errno syscall.Errno) (int, error) {
 	if errno != 0 {

@@ -1,4 +1,4 @@
-package wire
+package socket
 
 import (
 	"errors"
@@ -15,10 +15,10 @@ const (
 	pipeSize = 512 << 10
 )
 
-// splicer sends the mapped pages of a memory file without a copy, as sendfile
+// Splicer sends the mapped pages of a memory file without a copy, as sendfile
 // does. But sendfile looks up each page in the file, and a memory file's pages
 // are small; finding them through the mapping saves a fifth of the CPU.
-type splicer struct {
+type Splicer struct {
 	mu   sync.Mutex
 	free []*pipe
 	made int // tried, to be exact: a system that refuses is not asked for ever
@@ -29,7 +29,7 @@ type pipe struct{ out, in, null int }
 
 // send sends the start of mapped, whose pages must never be written again. If
 // ok is false it did nothing, and sendfile must do the work.
-func (s *splicer) send(fd int, mapped []byte) (n int, ok bool, err error) {
+func (s *Splicer) send(fd int, mapped []byte) (n int, ok bool, err error) {
 	p := s.take()
 	if p == nil {
 		return 0, false, nil
@@ -59,7 +59,7 @@ func splice(from, to, size int) (int, error) {
 	return result(syscall.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(size), unix.SPLICE_F_NONBLOCK))
 }
 
-func (s *splicer) take() *pipe {
+func (s *Splicer) take() *pipe {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if last := len(s.free) - 1; last >= 0 {
@@ -95,8 +95,8 @@ func (p *pipe) close() {
 	}
 }
 
-// close must follow the last send.
-func (s *splicer) close() {
+// Close must follow the last send.
+func (s *Splicer) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, p := range s.free {

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package wire
+package socket
 
 import (
 	"errors"
@@ -9,7 +9,8 @@ import (
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
-const canSendFile = false
+// CanSendFile says whether [Conn.Send] takes a chunk with a File.
+const CanSendFile = false
 
 func sysRead(fd int, p []byte) (int, error) {
 	return syscall.Read(fd, p)
@@ -27,10 +28,11 @@ func sysSendFile(int, message.Chunk) (int, error) {
 	return 0, errors.ErrUnsupported
 }
 
-type splicer struct{}
+// Splicer has no work on this system.
+type Splicer struct{}
 
-func (*splicer) send(int, []byte) (n int, ok bool, err error) { return 0, false, nil }
-func (*splicer) close()                                       {}
+func (*Splicer) send(int, []byte) (n int, ok bool, err error) { return 0, false, nil }
+func (*Splicer) Close()                                       {}
 
 func sysHungUp(fd int) bool {
 	n, _, err := syscall.Recvfrom(fd, make([]byte, 1), syscall.MSG_PEEK)

@@ -1,6 +1,6 @@
 //go:build race
 
-package wire
+package socket
 
 // raceDetector makes reads and writes use the calls that the detector knows,
 // from which it learns that a response follows its request.
