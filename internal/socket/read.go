@@ -1,0 +1,98 @@
+package socket
+
+import (
+	"io"
+	"net"
+	"syscall"
+)
+
+// input is a Read under way.
+type input struct {
+	buf []byte
+	ask func() error // what Ask has yet to call
+	n   int
+	err error
+}
+
+// ErrDrained is what Read returns inside Poll in place of waiting. Being
+// temporary, it does not spoil a TLS connection.
+var ErrDrained error = syscall.EAGAIN
+
+// Poll calls step now, and again whenever input arrives, until it returns
+// true. Step may return false only once Read has returned ErrDrained.
+func (s *Conn) Poll(step func() (done bool)) error {
+	defer func() { s.polled = -1 }()
+	return s.raw.Read(func(fd uintptr) bool {
+		s.polled, s.drained = int(fd), false
+		return step()
+	})
+}
+
+func (s *Conn) Read(p []byte) (int, error) {
+	if len(p) == 0 {
+		return 0, nil
+	}
+	if s.polled < 0 {
+		s.in = input{buf: p}
+		if err := s.raw.Read(s.tryRead); err != nil {
+			return 0, err
+		}
+		s.in.buf = nil
+		return s.in.n, s.in.err
+	}
+	if s.drained {
+		return 0, ErrDrained
+	}
+	n, err := readOnce(s.polled, p)
+	s.drained = n < len(p)
+	return n, err
+}
+
+func (s *Conn) readReady(fd uintptr) bool {
+	s.in.n, s.in.err = readOnce(int(fd), s.in.buf)
+	return s.in.err != ErrDrained
+}
+
+// Ask calls send, and if that succeeds waits for input, an error or the read
+// deadline, which it leaves to the next Read. That Read then need not try twice.
+func (s *Conn) Ask(send func() error) error {
+	s.in = input{ask: send}
+	_ = s.raw.Read(s.tryAsk) // the next Read meets the same error
+	if s.in.ask != nil {
+		return send()
+	}
+	return s.in.err
+}
+
+// askReady sends from inside the wait, so that no answer can slip in before it.
+func (s *Conn) askReady(uintptr) bool {
+	send := s.in.ask
+	if send == nil {
+		return true
+	}
+	s.in = input{err: send()}
+	return s.in.err != nil
+}
+
+// Quiet reports whether the connection is open with nothing to read. If not,
+// it may have lost a byte.
+func (s *Conn) Quiet() bool {
+	s.in = input{buf: s.probe[:]}
+	return s.raw.Control(s.tryProbe) == nil && s.in.err == ErrDrained
+}
+
+func readOnce(fd int, p []byte) (int, error) {
+	for {
+		switch n, err := sysRead(fd, p); {
+		case err == syscall.EINTR:
+		case err == syscall.EAGAIN:
+			return 0, ErrDrained
+		case err != nil:
+			return 0, &net.OpError{Op: "read", Net: "tcp", Err: err}
+		case n == 0:
+			return 0, io.EOF
+		default:
+			return n, nil
+		}
+	}
+}

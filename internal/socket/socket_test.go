@@ -1,0 +1,122 @@
+package socket
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"math/rand/v2"
+	"net"
+	"os"
+	"path/filepath"
+	"testing"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// pair returns the two ends of a connection.
+func pair(t *testing.T, splicer *Splicer) (*Conn, net.Conn) {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	check(t, err)
+	defer func() { _ = l.Close() }()
+	far, err := net.Dial("tcp", l.Addr().String())
+	check(t, err)
+	tcp, err := l.Accept()
+	check(t, err)
+	near := new(Conn)
+	check(t, near.Init(tcp.(*net.TCPConn), splicer))
+	for _, end := range []net.Conn{near, far} {
+		check(t, end.SetDeadline(time.Now().Add(20*time.Second)))
+		t.Cleanup(func() { _ = end.Close() })
+	}
+	return near, far
+}
+
+func noise(size int) []byte {
+	data := make([]byte, size)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(data)
+	return data
+}
+
+// A socket that is full takes only part of the splicer's pipe. The rest must
+// not reach the pipe's next user.
+func TestFullSocketsGetOnlyTheirOwnBytes(t *testing.T) {
+	data := noise(3 << 20)
+	path := filepath.Join(t.TempDir(), "body")
+	check(t, os.WriteFile(path, data, 0o600))
+	file, err := os.Open(path)
+	check(t, err)
+	defer func() { _ = file.Close() }()
+	var splicer Splicer
+	defer splicer.Close()
+
+	var fars []net.Conn
+	for i := range 3 {
+		near, far := pair(t, &splicer)
+		check(t, near.tcp.SetWriteBuffer(64<<10))
+		go func() {
+			_ = near.Send([]byte("head"), message.Chunk{Data: data, File: file}.Slice(i, len(data)))
+			_ = near.Close()
+		}()
+		for near.Waits()%2 == 0 {
+			time.Sleep(time.Millisecond)
+		}
+		fars = append(fars, far)
+	}
+	for i, far := range fars {
+		got, err := io.ReadAll(far)
+		check(t, err)
+		if !bytes.Equal(got, append([]byte("head"), data[i:]...)) {
+			t.Errorf("connection %d got %d bytes that are not its own", i, len(got))
+		}
+	}
+}
+
+func TestWritesThatStopShortSayHowFarTheyGot(t *testing.T) {
+	near, far := pair(t, nil)
+	check(t, near.tcp.SetWriteBuffer(64<<10))
+	data := noise(16 << 20)
+	now, err := near.WriteNow(data)
+	check(t, err)
+	check(t, near.SetWriteDeadline(time.Now().Add(50*time.Millisecond)))
+	later, err := near.Write(data[now:])
+	if !errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Fatalf("Write to a full socket = %v, want a timeout", err)
+	}
+	check(t, near.Close())
+	got, err := io.ReadAll(far)
+	check(t, err)
+	if now == 0 || !bytes.Equal(got, data[:now+later]) {
+		t.Errorf("%d bytes arrived, after writes of %d and %d", len(got), now, later)
+	}
+}
+
+func TestAskSendsOnceAndLeavesTheAnswer(t *testing.T) {
+	near, far := pair(t, nil)
+	go func() { _, _ = io.Copy(far, far) }()
+	for _, deadline := range []time.Duration{time.Minute, -time.Minute} {
+		if !near.Quiet() {
+			t.Fatal("an idle connection is not quiet")
+		}
+		check(t, near.SetReadDeadline(time.Now().Add(deadline)))
+		check(t, near.Ask(func() error {
+			_, err := io.WriteString(near, "x")
+			return err
+		}))
+		check(t, near.SetReadDeadline(time.Now().Add(time.Minute)))
+		got := make([]byte, 2)
+		if n, err := near.Read(got); string(got[:n]) != "x" {
+			t.Fatalf("answer = %q, %v", got[:n], err)
+		}
+	}
+	if err := near.Ask(func() error { return io.ErrShortWrite }); err != io.ErrShortWrite {
+		t.Errorf("Ask = %v, want the error of its send", err)
+	}
+}

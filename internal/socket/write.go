@@ -1,0 +1,137 @@
+package socket
+
+import (
+	"io"
+	"os"
+	"sync"
+	"syscall"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// output is a write under way: head, then body.
+type output struct {
+	head    []byte
+	body    message.Chunk
+	hasty   bool // it stops where it would wait
+	blocked bool
+	err     error
+}
+
+// gatherSize is how much Gather hands to the kernel at a time.
+const gatherSize = 128 << 10
+
+var batches = sync.Pool{New: func() any { return new(make([]byte, 0, gatherSize)) }}
+
+func (s *Conn) Write(p []byte) (int, error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	var err error
+	switch {
+	case s.batch == nil:
+		return s.send(output{head: p})
+	case len(*s.batch)+len(p) <= cap(*s.batch):
+		*s.batch = append(*s.batch, p...)
+	default:
+		err = s.Send(*s.batch, message.Bytes(p))
+		*s.batch = (*s.batch)[:0]
+	}
+	if err != nil {
+		return 0, err
+	}
+	return len(p), nil
+}
+
+// WriteNow writes what the kernel takes without a wait, and so needs no deadline.
+func (s *Conn) WriteNow(p []byte) (int, error) {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	return s.send(output{head: p, hasty: true})
+}
+
+// Gather joins the writes made during write, since TLS makes one for each record.
+func (s *Conn) Gather(write func() error) (err error) {
+	batch := batches.Get().(*[]byte)
+	defer batches.Put(batch)
+	s.writing.Lock()
+	*batch, s.batch = (*batch)[:0], batch
+	s.writing.Unlock()
+	defer func() {
+		s.writing.Lock()
+		defer s.writing.Unlock()
+		if s.batch = nil; err == nil {
+			err = s.Send(*batch, message.Chunk{})
+		}
+	}()
+	return write()
+}
+
+// Waits changes whenever a write starts or stops waiting for the other side,
+// and is odd while one does.
+func (s *Conn) Waits() uint64 { return s.waits.Load() }
+
+// Send writes head and then body, from its file if it has one.
+func (s *Conn) Send(head []byte, body message.Chunk) error {
+	_, err := s.send(output{head: head, body: body})
+	return err
+}
+
+// send returns how much of the head was written.
+func (s *Conn) send(out output) (int, error) {
+	s.out = out
+	err := s.raw.Write(s.tryWrite)
+	if s.out.blocked {
+		s.waits.Add(1)
+	}
+	if err == nil {
+		err = s.out.err
+	}
+	n := len(out.head) - len(s.out.head)
+	s.out = output{}
+	return n, err
+}
+
+func (s *Conn) writeReady(fd uintptr) bool {
+	out := &s.out
+	for len(out.head)+out.body.Size > 0 {
+		n, err := out.writeOnce(int(fd), s.splicer)
+		switch {
+		case err == syscall.EINTR:
+		case err == syscall.EAGAIN && out.hasty:
+			return true
+		case err == syscall.EAGAIN:
+			if out.blocked {
+				s.waits.Add(1)
+			}
+			s.waits.Add(1)
+			out.blocked = true
+			return false
+		case err != nil:
+			out.err = os.NewSyscallError("write", err)
+			return true
+		case n == 0:
+			out.err = io.ErrUnexpectedEOF // the file is shorter than its chunk
+			return true
+		default:
+			ofHead := min(n, len(out.head))
+			out.head, out.body = out.head[ofHead:], out.body.Slice(n-ofHead, out.body.Size)
+		}
+	}
+	return true
+}
+
+func (o *output) writeOnce(fd int, splicer *Splicer) (int, error) {
+	switch {
+	case len(o.head) > 0 && o.body.Size > 0 && o.body.File == nil:
+		return sysWriteTwo(fd, o.head, o.body.Data)
+	case len(o.head) > 0:
+		return sysWrite(fd, o.head)
+	case o.body.File == nil:
+		return sysWrite(fd, o.body.Data)
+	case o.body.Data != nil && !o.blocked: // a full socket would waste most of the splicer's work
+		if n, ok, err := splicer.send(fd, o.body.Data); ok {
+			return n, err
+		}
+	}
+	return sysSendFile(fd, o.body)
+}
