@@ -56,10 +56,10 @@ func delegationProbes(cfg *config.Config, resolver netip.AddrPort) []probe {
 		host := site + "." + cfg.Zone
 		probes = append(probes, probe{host, func(ctx context.Context) (string, error) {
 			addrs, err := checker.Resolve(ctx, host)
-			if err != nil {
-				return "", fmt.Errorf("%w; it needs the delegation and an edge, and may remember an earlier failure for some minutes", err)
+			if errors.Is(err, delegation.ErrNoAddress) {
+				err = fmt.Errorf("%w; it needs the delegation and an edge, and may remember an earlier failure for some minutes", err)
 			}
-			return "resolves to " + join(addrs, ", "), nil
+			return "resolves to " + join(addrs, ", "), err
 		}})
 	}
 	return probes

@@ -26,6 +26,9 @@ const (
 	recordTTL    = 3600
 )
 
+// ErrNoAddress means that a resolver answered, but with no address.
+var ErrNoAddress = errors.New("no address")
+
 // Zone is a zone and its name servers. Names are in lower case, with no final dot.
 type Zone struct {
 	Name    string
@@ -198,7 +201,7 @@ func (c Checker) Resolve(ctx context.Context, host string) ([]netip.Addr, error)
 		}
 	}
 	if addrs == nil {
-		return nil, fmt.Errorf("the resolver %s finds no address for %s (%s)", c.Resolver, plain(host), dns.RcodeToString[rcode])
+		return nil, fmt.Errorf("the resolver %s finds %w for %s (%s)", c.Resolver, ErrNoAddress, plain(host), dns.RcodeToString[rcode])
 	}
 	return addrs, nil
 }
