@@ -163,8 +163,11 @@ func TestDeadRegionsClientsGoToItsFallbackAndBack(t *testing.T) {
 
 func TestJoinsAndDrainsKeepEveryRegionWarm(t *testing.T) {
 	t.Parallel()
-	changeBothRegions(startCDN(t, 4, withRegions(2)))
+	changeBothRegions(startCDN(t, 4, withRegions(2), withConfig(briefTTL)))
 }
+
+// briefTTL shortens drains, which wait for it.
+const briefTTL = "dns: {ttl: 1s}"
 
 // changeBothRegions adds an edge to each region and drains another, and checks
 // that neither the origin nor, for r2's objects, the shield is asked again.
