@@ -3,6 +3,7 @@ package testbed_test
 import (
 	"net/http"
 	"os"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -119,5 +120,22 @@ func TestMirrorExample(t *testing.T) {
 	cdn.origin.serveBody(index, []byte("new"), cacheForAnHour, `ETag: "2"`)
 	if got := cdn.get(index).body; got != "new" {
 		t.Errorf("after the mirror's update, the index is the %s one", got)
+	}
+}
+
+func TestExampleAlertsUseMetricsThatExist(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 1, withTLS())
+	metrics := cdn.askAdmin("e1", "/metrics").body + cdn.askAdmin("ns1", "/metrics").body
+	alerts, err := os.ReadFile("../docs/examples/alerts.yml")
+	must(t, err)
+	names := regexp.MustCompile(`ringcdn_\w+`).FindAllString(string(alerts), -1)
+	if len(names) == 0 {
+		t.Fatal("the alerts name no metric")
+	}
+	for _, name := range names {
+		if !strings.Contains(metrics, "# TYPE "+name+" ") {
+			t.Errorf("no member has the metric %s", name)
+		}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -207,11 +208,16 @@ func (c *testCDN) halfSent(target string, body []byte) (finish chan<- struct{}) 
 	return finished
 }
 
+func (c *testCDN) askAdmin(name, path string) response {
+	c.t.Helper()
+	req, err := http.NewRequest(http.MethodGet, "http://"+c.member(name).AdminAddr().String()+path, nil)
+	must(c.t, err)
+	return c.do(req)
+}
+
 func (c *testCDN) healthOf(name string) string {
 	c.t.Helper()
-	req, err := http.NewRequest(http.MethodGet, "http://"+c.member(name).AdminAddr().String()+"/healthz", nil)
-	must(c.t, err)
-	resp := c.do(req)
+	resp := c.askAdmin(name, "/healthz")
 	return fmt.Sprint(resp.StatusCode, " ", strings.TrimSpace(resp.body))
 }
 
@@ -246,11 +252,20 @@ func TestStoppingEdgeFinishesItsTransfers(t *testing.T) {
 	}
 }
 
-func TestSIGINTSkipsTheTTLAndShutdownTimeoutCutsATransfer(t *testing.T) {
+func TestSIGINTEndsTheWaitForDNSAndShutdownTimeoutCutsATransfer(t *testing.T) {
 	t.Parallel()
-	cdn := startCDN(t, 1, withDNSTTL(time.Hour), withConfig("shutdown_timeout: 100ms"))
+	cdn := startCDN(t, 1, withDNSTTL(time.Hour))
+	cdn.reconfigure(withDNSTTL(0), withConfig("shutdown_timeout: 100ms"))
 	cdn.halfSent("/endless", randomBytes("endless", 1<<20))
 	download := cdn.open(cdn.request(http.MethodGet, "e1", "/endless", nil))
+	go func() { _ = cdn.member("e1").Shutdown(t.Context()) }()
+	await(t, "e1 to wait for the answers of before the reload", func() bool {
+		return regexp.MustCompile(`wait=(1h|5\dm)`).MatchString(cdn.member("e1").Log())
+	})
+	if got := cdn.get("/a").body; got != bodyOf("/a") {
+		t.Errorf("while it waits, e1 serves %q", got)
+	}
+
 	cdn.stop("e1")
 	if _, err := io.ReadAll(download.Body); err == nil {
 		t.Error("a cut body looked complete")
@@ -259,4 +274,5 @@ func TestSIGINTSkipsTheTTLAndShutdownTimeoutCutsATransfer(t *testing.T) {
 	if got := cdn.status().Troubles(); !slices.Contains(got, "no edge is up; start one with ringcdn edge") {
 		t.Errorf("troubles = %q, want one for the lack of edges", got)
 	}
+	wantMatch(t, "the front end's /healthz", cdn.healthOf("ns1"), "^503 .*no edge is up")
 }

@@ -127,14 +127,15 @@ func TestBadConfigIsRefusedAndTheOldOneStays(t *testing.T) {
 	cdn.awaitNoTrouble()
 }
 
-func TestReloadCanTurnHTTPSOn(t *testing.T) {
+func TestReloadCanTurnHTTPSOnAndOff(t *testing.T) {
 	t.Parallel()
 	cdn := startCDN(t, 1, withTLS())
 	cdn.stop("e1")
 	withCertificate, err := os.ReadFile(cdn.ConfigPath())
 	must(t, err)
 	before, after, _ := strings.Cut(string(withCertificate), "\ntls:")
-	must(t, os.WriteFile(cdn.ConfigPath(), []byte(before+"\n#"+after), 0o600))
+	without := []byte(before + "\n#" + after)
+	must(t, os.WriteFile(cdn.ConfigPath(), without, 0o600))
 	cdn.start("e1")
 	if _, err := cdn.try(cdn.request(http.MethodGet, "e1", "/a", nil)); err == nil {
 		t.Fatal("the HTTPS port is open without tls")
@@ -143,6 +144,25 @@ func TestReloadCanTurnHTTPSOn(t *testing.T) {
 	cdn.reconfigure()
 	if got := cdn.get("/a").body; got != bodyOf("/a") {
 		t.Errorf("over HTTPS, the body is %q", got)
+	}
+
+	must(t, os.WriteFile(cdn.ConfigPath(), without, 0o600))
+	must(t, cdn.member("e1").Reload())
+	if _, err := cdn.over("https", cdn.newTransport()).try(cdn.request(http.MethodGet, "e1", "/a", nil)); err == nil {
+		t.Error("the certificate is still in use without tls")
+	}
+}
+
+func TestReloadCanAddRegionsRoundRunningEdges(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 2)
+	targets := numberedTargets("/warm/", 20)
+	cdn.fetchEach(targets)
+	cdn.reconfigure(withConfig("regions: {eu: {default: true}, us: {networks: 198.18.1.0/24}}"))
+	cdn.settle()
+	cdn.fetchEach(targets)
+	if e1, fetches := cdn.statusOf("e1"), cdn.origin.allFetches(); e1.Region != "eu" || e1.Share == 0 || fetches != len(targets) {
+		t.Errorf("e1 has %v of region %q, after %d fetches of %d objects", e1.Share, e1.Region, fetches, len(targets))
 	}
 }
 

@@ -86,18 +86,20 @@ func (n *Node) leaveRing() {
 	if n.cluster == nil || n.edge == nil {
 		return
 	}
-	state, ttl := cluster.Stopping, n.config.Load().DNS.TTL
+	state := cluster.Stopping
 	timeout, draining := n.life.drain.commit()
 	if draining {
 		state = cluster.Draining
 	}
 	n.update(func(self *cluster.Member) { self.State = state })
-	forgotten := time.Now().Add(ttl)
+	n.reloading.Lock()
+	expiry := n.answersExpire()
+	n.reloading.Unlock()
 	if draining {
 		n.handOver(timeout)
 	}
 	if n.life.patient.Err() == nil {
-		wait := max(time.Until(forgotten), 0) + lastClients
+		wait := max(time.Until(expiry), 0) + lastClients
 		n.log.Info("out of DNS; serving until cached answers have expired", "wait", wait.Round(time.Second/10))
 		pause(n.life.patient, wait)
 	}

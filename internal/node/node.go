@@ -13,6 +13,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/ringcdn/ringcdn/dnsfront"
 	"github.com/ringcdn/ringcdn/edge"
@@ -49,10 +50,11 @@ type Node struct {
 	peers     peerTransfers
 	edgeReady chan struct{} // closed once the edge has its sites
 
-	reloading sync.Mutex // guards https too
-	https     []string   // the addresses at which HTTPS is open
-	config    atomic.Pointer[config.Config]
-	refusal   atomic.Pointer[string] // why the last reload failed, or nil
+	reloading  sync.Mutex // guards https and oldAnswers too
+	oldAnswers time.Time  // when DNS answers from before the last reload have all expired
+	https      []string   // the addresses at which HTTPS is open
+	config     atomic.Pointer[config.Config]
+	refusal    atomic.Pointer[string] // why the last reload failed, or nil
 
 	viewing sync.Mutex
 	view    atomic.Pointer[view]

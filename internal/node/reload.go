@@ -2,6 +2,7 @@ package node
 
 import (
 	"errors"
+	"time"
 
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
@@ -59,12 +60,19 @@ func (n *Node) reload() error {
 	if n.front != nil {
 		n.front.SetZone(compiled.Zone)
 	}
+	n.oldAnswers = n.answersExpire()
 	n.config.Store(c)
 	n.refreshView()
 	n.cluster.SetJoin(c.Join)
 	err = errors.Join(n.certs.Configure(compiled.Certs), n.cluster.SetSecrets(compiled.Secrets)) // Compile has checked both
 	n.update(func(self *cluster.Member) { self.Config = c.Hash })
 	return err
+}
+
+// answersExpire is when the DNS answers given so far will all have expired,
+// even if a reload has since shortened the TTL. The caller holds n.reloading.
+func (n *Node) answersExpire() time.Time {
+	return time.Now().Add(max(n.config.Load().DNS.TTL, time.Until(n.oldAnswers)))
 }
 
 // reopenAccessLog lets the log be rotated while the config is broken.
