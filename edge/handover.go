@@ -10,7 +10,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,14 +18,8 @@ import (
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
-const (
-	// holderWait is how long a miss waits for previous holders. The origin
-	// can answer too, so a frozen one is not worth the link's full patience.
-	holderWait = 750 * time.Millisecond
-
-	// maxPulls is how many objects a draining edge hands over at once.
-	maxPulls = 32
-)
+// maxPulls is how many objects a draining edge hands over at once.
+const maxPulls = 32
 
 // askHolders asks the edges that may hold an object, all at once, and takes
 // the first copy.
@@ -34,7 +27,7 @@ func (e *Edge) askHolders(ctx context.Context, holders []string, req message.Req
 	if len(holders) == 0 {
 		return false
 	}
-	ctx, cancel := context.WithTimeout(ctx, holderWait)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	var found atomic.Bool
 	var asking sync.WaitGroup

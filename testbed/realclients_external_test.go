@@ -3,11 +3,9 @@
 package testbed_test
 
 import (
-	"bytes"
 	"fmt"
 	"net/http"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
@@ -15,19 +13,6 @@ import (
 	"github.com/ringcdn/ringcdn/origin"
 	"github.com/ringcdn/ringcdn/testbed"
 )
-
-// shell runs a script in dir, and returns its standard output.
-func shell(t *testing.T, dir, script string) string {
-	t.Helper()
-	var stderr bytes.Buffer
-	cmd := exec.CommandContext(patiently(t), "bash", "-euo", "pipefail", "-c", script)
-	cmd.Dir, cmd.Stderr = dir, &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("%s\n%v\n%s%s", script, err, out, &stderr)
-	}
-	return string(out)
-}
 
 // serveFolder starts three edges for any host name, in front of a new folder.
 func serveFolder(t *testing.T) (cdn *testCDN, dir string) {
@@ -63,7 +48,7 @@ func TestChromiumLogsInAndKeepsItsPageToItself(t *testing.T) {
 			flags += " --no-sandbox"
 		}
 		user := fmt.Sprint("user", i)
-		page := shell(t, t.TempDir(), "chromium --headless --disable-gpu --no-first-run --disable-background-networking "+
+		page := runScript(t, t.TempDir(), "chromium --headless --disable-gpu --no-first-run --disable-background-networking "+
 			"--disable-component-update --disable-sync --user-data-dir=profile --virtual-time-budget=5000 --dump-dom "+
 			flags+" 'http://"+testbed.Host+"/login#"+user+"'")
 		if !strings.Contains(page, "account of "+user) || !strings.Contains(page, "script ran") {
@@ -82,12 +67,12 @@ func TestFFmpegPlaysAndSeeks(t *testing.T) {
 	t.Parallel()
 	cdn, dir := serveFolder(t)
 	// Noise does not compress, so the file spans several blocks. Its index is at its end.
-	shell(t, dir, `ffmpeg -v error -f lavfi -i testsrc=d=12:s=320x240:r=10,noise=alls=60:allf=t -c:v libx264 -preset ultrafast -qp 20 -g 10 -pix_fmt yuv420p a.mp4
+	runScript(t, dir, `ffmpeg -v error -f lavfi -i testsrc=d=12:s=320x240:r=10,noise=alls=60:allf=t -c:v libx264 -preset ultrafast -qp 20 -g 10 -pix_fmt yuv420p a.mp4
 		ffmpeg -v error -i a.mp4 -c copy -hls_time 2 -hls_list_size 0 a.m3u8`)
 	for _, file := range []string{"a.mp4", "a.m3u8"} {
 		for _, seek := range []string{"-ss 9", ""} {
 			play := func(source string) string {
-				return shell(t, dir, "ffmpeg -v error -xerror "+seek+" -i "+source+" -f md5 -")
+				return runScript(t, dir, "ffmpeg -v error -xerror "+seek+" -i "+source+" -f md5 -")
 			}
 			want := play(file)
 			for _, edge := range cdn.Edges() {
@@ -108,13 +93,13 @@ func TestAptInstallsFromAMirror(t *testing.T) {
 	t.Parallel()
 	cdn, dir := serveFolder(t)
 	const file = "sample_1.0+b1~x_all.deb" // apt escapes both signs
-	shell(t, dir, `mkdir -p pkg/DEBIAN pkg/opt; head -c 3000000 /dev/urandom >pkg/opt/data
+	runScript(t, dir, `mkdir -p pkg/DEBIAN pkg/opt; head -c 3000000 /dev/urandom >pkg/opt/data
 		printf 'Package: sample\nVersion: 1.0+b1~x\nArchitecture: all\nMaintainer: ringcdn\nDescription: sample\n' >pkg/DEBIAN/control
 		dpkg-deb -Znone --root-owner-group -b pkg `+file+`
 		apt-ftparchive packages . >Packages; gzip -k Packages; release=$(apt-ftparchive release .); echo "$release" >Release`)
 	for _, edge := range cdn.Edges() {
 		// apt and dpkg get a root folder of their own, and leave the machine alone.
-		shell(t, t.TempDir(), fmt.Sprintf(`mkdir -p etc/apt/{apt.conf.d,preferences.d,sources.list.d} var/{lib/dpkg,log/apt,cache/apt,lib/apt}
+		runScript(t, t.TempDir(), fmt.Sprintf(`mkdir -p etc/apt/{apt.conf.d,preferences.d,sources.list.d} var/{lib/dpkg,log/apt,cache/apt,lib/apt}
 			touch var/lib/dpkg/status
 			echo 'deb [trusted=yes] http://%s/ ./' >etc/apt/sources.list
 			echo "Dir \"$PWD\"; APT::Sandbox::User \"$(id -un)\"; Acquire::http::Proxy \"DIRECT\";
