@@ -35,7 +35,7 @@ func TestDefaultsSuitAStubResolverIPv6AndNAT(t *testing.T) {
 			add chain ip nat out { type nat hook postrouting priority 100; }
 			add rule ip nat in iifname br0 ip daddr `+mapped+` dnat to `+private+`
 			add rule ip nat out ip saddr `+private+` snat to `+mapped+`'`)
-	shell(t, n.dir, "ip -n "+n.prefix+first+" addr add 2001:db8::1/64 dev eth0 nodad; ip -n "+n.prefix+worldAddr+" addr add 2001:db8::100/64 dev br0 nodad")
+	runScript(t, n.dir, "ip -n "+n.prefix+first+" addr add 2001:db8::1/64 dev eth0 nodad; ip -n "+n.prefix+worldAddr+" addr add 2001:db8::100/64 dev br0 nodad")
 	n.write("ringcdn.yaml", realHostConfig)
 	n.write("secret", strings.Repeat("secret ", 5))
 	n.write(worldAddr+"/www/index.html", "home\n")
