@@ -31,6 +31,8 @@ func allRows() []row {
 		startupRows(),
 		throughputRows(),
 		scalingRows(),
+		memoryRows(),
+		storageRows(),
 		reportRows(),
 		dnsRows(),
 		purgeRows(),

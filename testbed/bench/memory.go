@@ -1,0 +1,147 @@
+package main
+
+import (
+	"bufio"
+	"cmp"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
+
+	"github.com/ringcdn/ringcdn/testbed"
+)
+
+const mebibyte = 1 << 20
+
+func memoryRows() []row {
+	crawl := func(size, bytes int) workload { return workload{size: size, objects: bytes / size} }
+	return []row{
+		{"memory-crawl", "peak memory through crawls of ten times a 64 MiB cache",
+			withinBound(64*mebibyte, fetchInTurn(crawl(8<<10, 640*mebibyte), crawl(medium, 640*mebibyte), crawl(large, 640*mebibyte)))},
+		{"memory-tiny", "peak memory with a million one-byte objects and a 64 MiB cache",
+			withinBound(64*mebibyte, fetchInTurn(workload{size: 1, objects: 1_000_000}))},
+		{"memory-stalled", "peak memory with a file three times a 64 MiB cache, and twenty stalled readers",
+			withinBound(64*mebibyte, func(a *arena, s server) error { return a.stallReaders(s, 192*mebibyte, 20) })},
+		{"memory-shift", "peak memory as a 256 MiB cache of small objects, some in use, turns to large ones",
+			withinBound(256*mebibyte, shiftSizes)},
+	}
+}
+
+// withinBound makes a row's function that loads an edge, and judges its peak memory.
+func withinBound(memory int64, load func(*arena, server) error) func(*bench) error {
+	return inArena(func(a *arena) error {
+		s, err := a.startEdges("ringcdn", testbed.Options{Config: fmt.Sprintf("cache: {memory: %d}", memory)})
+		if err != nil {
+			return err
+		}
+		return a.judgePeak(s.pids[0], memory, func() error { return load(a, s) })
+	})
+}
+
+func fetchInTurn(loads ...workload) func(*arena, server) error {
+	return func(a *arena, s server) error {
+		for _, w := range loads {
+			if err := a.fetchAll(s, w); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+}
+
+// shiftSizes leaves small objects in use all over the heap, where they keep
+// the pages of their evicted neighbours.
+func shiftSizes(a *arena, s server) error {
+	const objects = 150_000
+	inUse := workload{size: small}
+	for i := 0; i < objects; i += 7 {
+		inUse.names = append(inUse.names, strconv.Itoa(i))
+	}
+	return fetchInTurn(workload{size: small, objects: objects}, inUse, workload{size: large, objects: 200})(a, s)
+}
+
+// stallReaders has readers stop at different points of one object, while
+// another reads all of it.
+func (a *arena) stallReaders(s server, size, readers int) error {
+	w := workload{size: size}
+	var group errgroup.Group
+	for i := range readers {
+		conn, err := a.dial(s, false)
+		if err != nil {
+			return err
+		}
+		a.cleanup(conn.Close)
+		group.Go(func() error {
+			_, err := io.WriteString(conn, w.request(0))
+			if err := cmp.Or(err, conn.SetDeadline(time.Now().Add(startTimeout))); err != nil {
+				return err
+			}
+			resp, err := http.ReadResponse(bufio.NewReader(conn), nil)
+			if err == nil {
+				_, err = io.CopyN(io.Discard, resp.Body, int64(i*size/readers))
+			}
+			return err
+		})
+	}
+	return cmp.Or(group.Wait(), a.fetchAll(s, w))
+}
+
+// judgePeak samples a process's memory while work runs.
+func (b *bench) judgePeak(pid int, memory int64, work func() error) error {
+	done := make(chan error, 1)
+	go func() { done <- work() }()
+	ticker := time.NewTicker(5 * time.Millisecond)
+	defer ticker.Stop()
+	file := memoryFileOf(pid)
+	var peak int64
+	for {
+		select {
+		case <-ticker.C:
+			now, err := resident(pid, file)
+			if err != nil {
+				return cmp.Or(<-done, err)
+			}
+			peak = max(peak, now)
+		case err := <-done:
+			highWater, statusErr := statusBytes("VmHWM", pid) // in case the samples missed it
+			if err := cmp.Or(err, statusErr); err != nil {
+				return err
+			}
+			peak, bound := max(peak, highWater), memory/4*5+64*mebibyte
+			b.judge("peak memory, with the memory file", fmt.Sprint(peak/mebibyte, " MiB"), fmt.Sprint("under ", bound/mebibyte, " MiB"), peak < bound)
+			return nil
+		}
+	}
+}
+
+// memoryFileOf returns a path to the file in which an edge keeps its blocks, or "".
+func memoryFileOf(pid int) string {
+	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
+	for _, file := range files {
+		if target, _ := os.Readlink(file); strings.HasPrefix(target, "/memfd:") {
+			return file
+		}
+	}
+	return ""
+}
+
+// resident is a process's resident memory with all of its memory file, of
+// which VmRSS has only the pages that were read through a mapping.
+func resident(pid int, memoryFile string) (int64, error) {
+	var stat unix.Stat_t
+	if memoryFile != "" {
+		if err := unix.Stat(memoryFile, &stat); err != nil {
+			return 0, err
+		}
+	}
+	heap, heapErr := statusBytes("RssAnon", pid)
+	code, codeErr := statusBytes("RssFile", pid)
+	return heap + code + stat.Blocks*512, cmp.Or(heapErr, codeErr)
+}
