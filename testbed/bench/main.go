@@ -38,6 +38,7 @@ func allRows() []row {
 		purgeRows(),
 		memberRows(),
 		wanRows(),
+		failoverRows(),
 	)
 }
 
