@@ -26,7 +26,7 @@ func failoverRows() []row {
 		{"failover-freeze", "one of four edges gets SIGSTOP under load", func(b *bench) error {
 			return b.loseEdge((*testbed.Member).Freeze)
 		}},
-		{"failover-saturated", "one of four edges shares its core with 1,000 busy TLS connections for 15 s", inArena(saturatedRow)},
+		{"failover-saturated", "one of four edges shares its core with 1,000 busy connections for 15 s", inArena(saturatedRow)},
 		{"hot-url", "one URL of 256 KiB draws all the load on four edges; takes three minutes", hotRow},
 	}
 }
@@ -191,7 +191,7 @@ func (q *quartet) awaitNames(host string, patience time.Duration, wanted func(na
 }
 
 func saturatedRow(a *arena) error {
-	q, err := a.startQuartet(testbed.Options{TLS: true, Customize: func(spec *testbed.Spec) {
+	q, err := a.startQuartet(testbed.Options{Customize: func(spec *testbed.Spec) {
 		if spec.Name == "e2" {
 			spec.Command = pinned(a.cores.server, a.binary)
 		}
@@ -206,7 +206,7 @@ func saturatedRow(a *arena) error {
 	defer crowd.Stop()
 	fetched := q.origin.requests.Load()
 	wrk := pinned(a.cores.server, "wrk", "-t1", "-c1000", "-d15", "-H", "Host: "+testbed.Host,
-		"https://"+q.Member("e2").HTTPSAddr().String()+q.ownedBy("e2", 100<<10))
+		"http://"+q.Member("e2").HTTPAddr().String()+q.ownedBy("e2", small))
 	out, err := a.output(wrk[0], wrk[1:]...)
 	if err != nil {
 		return err
@@ -215,13 +215,13 @@ func saturatedRow(a *arena) error {
 	if err := scan(out, "Requests/sec:", "%f", &rate); err != nil || rate == 0 {
 		return fmt.Errorf("wrk got no response: %s", out)
 	}
-	a.report("100 KiB responses a second from that edge", fmt.Sprintf("%.0f", rate))
+	a.report("hits a second from that edge", fmt.Sprintf("%.0f", rate))
 	tally := crowd.Stop()
 	a.judgeFailures(tally)
 	a.report("slowest request at the other edges", tally.Slowest.Round(time.Millisecond).String())
 
 	// Any edge that stood in would have had to fetch.
-	failovers, changes := q.origin.requests.Load()-fetched-1, 0
+	failovers, changes := q.origin.requests.Load()-fetched, 0
 	for _, m := range q.Members() {
 		changes += strings.Count(m.Log(), "member is down") + strings.Count(m.Log(), "fails the DNS probe")
 	}
