@@ -25,7 +25,8 @@ type conn struct {
 	socket    *socket
 	stream    net.Conn // socket, or TLS over it
 	in        *bufio.Reader
-	scratch   []byte // a head being written or read
+	scratch   []byte       // a head being written or read
+	send      func() error // sendScratch, bound once
 	idleSince time.Time
 
 	uploadErr atomic.Pointer[error] // why the upload's goroutine closed the connection
@@ -62,12 +63,15 @@ func (c *conn) ask(base string, out *outgoing) (head, error) {
 	out.sent = true
 	c.scratch = out.appendHead(c.scratch[:0], c.server.host, base)
 	c.scratch = append(c.scratch, out.first...)
-	_, err := c.stream.Write(c.scratch)
+	var err error
+	if !out.streams() {
+		c.socket.glanceFrom(time.Now())
+		err = c.socket.Ask(c.send)
+	} else if err = c.send(); err == nil {
+		c.socket.uploading.Store(true)
+		go c.upload(out.body, out.length, int64(len(out.first)))
+	}
 	if err == nil {
-		if out.streams() {
-			c.socket.uploading.Store(true)
-			go c.upload(out.body, out.length, int64(len(out.first)))
-		}
 		_, err = c.in.Peek(1)
 	}
 	if errors.Is(err, ErrTimeout) {
@@ -81,6 +85,11 @@ func (c *conn) ask(base string, out *outgoing) (head, error) {
 		err = errors.New("switched protocols unasked")
 	}
 	return h, err
+}
+
+func (c *conn) sendScratch() error {
+	_, err := c.stream.Write(c.scratch)
+	return err
 }
 
 // cause returns the upload's failure if there was one, since err then only

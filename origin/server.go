@@ -127,8 +127,12 @@ func (s *server) dial(ctx context.Context) (*conn, error) {
 		return nil, err
 	}
 	s.reach.Store(int32(reachOf(tcp.RemoteAddr().String())))
-	sock := newSocket(tcp.(*net.TCPConn))
+	sock := new(socket)
+	if err := sock.Init(tcp.(*net.TCPConn), nil); err != nil {
+		return nil, errors.Join(err, tcp.Close())
+	}
 	c := &conn{server: s, socket: sock, stream: sock}
+	c.send = c.sendScratch
 	if s.tls != nil {
 		sock.ctx, sock.patience, sock.writePatience = ctx, s.dialer.Timeout, s.dialer.Timeout
 		secure := tls.Client(sock, s.tls)

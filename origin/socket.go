@@ -1,16 +1,18 @@
 package origin
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"os"
 	"sync/atomic"
 	"time"
+
+	tcp "github.com/ringcdn/ringcdn/internal/socket"
 )
 
-// glance is how long a read or write waits before it starts to watch its
+// glance is how long a read waits before it starts to watch its
 // context. Most end sooner, and so never pay for watching.
 const glance = 50 * time.Millisecond
 
@@ -18,12 +20,12 @@ const glance = 50 * time.Millisecond
 // nothing moves for too long. It lies under TLS, which cannot go on after a
 // write that timed out part of the way.
 type socket struct {
-	*net.TCPConn
+	tcp.Conn
 	ctx           context.Context // of the call that is reading
 	patience      time.Duration   // for a read; 0 waits for ever
 	writePatience time.Duration
-	peeker        peeker
-	polling       bool // reads do not wait, and only tell whether there is news
+	readBy        time.Time // the read deadline that is set
+	polling       bool      // reads do not wait, and only tell whether there is news
 
 	// While an upload goes on, the origin's silence is no lack of progress.
 	uploading      atomic.Bool
@@ -31,27 +33,31 @@ type socket struct {
 	lastUpload     atomic.Pointer[time.Time]
 }
 
-func newSocket(tcp *net.TCPConn) *socket {
-	s := &socket{TCPConn: tcp}
-	s.peeker.init(tcp)
-	return s
-}
-
 var errUnasked = errors.New("closed, or sent bytes that nobody asked for")
 
 func (s *socket) Read(p []byte) (int, error) {
 	if s.polling {
-		if s.peeker.quiet() {
+		if s.Quiet() {
 			return 0, os.ErrDeadlineExceeded // the one error that TLS survives
 		}
 		return 0, errUnasked
 	}
 	start := time.Now()
-	n, err := s.readUntil(p, start.Add(glance))
+	s.glanceFrom(start)
+	n, err := s.Conn.Read(p)
 	if !expired(err) {
 		return n, err
 	}
 	return s.watching(func() (int, error) { return s.readPatiently(p, start) })
+}
+
+// glanceFrom limits the next wait for input to a glance. Half of one will do,
+// which spares a busy connection most changes of its timer.
+func (s *socket) glanceFrom(now time.Time) {
+	if left := s.readBy.Sub(now); left < glance/2 || left > glance {
+		s.readBy = now.Add(glance)
+		_ = s.SetReadDeadline(s.readBy) // if it fails, so does the read
+	}
 }
 
 // watching closes the connection if ctx ends during wait. It then fails
@@ -78,10 +84,11 @@ func (s *socket) readPatiently(p []byte, start time.Time) (int, error) {
 }
 
 func (s *socket) readUntil(p []byte, deadline time.Time) (int, error) {
+	s.readBy = deadline
 	if err := s.SetReadDeadline(deadline); err != nil {
 		return 0, err
 	}
-	return s.TCPConn.Read(p)
+	return s.Conn.Read(p)
 }
 
 func (s *socket) readDeadline(start time.Time) time.Time {
@@ -97,8 +104,8 @@ func (s *socket) readDeadline(start time.Time) time.Time {
 }
 
 func (s *socket) Write(p []byte) (int, error) {
-	written, err := s.writeFor(p, glance)
-	if !expired(err) {
+	written, err := s.WriteNow(p)
+	if s.noteWritten(written); err != nil || written == len(p) {
 		return written, err
 	}
 	if s.uploading.Load() { // ctx is the reader's to watch
@@ -109,7 +116,7 @@ func (s *socket) Write(p []byte) (int, error) {
 
 func (s *socket) writePatiently(p []byte, written int) (int, error) {
 	for {
-		n, err := s.writeFor(p[written:], s.writePatience)
+		n, err := s.writeSome(p[written:])
 		if written += n; !expired(err) {
 			return written, err
 		}
@@ -119,15 +126,19 @@ func (s *socket) writePatiently(p []byte, written int) (int, error) {
 	}
 }
 
-func (s *socket) writeFor(p []byte, wait time.Duration) (int, error) {
-	if err := s.SetWriteDeadline(time.Now().Add(wait)); err != nil {
+func (s *socket) writeSome(p []byte) (int, error) {
+	if err := s.SetWriteDeadline(time.Now().Add(s.writePatience)); err != nil {
 		return 0, err
 	}
-	n, err := s.TCPConn.Write(p)
+	n, err := s.Conn.Write(p)
+	s.noteWritten(n)
+	return n, cmp.Or(s.SetWriteDeadline(time.Time{}), err)
+}
+
+func (s *socket) noteWritten(n int) {
 	if n > 0 && s.uploading.Load() {
 		s.noteUpload()
 	}
-	return n, err
 }
 
 func (s *socket) noteUpload() {
