@@ -61,6 +61,9 @@ func NewWriter(conn net.Conn, timeout time.Duration, credit int64, workers *Work
 	if secure, ok := conn.(*tls.Conn); ok {
 		w.raw = secure.NetConn()
 	}
+	if s, ok := w.raw.(*socket.Conn); ok {
+		s.KeepQueueShort(maxBacklog)
+	}
 	w.progress.L, w.drainer = &w.mu, w.drain
 	return w
 }
