@@ -95,6 +95,9 @@ func (l *lane) writeBody(hit bool) error {
 		if err == io.EOF {
 			break
 		}
+		if !hit && chunk.File != nil && chunk.Size > maxRecord && l.sendsFiles() {
+			chunk.Data = nil // pages just filled are not mapped yet, and may never be sent again
+		}
 		if err == nil {
 			err = l.writeChunk(chunk, &length)
 		}
@@ -123,7 +126,7 @@ func (l *lane) writeChunk(chunk message.Chunk, length *meter) (err error) {
 	switch {
 	case chunk.Data != nil && len(l.out)+chunk.Size <= maxRecord:
 		l.out = append(l.out, chunk.Data...)
-	case l.port.tls == nil && (socket.CanSendFile || chunk.File == nil):
+	case l.sendsFiles(), l.port.tls == nil && chunk.File == nil:
 		err = l.socket.Send(l.out, chunk)
 		l.out = l.out[:0]
 	default:
@@ -136,6 +139,10 @@ func (l *lane) writeChunk(chunk message.Chunk, length *meter) (err error) {
 		l.out = l.out[:0]
 	}
 	return err
+}
+
+func (l *lane) sendsFiles() bool {
+	return socket.CanSendFile && l.port.tls == nil
 }
 
 // copyChunk sends out and chunk through the stream, many TLS records a write.

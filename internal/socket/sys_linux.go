@@ -46,11 +46,10 @@ func sysWriteTwo(fd int, a, b []byte) (int, error) {
 	return result(syscall.RawSyscall(unix.SYS_WRITEV, uintptr(fd), uintptr(unsafe.Pointer(&parts)), uintptr(len(parts))))
 }
 
+// sysSendFile counts on the chunk being in the page cache, as [message.Chunk] asks.
 func sysSendFile(fd int, c message.Chunk) (int, error) {
 	offset := c.Offset
-	// Without Data the file is on a disk, which can block. And the plain call
-	// takes a narrower offset on 32-bit machines.
-	if c.Data == nil || unsafe.Sizeof(uintptr(0)) < unsafe.Sizeof(offset) {
+	if unsafe.Sizeof(uintptr(0)) < unsafe.Sizeof(offset) { // there the plain call takes a narrower offset
 		return unix.Sendfile(fd, int(c.File.Fd()), &offset, c.Size)
 	}
 	return result(syscall.RawSyscall6(unix.SYS_SENDFILE, uintptr(fd), c.File.Fd(), uintptr(unsafe.Pointer(&offset)), uintptr(c.Size), 0, 0))

@@ -23,6 +23,7 @@ type Body interface {
 // File lets a plain connection use sendfile. It is shared, so its own
 // position must not be used. With both, Data is File mapped into memory, and
 // since a socket may go on using its pages, those bytes are never overwritten.
+// With File alone they should be in the page cache, or sending holds up others.
 type Chunk struct {
 	Size   int
 	Data   []byte

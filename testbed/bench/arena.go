@@ -31,12 +31,13 @@ type arena struct {
 	origin      *origin
 	bed         *testbed.Bed // the latest, whose certificate the peers use too
 	connections int          // what the peers are set to allow
+	cacheMiB    int          // HAProxy's cache
 }
 
 // inArena makes a row's function of one that needs an arena.
 func inArena(run func(*arena) error) func(*bench) error {
 	return func(b *bench) (err error) {
-		a := &arena{bench: b, connections: 4096}
+		a := &arena{bench: b, connections: 4096, cacheMiB: 512}
 		if a.cores, err = b.splitCores(); err != nil {
 			return err
 		}
@@ -112,7 +113,7 @@ func haproxy(a *arena) (server, error) {
 			return server{}, err
 		}
 	}
-	return a.startPeer("HAProxy", "haproxy.cfg", []string{"@CERT_AND_KEY@", both}, func(_, config string) []string {
+	return a.startPeer("HAProxy", "haproxy.cfg", []string{"@CERT_AND_KEY@", both, "@CACHE_MIB@", strconv.Itoa(a.cacheMiB)}, func(_, config string) []string {
 		return []string{"haproxy", "-db", "-f", config}
 	})
 }

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"fmt"
 	"strconv"
 
 	"github.com/ringcdn/ringcdn/ring"
@@ -15,11 +16,12 @@ const (
 
 // duel is a row in which ringcdn and its peers get the same load.
 type duel struct {
-	load    workload
-	target  float64 // over the best peer; 0 for none
-	options testbed.Options
-	peers   []starter // nil for all of them
-	null    bool      // the server that does no work runs too
+	load     workload
+	target   float64 // over the best peer; 0 for none
+	options  testbed.Options
+	cacheMiB int       // of ringcdn and HAProxy, if not the default
+	peers    []starter // nil for all of them
+	null     bool      // the server that does no work runs too
 }
 
 func throughputRows() []row {
@@ -49,10 +51,8 @@ func throughputRows() []row {
 		{"h2-16", "HTTP/2 hits of 1 KiB, 16 streams a connection",
 			duel{load: workload{size: small, tls: true, streams: 16}, target: 1.5}.run},
 		{"forward", "hits of 1 KiB forwarded to their owner, over 10,000 URLs; both tiers' CPU counts", forwardRow},
-		{"miss-1k", "misses of 1 KiB, stored",
-			duel{load: workload{size: small, outcome: miss}, target: 1.5}.run},
-		{"miss-100k", "misses of 100 KiB, stored",
-			duel{load: workload{size: medium, outcome: miss}, target: 1}.run},
+		{"miss-1k", "misses of 1 KiB, stored in a full cache of 64 MiB", missDuel(small, 1.5).run},
+		{"miss-100k", "misses of 100 KiB, stored in a full cache of 64 MiB", missDuel(medium, 1).run},
 		{"pass", "1 KiB passed through, with no cache",
 			duel{load: workload{size: small, outcome: pass}, target: 0.8, peers: []starter{nginx, atFront(haproxy)},
 				options: testbed.Options{Site: "rules: [{path: /pass/*, bypass: true}]"}}.run},
@@ -61,6 +61,14 @@ func throughputRows() []row {
 		{"disk-4m", "disk hits of 4 MiB, from the page cache",
 			duel{load: workload{size: large, objects: onDisk / large}, target: 0.9, options: disk, peers: nginxOnly}.run},
 	}
+}
+
+// missDuel has a small cache, which the warm-up fills, so that eviction counts
+// as it does in service. nginx keeps its 1 GiB, and evicts nothing.
+func missDuel(size int, target float64) duel {
+	const cacheMiB = 64
+	return duel{load: workload{size: size, objects: cacheMiB << 20 / size, outcome: miss}, target: target,
+		cacheMiB: cacheMiB, peers: []starter{nginx, haproxy}}
 }
 
 // atFront has a peer asked at its third port.
@@ -76,6 +84,9 @@ func (d duel) run(b *bench) error {
 	return inArena(func(a *arena) error {
 		if d.peers == nil {
 			d.peers = []starter{nginx, nginxNoPush, haproxy}
+		}
+		if d.cacheMiB != 0 {
+			a.cacheMiB, d.options.Config = d.cacheMiB, fmt.Sprintf("cache: {memory: %dMiB}", d.cacheMiB)
 		}
 		if d.null {
 			d.peers = append(d.peers, nullServer)

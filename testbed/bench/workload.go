@@ -129,7 +129,11 @@ func (a *arena) warm(s server, w workload) error {
 	if w.status != 0 {
 		whole.status, whole.header = 0, nil
 	}
-	for _, w := range []workload{whole, w} {
+	passes := []workload{whole, w}
+	if w.outcome != hit {
+		passes = passes[:1]
+	}
+	for _, w := range passes {
 		if err := a.fetchAll(s, w); err != nil {
 			return fmt.Errorf("warm %s: %w", s.name, err)
 		}
