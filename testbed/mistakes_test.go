@@ -66,6 +66,11 @@ func TestEachMistakeGetsOneLineThatNamesItsCause(t *testing.T) {
 		}
 	})
 
+	t.Run("port in use by another testbed", func(t *testing.T) {
+		result := runCommand(t, "", "testbed", "--network", cdn.Network().Host(0).String(), "--port-offset", fmt.Sprint(portOffset))
+		wantOneLine(t, result, "in use", "--port-offset")
+	})
+
 	t.Run("wrong secret in a command", func(t *testing.T) {
 		config := cdn.in(t).copyOfConfig(strings.NewReplacer(), otherSecret)
 		wantOneLine(t, runCommand(t, "", "status", "-c", config), "secret")

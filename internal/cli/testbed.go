@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net"
 	"net/http"
 	"net/netip"
 	"syscall"
@@ -69,7 +70,11 @@ func (p *program) runTestbed(c *cli.Context) (err error) {
 	defer cancel()
 	bed, err := testbed.Start(starting, options)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		return fmt.Errorf("%w; to move the testbed, add --port-offset 10000", err)
+		// A member's own remedy is a config that this user does not have.
+		if cause, ok := errors.AsType[*net.OpError](err); ok {
+			err = cause
+		}
+		return fmt.Errorf("%w; stop the testbed or server that has the port, or add --port-offset 10000", err)
 	}
 	if err != nil {
 		return err
