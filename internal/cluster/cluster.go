@@ -127,6 +127,10 @@ func New(opts Options) (*Cluster, error) {
 	c.view.Store(newView(nil))
 	c.SetJoin(opts.Join)
 	c.handleOwnMethods()
+	if err := c.number(c.recall()); err != nil {
+		return nil, err
+	}
+	c.remember() // now, so that a start that fails does not look like a lost file to the next
 	return c, nil
 }
 
@@ -158,7 +162,6 @@ func (c *Cluster) handleOwnMethods() {
 // that is taken. Call [Cluster.Close] even after one.
 func (c *Cluster) Start(ctx context.Context, peer message.Handler) error {
 	c.started = time.Now()
-	earlier := c.recall()
 	if err := c.servePeers(peer); err != nil {
 		return err
 	}
@@ -166,7 +169,7 @@ func (c *Cluster) Start(ctx context.Context, peer message.Handler) error {
 	if err != nil {
 		return err
 	}
-	if err := c.number(slices.Concat(earlier, g.Members)); err != nil {
+	if err := c.number(g.Members); err != nil {
 		return err
 	}
 	if err := c.startGossip(); err != nil {

@@ -134,7 +134,7 @@ func (c *Cluster) meet(m Member) {
 	key := "gossip " + m.Name
 	if err == nil {
 		c.faults.clear(key)
-	} else if c.ctx.Err() == nil {
+	} else if _, err := c.client.greet(c.ctx, m.Addr); err == nil { // else it has just stopped
 		c.faults.report(key, "a member answers on its peer port but not on its gossip port; open ports.gossip for TCP and UDP",
 			"member", m.Name, "addr", m.Addr)
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync"
@@ -195,10 +196,17 @@ func TestForgettingTheMissingEndsTheWait(t *testing.T) {
 func TestLostListOfMembersEmptiesTheCache(t *testing.T) {
 	l := newLab(t)
 	l.missedPurge()
-	e2 := l.prepare("e2")
-	must(t, os.WriteFile(e2.memoryPath(), []byte(`{"format":1,"memb`), 0o600))
-	must(t, e2.start(t.Context()))
-	l.wantVerdict("/a", purge.Hard, e2)
+	must(t, os.WriteFile(filepath.Join(l.dirs["e2"], "members.json"), []byte(`{"format":1,"memb`), 0o600))
+	l.prepare("e2").kill()
+	l.wantVerdict("/a", purge.Hard, l.start("e2"))
+}
+
+func TestFailedFirstStartIsNotTakenForALostList(t *testing.T) {
+	l := newLab(t)
+	l.prepare("e1").kill()
+	if log := l.start("e1").output.String(); log != "" {
+		t.Errorf("the second start logged:\n%s", log)
+	}
 }
 
 func TestGapThatNobodyCanFillEmptiesTheCache(t *testing.T) {
