@@ -127,6 +127,11 @@ func TestDrainedEdgeStaysOffTheRingUntilItRejoins(t *testing.T) {
 	cdn.awaitRequests(crowd, 100)
 
 	cdn.drain("e2")
+	cdn.awaitRequests(crowd, 50)
+	cdn.expectNoFailure(crowd.Stop())
+	if got := cdn.origin.allFetches(); got != len(targets) {
+		t.Fatalf("after a drain under load, origin fetches = %d, want %d", got, len(targets))
+	}
 	if status := cdn.status(); len(status.Members) != 3 || len(status.Troubles()) > 0 {
 		t.Errorf("after the drain, status = %+v, want e2 gone and no trouble", status)
 	}
@@ -137,7 +142,6 @@ func TestDrainedEdgeStaysOffTheRingUntilItRejoins(t *testing.T) {
 	e2.Rejoin = true
 	cdn.start("e2")
 	cdn.fetchEach(targets)
-	cdn.expectNoFailure(crowd.Stop())
 	if got := cdn.origin.allFetches(); got != len(targets) {
 		t.Errorf("origin fetches = %d, want %d", got, len(targets))
 	}

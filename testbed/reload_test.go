@@ -97,8 +97,8 @@ func TestSecretRotationUnderLoadFailsNoRequestAndLosesNoObject(t *testing.T) {
 		cdn.awaitNoTrouble()
 	}
 	wantOneLine(t, runCommand(t, "", "status", "--config", oldConfig), "wrong secret")
-	cdn.add() // with the new secret alone
 	expectNoHarm()
+	cdn.add() // with the new secret alone
 }
 
 func TestBadConfigIsRefusedAndTheOldOneStays(t *testing.T) {

@@ -34,6 +34,7 @@ func allRows() []row {
 		memoryRows(),
 		storageRows(),
 		reportRows(),
+		changeRows(),
 		dnsRows(),
 		purgeRows(),
 		memberRows(),
