@@ -38,6 +38,10 @@ func TestRandomJoinsKillsAndDrainsGiveRightBodiesAndLeakNothing(t *testing.T) {
 	startOrigin(t, "127.0.0.1").stop() // the runtime keeps descriptors from its first socket on
 	goroutines, descriptors := goleak.IgnoreCurrent(), countDescriptors(t)
 	t.Run("churn", churn)
+	// memberlist lets a probe run on after Shutdown, for up to eight intervals.
+	for deadline := time.Now().Add(patience); goleak.Find(goroutines) != nil && time.Now().Before(deadline); {
+		time.Sleep(100 * time.Millisecond)
+	}
 	goleak.VerifyNone(t, goroutines)
 	if got := countDescriptors(t); got > descriptors {
 		t.Errorf("%d descriptors are open, want the %d from before", got, descriptors)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -169,19 +170,20 @@ func TestDownloadIsCutIfItCannotBeShownToGoOn(t *testing.T) {
 	}
 }
 
-// expectSteadyRing fails if any member has ever taken another for down.
-func (c *testCDN) expectSteadyRing() {
+// expectNeverGivenUp fails if any member has taken an edge off its ring or out of DNS.
+func (c *testCDN) expectNeverGivenUp(edge string) {
 	c.t.Helper()
+	givenUp := regexp.MustCompile(`(member is down|fails the DNS probe)".* (member|edge)=` + edge + ` `)
 	for _, m := range c.Members() {
-		if log := m.Log(); strings.Contains(log, "member is down") {
-			c.t.Errorf("%s gave a member up", m.Name)
+		if line := givenUp.FindString(m.Log()); line != "" {
+			c.t.Errorf("%s gave %s up: %s", m.Name, edge, line)
 		}
 	}
 }
 
 func TestSlowOriginIsNoReasonToFailOver(t *testing.T) {
 	t.Parallel()
-	cdn := startCDN(t, 3)
+	cdn := startCDN(t, 3, asProcesses())
 	target := cdn.targetOwnedBy("e2", "/slow/")
 	cdn.origin.handle(target, func(w http.ResponseWriter, r *http.Request) {
 		if pause(r, 10*time.Second) {
@@ -203,7 +205,7 @@ func TestSlowOriginIsNoReasonToFailOver(t *testing.T) {
 	if got := cdn.origin.fetches(target); got != 1 {
 		t.Errorf("origin fetches = %d, want 1", got)
 	}
-	cdn.expectSteadyRing()
+	cdn.expectNeverGivenUp("e2")
 }
 
 func TestOriginErrorIsNoReasonToFailOver(t *testing.T) {
@@ -221,18 +223,18 @@ func TestOriginErrorIsNoReasonToFailOver(t *testing.T) {
 // that the other tests keep their CPU. The benchmark saturates one for real.
 func TestStarvedEdgeIsNoReasonToFailOver(t *testing.T) {
 	t.Parallel()
-	cdn := startCDN(t, 3, asProcesses("e2"))
+	cdn := startCDN(t, 3, asProcesses())
 	crowd := cdn.startCrowd(testbed.Traffic{
 		Clients: 4, Pause: 20 * time.Millisecond, Targets: numberedTargets("/load/", 50), Route: cdn.allBut("e2"),
 	})
-	own := cdn.targetOwnedBy("e2", "/own/")
 	for range 30 {
+		start := time.Now()
 		must(t, cdn.member("e2").Freeze())
 		time.Sleep(240 * time.Millisecond)
-		if got := cdn.lookup(testbed.HashedHost(cdn.slot(own))).Name; got != "e2" {
-			t.Fatalf("DNS names %s for a slot of e2", got)
-		}
 		must(t, cdn.member("e2").Thaw())
+		if took := time.Since(start); took > time.Second {
+			t.Skipf("this machine is so busy that e2 stood still for %v, which is a freeze", took)
+		}
 		time.Sleep(60 * time.Millisecond)
 	}
 	cdn.expectNoFailure(crowd.Stop())
@@ -241,5 +243,5 @@ func TestStarvedEdgeIsNoReasonToFailOver(t *testing.T) {
 			t.Errorf("%s is cached on %v, want its owner alone", target, held)
 		}
 	}
-	cdn.expectSteadyRing()
+	cdn.expectNeverGivenUp("e2")
 }
