@@ -13,6 +13,10 @@ const (
 	probeInterval = 500 * time.Millisecond
 	probeTimeout  = 2 * time.Second
 
+	// The timeout is counted in ticks and not read from the clock, so that a
+	// front end that is itself stopped or starved does not blame the edges.
+	probeTick = 100 * time.Millisecond
+
 	// probesPerConnection makes some probes connect afresh, as clients must.
 	probesPerConnection = 10
 
@@ -60,8 +64,14 @@ func (f *Front) startProbe(edge Edge) *probe {
 }
 
 func (f *Front) askEdge(ctx context.Context, transport *http.Transport, edge Edge) error {
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
+	f.running.Go(func() {
+		for waited := time.Duration(0); waited < probeTimeout && pause(ctx, probeTick); {
+			waited += probeTick
+		}
+		cancel()
+	})
 	req, err := http.NewRequestWithContext(ctx, http.MethodHead, "/", nil)
 	if err != nil {
 		return err

@@ -19,7 +19,7 @@ import (
 // digAt returns what dig prints, whether or not it got a reply.
 func digAt(t *testing.T, server netip.AddrPort, args string) string {
 	t.Helper()
-	fixed := []string{"-r", "@" + server.Addr().String(), "-p", fmt.Sprint(server.Port()), "+time=10"}
+	fixed := []string{"-r", "@" + server.Addr().String(), "-p", fmt.Sprint(server.Port()), fmt.Sprint("+time=", patience.Seconds())}
 	out, err := exec.CommandContext(t.Context(), "dig", append(fixed, strings.Fields(args)...)...).CombinedOutput()
 	if len(out) == 0 {
 		t.Fatalf("dig %s: %v", args, err)
