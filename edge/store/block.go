@@ -41,7 +41,7 @@ func (m *memory) newBlock(capacity int) *Block {
 	}
 	m.pinned.Add(b.weight)
 	m.used.Add(blockOverhead + b.charged)
-	m.grew(b.charged)
+	m.heapGrew(b.charged)
 	m.trim()
 	return b
 }
@@ -67,7 +67,7 @@ func (b *Block) Write(p []byte) {
 func (b *Block) chargePages(length int64) {
 	pages := roundUp(length, int64(os.Getpagesize()))
 	b.memory.addMapped(pages - b.charged)
-	b.memory.grew(pages - b.charged)
+	b.memory.fileGrew(pages - b.charged)
 	b.charged = pages
 	b.memory.trim()
 }

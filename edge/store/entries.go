@@ -46,7 +46,7 @@ func (s *Store) Load(key string, match func(*Entry) bool) *Entry {
 
 // promote copies an entry to memory, unless it was removed or replaced while it was read.
 func (s *Store) promote(hash uint64, v version) {
-	s.memory.grew(v.cost() + itemOverhead)
+	s.memory.heapGrew(v.cost() + itemOverhead)
 	sh := s.memory.lock(hash)
 	held := sh.entriesOf(hash, v.Key)
 	if len(held) < MaxVariants && !slices.ContainsFunc(held, v.sameVariant) && s.disk.hasVersion(hash, v) {
@@ -73,7 +73,7 @@ func (s *Store) Peek(key string) []*Entry {
 // Put stores e in place of any entry of the same variant. Past MaxVariants,
 // the key's oldest entry goes. It never waits for the disk.
 func (s *Store) Put(e *Entry) {
-	s.memory.grew(e.cost() + itemOverhead)
+	s.memory.heapGrew(e.cost() + itemOverhead)
 	queued := true
 	s.edit(e.Key, func(hash uint64, old []*Entry) []*Entry {
 		entries := append(make([]*Entry, 0, len(old)+1), e)

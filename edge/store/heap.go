@@ -1,6 +1,7 @@
 package store
 
 import (
+	"runtime/debug"
 	"runtime/metrics"
 	"slices"
 	"sync"
@@ -25,59 +26,103 @@ func allocation(n int) int64 {
 	return roundUp(int64(n), heapPage)
 }
 
+// heapRoomStep is the least change worth reporting, as that stops the world.
+const heapRoomStep = 4 << 20
+
 // heapWatch keeps the heap and the memory file, together, within the bound.
+// Counting bytes is not enough, for two reasons.
 //
-// Counting bytes is not enough. The runtime cannot move objects, so a few
-// small ones that stay in use keep the pages of all their evicted neighbours.
-// When that leaves the collector no room under its limit, the store holds
-// less, and takes the memory back as the room returns.
+// The runtime cannot move objects, so a few small ones that stay in use keep
+// the pages of all their evicted neighbours. When that leaves the collector no
+// room under its limit, the store holds less until the room returns.
+//
+// And an evicted entry frees nothing until the next collection, while the
+// block that took its place has its pages at once. When blocks get too far
+// ahead, they wait for one.
 type heapWatch struct {
 	setRoom func(bytes int64) // nil if the store does not have the process to itself
 	added   atomic.Int64      // bytes stored since the last look
 
 	mu      sync.Mutex
 	room    int64 // as last set
-	samples [2]metrics.Sample
+	settled int64 // the memory file's least size since blocks last waited
 }
 
-// heapRoomStep is the least change worth reporting, as that stops the world.
-const heapRoomStep = 4 << 20
+// heapFigures are the runtime's.
+type heapFigures struct {
+	live     int64
+	headroom int64 // for garbage, before the next collection is due
+	excess   int64 // memory held past the runtime's limit
+}
 
-// grew notes new bytes, and now and then looks at the heap.
-func (b *budget) grew(bytes int64) {
-	if b.heap.setRoom == nil {
+func readHeap() heapFigures {
+	samples := []metrics.Sample{
+		{Name: "/gc/heap/live:bytes"},
+		{Name: "/gc/heap/goal:bytes"},
+		{Name: "/memory/classes/total:bytes"},
+		{Name: "/memory/classes/heap/released:bytes"},
+		{Name: "/gc/gomemlimit:bytes"},
+	}
+	metrics.Read(samples)
+	value := func(i int) int64 { return int64(samples[i].Value.Uint64()) }
+	return heapFigures{live: value(0), headroom: value(1) - value(0), excess: value(2) - value(3) - value(4)}
+}
+
+// due notes new bytes, and reports whether it is time to look at the heap.
+func (l *lru) due(bytes int64) bool {
+	step := min(max(l.capacity.Load()/128, 256<<10), heapRoomStep)
+	return l.heap.setRoom != nil && l.heap.added.Add(bytes) >= step
+}
+
+// heapGrew notes new bytes on the heap. It never waits.
+func (l *lru) heapGrew(bytes int64) {
+	if l.due(bytes) && l.heap.mu.TryLock() {
+		defer l.heap.mu.Unlock()
+		l.look()
+	}
+}
+
+// fileGrew notes new bytes in the memory file. It may wait for a collection.
+func (l *lru) fileGrew(bytes int64) {
+	if !l.due(bytes) {
 		return
 	}
-	step := min(max(b.capacity.Load()/128, 256<<10), heapRoomStep)
-	if b.heap.added.Add(bytes) < step || !b.heap.mu.TryLock() {
-		return
+	l.heap.mu.Lock()
+	defer l.heap.mu.Unlock()
+	heap, capacity := l.look(), l.capacity.Load()
+	margin := capacity/32 + heapRoomStep/2
+	if l.heap.settled = min(l.heap.settled, l.mapped.Load()); heap.excess > margin && l.mapped.Load() > l.heap.settled+margin/2 {
+		l.yield(capacity / 8) // so that the next wait is not soon
+		l.trim()
+		debug.FreeOSMemory()
+		l.heap.settled = l.mapped.Load()
 	}
-	defer b.heap.mu.Unlock()
-	b.reportRoom(heapRoomStep)
-	b.yield(b.heap.added.Swap(0))
+}
+
+// look yields as much as was stored since the last look if the collector is
+// short of room, and otherwise takes half of that back.
+func (l *lru) look() heapFigures {
+	l.reportRoom(heapRoomStep)
+	heap, step := readHeap(), l.heap.added.Swap(0)
+	if heap.headroom >= min(l.capacity.Load()/12, heap.live/4) {
+		step /= -2
+	}
+	l.yield(step)
+	return heap
+}
+
+func (l *lru) yield(bytes int64) {
+	l.yielded.Store(min(max(l.yielded.Load()+bytes, 0), (l.capacity.Load()-l.index.Load())/4*3))
 }
 
 // reportRoom reports the heap's room, if it has changed by at least so much.
-func (b *budget) reportRoom(change int64) {
-	capacity := b.capacity.Load()
-	room := capacity/4 + max(capacity-b.mapped.Load(), 0)
-	if b.heap.setRoom != nil && max(room-b.heap.room, b.heap.room-room) >= change {
-		b.heap.room = room
-		b.heap.setRoom(room)
+func (l *lru) reportRoom(change int64) {
+	capacity := l.capacity.Load()
+	room := capacity/5 + max(capacity-l.mapped.Load(), 0)
+	if l.heap.setRoom != nil && max(room-l.heap.room, l.heap.room-room) >= change {
+		l.heap.room = room
+		l.heap.setRoom(room)
 	}
-}
-
-// yield gives a step of memory to the collector, or takes half of one back.
-func (b *budget) yield(step int64) {
-	samples := b.heap.samples[:]
-	samples[0].Name, samples[1].Name = "/gc/heap/goal:bytes", "/gc/heap/live:bytes"
-	metrics.Read(samples)
-	goal, live := int64(samples[0].Value.Uint64()), int64(samples[1].Value.Uint64())
-	capacity := b.capacity.Load()
-	if goal-live >= min(capacity/12, live/4) {
-		step /= -2
-	}
-	b.yielded.Store(min(max(b.yielded.Load()+step, 0), (capacity-b.index.Load())/4*3))
 }
 
 // resize sets the capacity, and evicts what no longer fits.

@@ -159,13 +159,13 @@ func TestSpareCapacityIsNotKept(t *testing.T) {
 
 func TestResizeEvictsAndReportsHeapRoom(t *testing.T) {
 	var room int64
-	s := open(t, Options{Memory: 16 * mib, HeapRoom: func(bytes int64) { room = bytes }})
-	if room != 20*mib {
-		t.Errorf("room = %d, want 20 MiB", room)
+	s := open(t, Options{Memory: 20 * mib, HeapRoom: func(bytes int64) { room = bytes }})
+	if room != 24*mib {
+		t.Errorf("room = %d, want 24 MiB", room)
 	}
 	replay(t, s, "/", 10, BlockSize)
-	if sum := room + s.memory.mapped.Load(); sum > 20*mib+heapRoomStep {
-		t.Errorf("room and memory file = %d, want about 20 MiB", sum)
+	if sum := room + s.memory.mapped.Load(); sum > 24*mib+heapRoomStep {
+		t.Errorf("room and memory file = %d, want about 24 MiB", sum)
 	}
 	s.Resize(4 * mib)
 	if got := s.Stats().Bytes; got > 4*mib || room > 5*mib {

@@ -27,7 +27,7 @@ type Options struct {
 	Log    *slog.Logger
 
 	// HeapRoom, if set, is told how much Go heap the store may take, garbage
-	// included, whenever that changes: 1.25 × Memory less the blocks that are
+	// included, whenever that changes: 1.2 × Memory less the blocks that are
 	// outside the heap. It is meant for debug.SetMemoryLimit, and must not
 	// call the store. The store then also holds less whenever the collector
 	// is short of room.
