@@ -19,6 +19,9 @@ type adapter struct {
 }
 
 func (a *adapter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if a.conn != nil {
+		a.conn.enter(serving)
+	}
 	if !a.exchange(w, r) {
 		panic(http.ErrAbortHandler) // the one way to end a response as cut
 	}
@@ -64,14 +67,16 @@ func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) 
 func (a *adapter) respond(r *http.Request, out *bodyWriter, resp *message.Response) (whole bool) {
 	a.setHeader(out.w.Header(), resp)
 	out.w.WriteHeader(resp.Status)
-	if !hasBody(r.Method, resp) {
-		return resp.Length >= 0 || out.control.Flush() == nil // or the library states a length of 0
-	}
 	out.length.stated = resp.Length
 	if a.conn == nil {
 		out.stall = a.server.limits.Stall // over TCP the patrol sees to this
 	}
-	if a.conn == nil || resp.Length >= 0 || r.ProtoAtLeast(1, 1) {
+	switch {
+	case !hasBody(r.Method, resp):
+		return out.send(nil) == nil // before the library states a length of 0
+	case resp.Body == nil && resp.Length == int64(len(resp.Data)) && resp.Length <= maxTimedWrite:
+		return out.write(resp.Data) == nil // the library flushes it with the stream's end
+	case a.conn == nil || resp.Length >= 0 || r.ProtoAtLeast(1, 1):
 		return out.copy(r.Context(), resp)
 	}
 	// Only closing ends this body, so until it is whole, closing must reset.
@@ -136,15 +141,24 @@ func (b *bodyWriter) Write(p []byte) (int, error) {
 const maxTimedWrite = 32 << 10
 
 func (b *bodyWriter) send(piece []byte) error {
+	if err := b.write(piece); err != nil {
+		return err
+	}
+	if err := b.control.Flush(); err != nil || b.stall == 0 {
+		return err
+	}
+	return b.control.SetWriteDeadline(time.Time{}) // the wait for the next piece is not the client's fault
+}
+
+func (b *bodyWriter) write(piece []byte) error {
 	if b.stall > 0 {
 		if err := b.control.SetWriteDeadline(time.Now().Add(b.stall)); err != nil {
 			return err
 		}
-		// The wait for the next piece is not the client's fault.
-		defer func() { _ = b.control.SetWriteDeadline(time.Time{}) }()
 	}
-	if _, err := b.w.Write(piece); err != nil {
-		return err
+	if len(piece) == 0 {
+		return nil // to a bodiless response, even this write is an error
 	}
-	return b.control.Flush()
+	_, err := b.w.Write(piece)
+	return err
 }
