@@ -19,9 +19,6 @@ type adapter struct {
 }
 
 func (a *adapter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if a.conn != nil {
-		a.conn.enter(serving)
-	}
 	if !a.exchange(w, r) {
 		panic(http.ErrAbortHandler) // the one way to end a response as cut
 	}

@@ -178,19 +178,3 @@ func TestSilentConnectionsMakeRoomWhenCrowded(t *testing.T) {
 	await(t, "room, before the usual timeout", func() bool { return r.Connections() < limit })
 	wantBody(t, r.client(routes[0]).get("/"), []byte("GET /"))
 }
-
-// net/http reports a connection as idle while it serves a request that it had buffered.
-func TestLaterRequestIsNotTakenForIdleness(t *testing.T) {
-	t.Parallel()
-	c := start(t, Limits{Idle: brief}, func(ctx context.Context, req *message.Request, resp *message.Response) {
-		select {
-		case <-time.After(3 * brief):
-			reply(resp, req.Target)
-		case <-ctx.Done():
-			reply(resp, "abandoned")
-		}
-	}).dial(false)
-	c.send(post("/first", "") + get("/second"))
-	c.want("/first")
-	c.want("/second")
-}

@@ -27,9 +27,10 @@ func (c *conn) serveNetHTTP(unread []byte) {
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     slog.NewLogLogger(c.server.log.Handler(), slog.LevelDebug),
 		BaseContext:                  func(net.Listener) context.Context { return c.ctx },
-		// Not StateActive, which is left out for a request that was buffered.
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			switch state {
+			case http.StateActive:
+				c.enter(serving)
 			case http.StateIdle:
 				c.enter(idle)
 			case http.StateHijacked:
