@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"sync"
 	"testing"
 	"time"
 
@@ -57,14 +58,16 @@ func TestFullSocketsGetOnlyTheirOwnBytes(t *testing.T) {
 	var splicer Splicer
 	defer splicer.Close()
 
+	var sending sync.WaitGroup
+	defer sending.Wait()
 	var fars []net.Conn
 	for i := range 3 {
 		near, far := pair(t, &splicer)
 		check(t, near.tcp.SetWriteBuffer(64<<10))
-		go func() {
+		sending.Go(func() {
 			_ = near.Send([]byte("head"), message.Chunk{Data: data, File: file}.Slice(i, len(data)))
 			_ = near.Close()
-		}()
+		})
 		for near.Waits()%2 == 0 {
 			time.Sleep(time.Millisecond)
 		}
