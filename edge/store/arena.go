@@ -5,39 +5,59 @@ import (
 	"sync"
 )
 
-// regionSlots is how many slots are mapped at a time.
-const regionSlots = 256
+const (
+	// regionSlots is how many slots are mapped at a time.
+	regionSlots = 256
+	regionSize  = regionSlots * BlockSize
+
+	// maxWarm bounds the pages that free slots keep.
+	maxWarm = 4 << 20
+)
 
 // arena hands out slots of BlockSize in a sparse memory file. Blocks there
-// can go to a socket by sendfile, and leave no garbage for the collector.
+// can go to a socket without a copy, and leave no garbage for the collector.
 // Only the pages written take memory.
 type arena struct {
 	file *os.File // nil where the system has no memory files
 
 	mu      sync.Mutex
 	regions [][]byte
-	free    []int64 // offsets
+	free    []int64 // offsets of slots with no pages
 	taken   int
 	closed  bool
+
+	// Getting new pages from the kernel is half the cost of a miss, so a few
+	// free slots keep theirs.
+	warm      []extent
+	warmBytes int64
 }
 
-// take returns an empty slot and its offset, or nil if there is none.
-func (a *arena) take() (slot []byte, offset int64) {
+// extent is the start of a slot, as far as it has pages.
+type extent struct{ offset, size int64 }
+
+// take returns a slot, or nil if there is none.
+func (a *arena) take() ([]byte, extent) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	if a.file == nil || a.closed || len(a.free) == 0 && !a.grow() {
-		return nil, 0
+	var e extent
+	switch {
+	case a.file == nil || a.closed:
+		return nil, e
+	case len(a.warm) > 0:
+		e, a.warm = a.warm[len(a.warm)-1], a.warm[:len(a.warm)-1]
+		a.warmBytes -= e.size
+	case len(a.free) > 0 || a.grow():
+		e.offset, a.free = a.free[len(a.free)-1], a.free[:len(a.free)-1]
+	default:
+		return nil, e
 	}
-	last := len(a.free) - 1
-	offset, a.free = a.free[last], a.free[:last]
 	a.taken++
-	const regionSize = regionSlots * BlockSize
-	return a.regions[offset/regionSize][offset%regionSize:][:BlockSize], offset
+	return a.regions[e.offset/regionSize][e.offset%regionSize:][:BlockSize], e
 }
 
 func (a *arena) grow() bool {
-	start := int64(len(a.regions)) * regionSlots * BlockSize
-	region, err := mapRegion(a.file, start, regionSlots*BlockSize)
+	start := int64(len(a.regions)) * regionSize
+	region, err := mapRegion(a.file, start, regionSize)
 	if err != nil {
 		return false
 	}
@@ -48,8 +68,20 @@ func (a *arena) grow() bool {
 	return true
 }
 
-// give takes a slot back. Sockets may still hold its pages, sent but not yet
-// acknowledged, so they are cut from the file and never written again.
+// keep takes a slot back with its pages, and reports whether it had room for them.
+func (a *arena) keep(e extent) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.closed || e.size == 0 || a.warmBytes+e.size > maxWarm {
+		return false
+	}
+	a.warm, a.warmBytes = append(a.warm, e), a.warmBytes+e.size
+	a.taken--
+	return true
+}
+
+// give takes a slot back, and cuts its pages from the file. Whoever else
+// holds them keeps them as they are.
 func (a *arena) give(offset int64) {
 	err := punchHole(a.file, offset, BlockSize)
 	a.mu.Lock()
@@ -77,5 +109,5 @@ func (a *arena) unmapIfDone() {
 		unmapRegion(region)
 	}
 	_ = a.file.Close() // nothing in it is wanted
-	a.file, a.regions, a.free = nil, nil, nil
+	a.file, a.regions, a.free, a.warm = nil, nil, nil, nil
 }

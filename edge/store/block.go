@@ -20,7 +20,13 @@ type Block struct {
 	data    []byte   // at full capacity; nil on disk
 	file    *os.File // nil if the block is on the heap
 	offset  int64
+	warm    int64 // how much of data had pages from the start
 	length  atomic.Int64
+
+	// Sockets keep the pages that they are given by reference until the peer
+	// has them, so pages that were lent are never written again. A block is
+	// lent from its first hit on; the pages of one that had none are reused.
+	lent atomic.Bool
 
 	mu      sync.Mutex
 	pins    int   // callers' references
@@ -31,17 +37,19 @@ type Block struct {
 
 func (m *memory) newBlock(capacity int) *Block {
 	b := &Block{memory: m, pins: 1, weight: int64(capacity)}
+	var pages extent
 	if capacity > InlineMax {
-		b.data, b.offset = m.arena.take()
+		b.data, pages = m.arena.take()
 	}
 	if b.data != nil {
-		b.data, b.file = b.data[:capacity], m.arena.file
+		b.data, b.file, b.offset = b.data[:capacity], m.arena.file, pages.offset
+		b.charged, b.warm = pages.size, pages.size
 	} else {
 		b.data, b.charged = make([]byte, capacity), allocation(capacity)
+		m.heapGrew(b.charged)
 	}
 	m.pinned.Add(b.weight)
 	m.used.Add(blockOverhead + b.charged)
-	m.heapGrew(b.charged)
 	m.trim()
 	return b
 }
@@ -51,10 +59,14 @@ func (b *Block) Write(p []byte) {
 	start := b.length.Load()
 	end := start + int64(len(p))
 	dst := b.data[start:end:len(b.data)]
-	if b.file == nil {
+	if b.file != nil {
+		b.memory.fileGrew(int64(len(p)))
+	}
+	if b.file == nil || end <= b.warm {
 		copy(dst, p)
 	} else {
 		b.chargePages(end)
+		b.memory.trim()
 		// A system call is cheaper than a fault for each new page.
 		if _, err := b.file.WriteAt(p, b.offset+start); err != nil {
 			copy(dst, p)
@@ -63,13 +75,13 @@ func (b *Block) Write(p []byte) {
 	b.length.Store(end)
 }
 
-// chargePages makes room for the first length bytes in the memory file.
+func wholePages(length int64) int64 { return roundUp(length, int64(os.Getpagesize())) }
+
+// chargePages charges for so many bytes of the memory file.
 func (b *Block) chargePages(length int64) {
-	pages := roundUp(length, int64(os.Getpagesize()))
-	b.memory.addMapped(pages - b.charged)
-	b.memory.fileGrew(pages - b.charged)
-	b.charged = pages
-	b.memory.trim()
+	change := wholePages(length) - b.charged
+	b.memory.addMapped(change)
+	b.charged += change
 }
 
 // Len returns how many bytes have been written.
@@ -82,7 +94,14 @@ func (b *Block) Cap() int { return max(len(b.data), b.Len()) }
 // without Data. They are good only while the caller has a reference, so they
 // cannot be a response's Data.
 func (b *Block) Chunk(from, to int) message.Chunk {
-	return message.Chunk{Data: b.data, File: b.file, Offset: b.offset}.Slice(from, to)
+	var chunk message.Chunk
+	if length := b.Len(); b.segment == nil {
+		chunk.Data = b.data[:length:length]
+	}
+	if b.segment != nil || b.lent.Load() {
+		chunk.File, chunk.Offset = b.file, b.offset
+	}
+	return chunk.Slice(from, to)
 }
 
 // Retain adds a reference.
@@ -118,7 +137,7 @@ func (b *Block) free() {
 		return
 	}
 	b.memory.used.Add(-blockOverhead)
-	if b.file == nil {
+	if b.file == nil || !b.lent.Load() && b.memory.arena.keep(extent{b.offset, b.charged}) {
 		b.memory.used.Add(-b.charged)
 		return
 	}
@@ -133,6 +152,9 @@ func (b *Block) finished() *Block {
 		exact := b.memory.newBlock(length) // b may have readers, so it stays as it is
 		exact.Write(b.data[:length])
 		return exact
+	}
+	if end := wholePages(int64(length)); b.file != nil && end < b.charged && punchHole(b.file, b.offset+end, b.charged-end) == nil {
+		b.chargePages(end)
 	}
 	b.mu.Lock()
 	defer b.mu.Unlock()

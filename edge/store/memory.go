@@ -116,6 +116,9 @@ func (m *memory) block(name blockName) (b *Block) {
 		m.touch(sh, it, reused)
 		b = it.block
 		b.Retain()
+		if reused && !b.lent.Load() {
+			b.lent.Store(true)
+		}
 	})
 	return b
 }

@@ -17,7 +17,7 @@ const (
 	// Once memory is full, one in promoteOdds reads of a block copies it
 	// there. A copy costs several hits, and this soon finds the hot blocks
 	// without churning on the rest.
-	promoteOdds = 256
+	promoteOdds = 1024
 )
 
 type readBuffers struct {

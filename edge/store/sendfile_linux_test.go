@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"testing"
@@ -18,9 +19,10 @@ func TestReusedSlotDoesNotChangeBytesInFlight(t *testing.T) {
 	defer func() { check(t, errors.Join(r.Close(), w.Close())) }()
 
 	const size = 40 * kib
-	b := s.Block(put(s, "/a", size), 0)
+	put(s, "/a", size)
+	b := s.Block(s.Load("/a", anyEntry), 0)
 	chunk := b.Chunk(0, size)
-	if chunk.File == nil {
+	if s.memory.arena.file == nil {
 		t.Skip("this system has no memory files")
 	}
 	sent, err := unix.Sendfile(int(w.Fd()), int(chunk.File.Fd()), &chunk.Offset, size)
@@ -33,6 +35,28 @@ func TestReusedSlotDoesNotChangeBytesInFlight(t *testing.T) {
 	_, err = io.ReadFull(r, got)
 	if check(t, err); !bytes.Equal(got, content("/a", size)[:sent]) {
 		t.Error("bytes changed after they were sent")
+	}
+}
+
+func TestPagesAreChargedAsTheKernelCountsThem(t *testing.T) {
+	t.Parallel()
+	s := open(t, Options{Memory: 4 * mib})
+	if s.memory.arena.file == nil {
+		t.Skip("this system has no memory files")
+	}
+	for i := range 200 {
+		key, size := fmt.Sprint("/", i), InlineMax+1+i*104_729%(300*kib)
+		if body, _ := bodyOf(t, s, put(s, key, size)); !bytes.Equal(body, content(key, size)) {
+			t.Fatalf("%s has wrong bytes", key)
+		}
+		if i%7 == 0 {
+			holds(t, s, key, size)
+		}
+		var stat unix.Stat_t
+		check(t, unix.Fstat(int(s.memory.arena.file.Fd()), &stat))
+		if got, want := s.memory.mapped.Load(), stat.Blocks*512; got != want || got > s.Stats().Bytes+maxWarm {
+			t.Fatalf("after %s, %d bytes are counted and the file has %d", key, got, want)
+		}
 	}
 }
 

@@ -3,6 +3,7 @@ package store
 import (
 	"os"
 	"strings"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -50,21 +51,25 @@ func noReadAhead(f *os.File) {
 	_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_RANDOM) // only advice
 }
 
+// A disk hit makes the two calls below. Neither waits for a device, so they
+// skip the scheduler, whose monitor thread would cost more than they do.
+
 // changeTime returns when f last changed, in Unix nanoseconds. Unlike the
 // modification time, it cannot be set back.
 func changeTime(f *os.File) (int64, bool) {
-	var stat unix.Stat_t
-	err := unix.Fstat(int(f.Fd()), &stat)
-	return stat.Ctim.Nano(), err == nil
+	var stat unix.Statx_t
+	var noPath byte
+	_, _, errno := unix.RawSyscall6(unix.SYS_STATX, f.Fd(), uintptr(unsafe.Pointer(&noPath)),
+		unix.AT_EMPTY_PATH|unix.AT_STATX_DONT_SYNC, unix.STATX_CTIME, uintptr(unsafe.Pointer(&stat)), 0)
+	return stat.Ctime.Sec*1e9 + int64(stat.Ctime.Nsec), errno == 0 && stat.Mask&unix.STATX_CTIME != 0
 }
 
 // inPageCache reports whether a part of f can be read without the disk. Before
 // Linux 6.5 it never says so.
 func inPageCache(f *os.File, offset, length int64) bool {
 	var stat unix.Cachestat_t
-	if unix.Cachestat(uint(f.Fd()), &unix.CachestatRange{Off: uint64(offset), Len: uint64(length)}, &stat, 0) != nil {
-		return false
-	}
+	part := unix.CachestatRange{Off: uint64(offset), Len: uint64(length)}
+	_, _, errno := unix.RawSyscall6(unix.SYS_CACHESTAT, f.Fd(), uintptr(unsafe.Pointer(&part)), uintptr(unsafe.Pointer(&stat)), 0, 0, 0)
 	page := int64(os.Getpagesize())
-	return int64(stat.Cache) >= roundUp(offset+length, page)/page-offset/page
+	return errno == 0 && int64(stat.Cache) >= wholePages(offset+length)/page-offset/page
 }
