@@ -3,6 +3,7 @@ package main
 import (
 	"fmt"
 	"strconv"
+	"time"
 
 	"github.com/ringcdn/ringcdn/ring"
 	"github.com/ringcdn/ringcdn/testbed"
@@ -28,6 +29,8 @@ func throughputRows() []row {
 	nginxOnly := []starter{nginx, nginxNoPush}
 	// Memory holds a sixteenth of the objects, and they are asked for in turn.
 	const onDisk = 256 << 20
+	// Until its files have been quiet for a while, an edge checks a block at each use.
+	const settle = 3 * time.Second
 	disk := testbed.Options{Config: "cache: {memory: 16MiB, disk: 2GiB}"}
 	return []row{
 		{"hit-1k", "HTTP/1.1 hits of 1 KiB",
@@ -57,9 +60,9 @@ func throughputRows() []row {
 			duel{load: workload{size: small, outcome: pass}, target: 0.8, peers: []starter{nginx, atFront(haproxy)},
 				options: testbed.Options{Site: "rules: [{path: /pass/*, bypass: true}]"}}.run},
 		{"disk-100k", "disk hits of 100 KiB, from the page cache",
-			duel{load: workload{size: medium, objects: onDisk / medium}, target: 0.9, options: disk, peers: nginxOnly}.run},
+			duel{load: workload{size: medium, objects: onDisk / medium, settle: settle}, target: 0.9, options: disk, peers: nginxOnly}.run},
 		{"disk-4m", "disk hits of 4 MiB, from the page cache",
-			duel{load: workload{size: large, objects: onDisk / large}, target: 0.9, options: disk, peers: nginxOnly}.run},
+			duel{load: workload{size: large, objects: onDisk / large, settle: settle}, target: 0.9, options: disk, peers: nginxOnly}.run},
 	}
 }
 

@@ -24,8 +24,9 @@ type workload struct {
 	names   []string // of the objects, if they are not 0, 1, 2, ...
 	outcome outcome
 	tls     bool
-	streams int      // at a time on each HTTP/2 connection; 0 for HTTP/1.1
-	header  []string // lines besides Host
+	streams int           // at a time on each HTTP/2 connection; 0 for HTTP/1.1
+	header  []string      // lines besides Host
+	settle  time.Duration // between filling the cache and checking it
 
 	// The response, if it is not a 200 with the whole object.
 	status, bodySize int
@@ -129,14 +130,13 @@ func (a *arena) warm(s server, w workload) error {
 	if w.status != 0 {
 		whole.status, whole.header = 0, nil
 	}
-	passes := []workload{whole, w}
-	if w.outcome != hit {
-		passes = passes[:1]
+	err := a.fetchAll(s, whole)
+	if err == nil && w.outcome == hit {
+		time.Sleep(w.settle)
+		err = a.fetchAll(s, w)
 	}
-	for _, w := range passes {
-		if err := a.fetchAll(s, w); err != nil {
-			return fmt.Errorf("warm %s: %w", s.name, err)
-		}
+	if err != nil {
+		return fmt.Errorf("warm %s: %w", s.name, err)
 	}
 	return nil
 }
