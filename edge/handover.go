@@ -34,7 +34,7 @@ func (e *Edge) askHolders(ctx context.Context, holders []string, req message.Req
 	for _, holder := range holders {
 		asking.Go(func() {
 			var answer message.Response
-			if e.ask(ctx, holder, handOver, req, &answer) && found.CompareAndSwap(false, true) {
+			if e.ask(ctx, holder, hop{kind: handOver}, req, &answer) && found.CompareAndSwap(false, true) {
 				*resp = answer
 				cancel()
 				return

@@ -107,7 +107,7 @@ func (e *Edge) invalidateElsewhere(r *request) {
 		}
 		tell := func() {
 			var resp message.Response
-			e.ask(e.ctx, name, invalidate, r.toPeer(methodPeer, nil), &resp)
+			e.ask(e.ctx, name, hop{kind: invalidate}, r.toPeer(methodPeer, nil), &resp)
 			resp.Discard()
 		}
 		if !e.tasks.try(tell) {

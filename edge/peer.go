@@ -3,6 +3,7 @@ package edge
 import (
 	"context"
 	"net/http"
+	"strconv"
 	"strings"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
@@ -11,9 +12,10 @@ import (
 )
 
 // hop says why a peer sent a request. It travels as the last field of the
-// header, where no client can put one, as "kind sender purge-vector".
+// header, where no client can put one, as "kind first sender purge-vector".
 type hop struct {
 	kind   hopKind
+	first  bool // the sender tried no edge before this one
 	from   string
 	purges string
 }
@@ -45,8 +47,8 @@ func (r *request) toPeer(method string, header message.Header) message.Request {
 
 // ask sends a request to a member, and reports whether that took it on. Only
 // a refusal comes without a Cache-Status.
-func (e *Edge) ask(ctx context.Context, member string, kind hopKind, req message.Request, resp *message.Response) bool {
-	field := message.Field{Name: hopField, Value: string(kind) + " " + e.name + " " + e.purges.Vector()}
+func (e *Edge) ask(ctx context.Context, member string, h hop, req message.Request, resp *message.Response) bool {
+	field := message.Field{Name: hopField, Value: string(h.kind) + " " + strconv.FormatBool(h.first) + " " + e.name + " " + e.purges.Vector()}
 	req.Header = append(req.Header[:len(req.Header):len(req.Header)], field)
 	if err := e.cluster.Fetch(ctx, member, &req, resp); err != nil || resp.CacheStatus == "" {
 		resp.Discard()
@@ -68,7 +70,7 @@ func (e *Edge) askInTurn(
 		if tries++; member == e.name || tries > maxTries || ctx.Err() != nil {
 			return false
 		}
-		if e.ask(ctx, member, kind, req, resp) {
+		if e.ask(ctx, member, hop{kind: kind, first: tries == 1}, req, resp) {
 			return true
 		}
 		if ctx.Err() == nil {
@@ -90,8 +92,9 @@ func cutHop(req *message.Request) (message.Header, hop, bool) {
 		return nil, hop{}, false
 	}
 	kind, rest, _ := strings.Cut(req.Header[last].Value, " ")
+	first, rest, _ := strings.Cut(rest, " ")
 	from, purges, _ := strings.Cut(rest, " ")
-	return req.Header[:last], hop{hopKind(kind), from, purges}, kind != ""
+	return req.Header[:last], hop{hopKind(kind), first == "true", from, purges}, kind != ""
 }
 
 func (p peerHandler) Hit(req *message.Request, resp *message.Response) bool {

@@ -84,7 +84,7 @@ func (r *request) own() *request {
 	c := *r
 	c.Request = r.Clone()
 	c.target = strings.Clone(r.target)
-	c.hop = hop{kind: hopKind(strings.Clone(string(r.hop.kind))), from: strings.Clone(r.hop.from)}
+	c.hop = hop{kind: hopKind(strings.Clone(string(r.hop.kind))), first: r.hop.first, from: strings.Clone(r.hop.from)}
 	c.facts.Rebind(c.Request)
 	return &c
 }

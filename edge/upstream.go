@@ -42,10 +42,10 @@ func (e *Edge) fetchFromPeer(ctx context.Context, r *request, extra message.Head
 	case e.invalidated.since(r.objectHash(), e.uptime(now)-distrustTime):
 		return false
 	case r.source == fromDrainer:
-		return e.ask(ctx, r.hop.from, handOver, req, resp)
+		return e.ask(ctx, r.hop.from, hop{kind: handOver}, req, resp)
 	case e.knownUncacheable(r):
 		return false
-	case cold && e.askHolders(ctx, e.previousHolders(r.view, r.slot, now), req, resp):
+	case cold && e.askHolders(ctx, e.previousHolders(r, now), req, resp):
 		return true
 	}
 	return r.source == fromShield && e.askInTurn(ctx, r.view.Rings[r.view.Shield], r, shield, req, resp)

@@ -40,13 +40,14 @@ func (e *Edge) owns(v *View, slot ring.Slot) bool {
 	return owner == e.name || owner == ""
 }
 
-// previousHolders returns the edges that may have owned a slot before this one.
-func (e *Edge) previousHolders(v *View, slot ring.Slot, now time.Time) []string {
-	if v.ring.Owner(slot) != e.name {
+// previousHolders returns the edges that may have owned r's slot before this one.
+func (e *Edge) previousHolders(r *request, now time.Time) []string {
+	// Views differ for a moment, so this edge is also the owner if the sender took it for that.
+	if !e.owns(r.view, r.slot) && !r.hop.first {
 		return nil // a stand-in: those before it are in trouble, and it must not wait for them
 	}
 	var holders []string
-	for name := range v.Holders.Preference(slot) {
+	for name := range r.view.Holders.Preference(r.slot) {
 		if len(holders) == maxHolders || (name == e.name && e.uptime(now) > warmTime) {
 			break
 		}
