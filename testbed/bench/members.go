@@ -2,6 +2,8 @@ package main
 
 import (
 	"fmt"
+	"maps"
+	"strings"
 	"time"
 
 	"github.com/ringcdn/ringcdn/ring"
@@ -30,24 +32,44 @@ func fiftyMembersRow(b *bench) error {
 	edge := bed.Member("e30")
 	start := func() error { return edge.Start(b.ctx) }
 	for _, change := range []struct {
-		name string
-		make func() error
+		name, state string
+		make        func() error
 	}{
-		{"SIGKILL", edge.Kill},
-		{"a join", start},
-		{"SIGINT", func() error { return edge.Stop(b.ctx) }},
+		{"SIGKILL", "down", edge.Kill},
+		{"a join", "up", start},
+		{"SIGINT", "down", func() error { return edge.Stop(b.ctx) }},
 	} {
+		allHaveHeard := watchLogs(bed, edge, fmt.Sprintf(`is %s" member=%s `, change.state, edge.Name))
 		began := time.Now()
 		if err := change.make(); err != nil {
 			return err
 		}
+		// Asking fifty members over and over would slow them down.
+		for !allHaveHeard() && b.ctx.Err() == nil && time.Since(began) < time.Minute {
+			b.pause(50 * time.Millisecond)
+		}
+		heard := time.Since(began).Round(10 * time.Millisecond)
 		if err := bed.Settle(b.ctx); err != nil {
 			return err
 		}
 		took := time.Since(began).Round(10 * time.Millisecond)
-		b.judge("one ring after "+change.name, took.String(), "10s", took <= 10*time.Second)
+		b.report("all have heard of "+change.name, heard.String())
+		b.judge("status and DNS show one ring", took.String(), "10s", took <= 10*time.Second)
 	}
 	return nil
+}
+
+// watchLogs returns a func that reports whether all members but one have
+// logged text since.
+func watchLogs(bed *testbed.Bed, except *testbed.Member, text string) func() bool {
+	before := map[*testbed.Member]int{}
+	for _, m := range bed.Members() {
+		before[m] = strings.Count(m.Log(), text)
+	}
+	return func() bool {
+		maps.DeleteFunc(before, func(m *testbed.Member, n int) bool { return m == except || strings.Count(m.Log(), text) > n })
+		return len(before) == 0
+	}
 }
 
 func (b *bench) reportIdle(bed *testbed.Bed) error {

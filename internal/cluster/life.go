@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"context"
+	"time"
+
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// Start opens the ports and joins the cluster, or founds it if no other
+// member answers. peer answers forwarded requests, and is nil on a member
+// that is no edge. The errors are a port in use, a wrong secret and a name
+// that is taken. Call [Cluster.Close] even after one.
+func (c *Cluster) Start(ctx context.Context, peer message.Handler) error {
+	c.started = time.Now()
+	if err := c.servePeers(peer); err != nil {
+		return err
+	}
+	g, err := c.introduce(ctx)
+	if err != nil {
+		return err
+	}
+	if err := c.number(g.Members); err != nil {
+		return err
+	}
+	if err := c.startGossip(); err != nil {
+		return err
+	}
+	if g.Self.Name != "" {
+		c.meet(g.Self)
+	}
+	c.publish()
+	close(c.joined)
+	c.remember()
+	firstRound := make(chan struct{})
+	c.tasks.Go(func() { c.settle(g.Self.Name, firstRound) })
+	for _, task := range []func(){c.watch, c.keepMemory, c.keepJoined, c.reconcile, c.followPurges} {
+		c.tasks.Go(task)
+	}
+	c.await(firstRound, time.After(firstRoundWait))
+	return nil
+}
+
+// Failed yields an error if this member must stop: it has found, after
+// starting, that an older live member has its name.
+func (c *Cluster) Failed() <-chan error {
+	return c.failed
+}
+
+// Close stops the member without a word, as a crash would.
+func (c *Cluster) Close() {
+	c.adding.Lock()
+	c.cancel()
+	c.adding.Unlock()
+	c.editing.Lock() // waits out an edit, and later ones see that ctx has ended
+	if list := c.gossip.Load(); list != nil {
+		_ = list.Shutdown() // logs its errors, and returns none
+	}
+	c.editing.Unlock()
+	c.link.Close()
+	c.tasks.Wait()
+	c.client.Close()
+}
+
+// spawn runs a task that Close waits for, unless c has closed. Tasks that
+// start others can use c.tasks directly.
+func (c *Cluster) spawn(task func()) {
+	c.adding.Lock()
+	defer c.adding.Unlock()
+	if c.ctx.Err() == nil {
+		c.tasks.Go(task)
+	}
+}
+
+// await waits for either channel, which may be nil. It returns false if c has closed.
+func (c *Cluster) await(event <-chan struct{}, timer <-chan time.Time) bool {
+	select {
+	case <-event:
+	case <-timer:
+	case <-c.ctx.Done():
+	}
+	return c.ctx.Err() == nil
+}
+
+// offer sends value if there is room for it.
+func offer[T any](c chan<- T, value T) {
+	select {
+	case c <- value:
+	default:
+	}
+}
+
+func signal(c chan<- struct{}) { offer(c, struct{}{}) }
