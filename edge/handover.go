@@ -3,6 +3,7 @@ package edge
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
@@ -20,6 +21,8 @@ import (
 
 // maxPulls is how many objects a draining edge hands over at once.
 const maxPulls = 32
+
+var errNoTaker = errors.New("no other edge could be reached for some")
 
 // askHolders asks the edges that may hold an object, all at once, and takes
 // the first copy.
@@ -105,7 +108,9 @@ func (e *Edge) HandOver(ctx context.Context, progress func(done, total int)) err
 			break
 		}
 		pulls.Go(func() error {
-			e.offer(ctx, entry)
+			if !e.offer(ctx, entry) {
+				return errNoTaker // the other pulls go on
+			}
 			mu.Lock()
 			defer mu.Unlock()
 			done++
@@ -113,7 +118,8 @@ func (e *Edge) HandOver(ctx context.Context, progress func(done, total int)) err
 			return nil
 		})
 	}
-	if err := cmp.Or(pulls.Wait(), ctx.Err()); err != nil {
+	failure := pulls.Wait()
+	if err := cmp.Or(ctx.Err(), failure); err != nil {
 		return fmt.Errorf("hand over: %d of %d objects done: %w", done, max(done, total), err)
 	}
 	progress(done, done)
@@ -121,7 +127,8 @@ func (e *Edge) HandOver(ctx context.Context, progress func(done, total int)) err
 }
 
 // offer asks an entry's next owner to pull what this edge holds of it.
-func (e *Edge) offer(ctx context.Context, entry *store.Entry) {
+// It reports false if there are owners and none could be reached.
+func (e *Edge) offer(ctx context.Context, entry *store.Entry) bool {
 	name, scheme, target := splitKey(entry.Key)
 	req := &message.Request{
 		Method: http.MethodGet, Scheme: scheme, Host: name, Target: target, Proto: "HTTP/1.1",
@@ -129,7 +136,7 @@ func (e *Edge) offer(ctx context.Context, entry *store.Entry) {
 	}
 	r := new(request)
 	if !e.place(r, req, hop{kind: handOver}) || r.site.key(scheme, target) != entry.Key || e.judge(r, entry, r.began) != fresh {
-		return
+		return true
 	}
 	for _, span := range e.heldSpans(entry) {
 		header := req.Header
@@ -137,9 +144,12 @@ func (e *Edge) offer(ctx context.Context, entry *store.Entry) {
 			header = append(slices.Clip(header), message.Field{Name: "Range", Value: span.Range()})
 		}
 		var resp message.Response
-		e.askInTurn(ctx, r.view.ring, r, pull, r.toPeer(http.MethodGet, header), &resp)
+		if !e.askInTurn(ctx, r.view.ring, r, pull, r.toPeer(http.MethodGet, header), &resp) {
+			return r.view.ring.Owner(r.slot) == ""
+		}
 		resp.Discard()
 	}
+	return true
 }
 
 // heldSpans returns the runs of an entry's body that are in the store.
