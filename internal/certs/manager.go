@@ -56,6 +56,7 @@ type Manager struct {
 	table      atomic.Pointer[table]
 	tickets    tls.Config // only seals and opens session tickets
 	challenges challenges
+	asked      chan struct{} // closed once the state has been compared with the others'
 
 	mu       sync.Mutex
 	config   Config
@@ -79,7 +80,7 @@ func New(options Options, config Config) (*Manager, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	m := &Manager{options: options, timing: defaultTiming()}
+	m := &Manager{options: options, timing: defaultTiming(), asked: make(chan struct{})}
 	if err := m.load(); err != nil {
 		return nil, err
 	}
@@ -93,7 +94,11 @@ func New(options Options, config Config) (*Manager, error) {
 func (m *Manager) Start() {
 	sharer := sharer{Manager: m}
 	orderer := orderer{Manager: m, advice: map[string]advice{}}
-	m.repeat(sharer.step)
+	asked := sync.OnceFunc(func() { close(m.asked) })
+	m.repeat(func(config Config) {
+		sharer.step(config)
+		asked()
+	})
 	m.repeat(orderer.step)
 }
 
@@ -149,13 +154,25 @@ func (m *Manager) Close() {
 // follows later changes, and so do its clones.
 func (m *Manager) TLSConfig() *tls.Config {
 	return &tls.Config{
-		MinVersion: tls.VersionTLS12,
-		GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
-			return m.table.Load().choose(hello)
-		},
-		WrapSession:   m.tickets.EncryptTicket,
-		UnwrapSession: m.tickets.DecryptTicket,
+		MinVersion:     tls.VersionTLS12,
+		GetCertificate: m.certificate,
+		WrapSession:    m.tickets.EncryptTicket,
+		UnwrapSession:  m.tickets.DecryptTicket,
 	}
+}
+
+// certificate holds a handshake until the others have been asked: a new edge
+// is in DNS a moment before it has their certificates.
+func (m *Manager) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+	if pair, err := m.table.Load().choose(hello); err == nil {
+		return pair, nil
+	}
+	select {
+	case <-m.asked:
+	case <-m.ctx.Done():
+	case <-time.After(exchangeTimeout):
+	}
+	return m.table.Load().choose(hello)
 }
 
 // merge adds news to the state, and puts the result to use and on disk.
