@@ -11,7 +11,7 @@ const (
 	// is worth copying together.
 	maxRecord = 16 << 10
 
-	// batchSize is how much of a large body is read from its file at a time,
+	// batchSize is how much of a file is read at a time, where it must be copied.
 	// when it cannot be sent straight from there.
 	batchSize = 128 << 10
 )

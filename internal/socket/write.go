@@ -18,8 +18,8 @@ type output struct {
 	err     error
 }
 
-// gatherSize is how much Gather hands to the kernel at a time.
-const gatherSize = 128 << 10
+// gatherSize is how much Gather holds back. More measured slower.
+const gatherSize = 48 << 10
 
 var batches = sync.Pool{New: func() any { return new(make([]byte, 0, gatherSize)) }}
 
