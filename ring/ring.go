@@ -108,8 +108,9 @@ func pointCounts(edges []Edge, points int) ([]int, error) {
 // each slot's first point. It deals the points into their slots and sorts
 // only within those, which is several times quicker than one large sort.
 func placePoints(edges []Edge, counts []int) (points []uint16, first []uint32) {
+	hashes := pointHashes(edges, counts)
 	first = make([]uint32, Slots)
-	for _, hash := range pointHashes(edges, counts) {
+	for _, hash := range hashes {
 		first[hash>>slotShift]++
 	}
 	total := uint32(0)
@@ -120,10 +121,13 @@ func placePoints(edges []Edge, counts []int) (points []uint16, first []uint32) {
 	// Within a slot the top bits are equal, so shifting them out leaves room
 	// for the edge's index, which orders equal points by name.
 	keys, next := make([]uint64, total), slices.Clone(first)
-	for edge, hash := range pointHashes(edges, counts) {
-		slot := hash >> slotShift
-		keys[next[slot]] = hash<<slotBits | uint64(edge)
-		next[slot]++
+	for edge, count := range counts {
+		for _, hash := range hashes[:count] {
+			slot := hash >> slotShift
+			keys[next[slot]] = hash<<slotBits | uint64(edge)
+			next[slot]++
+		}
+		hashes = hashes[count:]
 	}
 	for slot := range first {
 		slices.Sort(keys[first[slot]:next[slot]])
@@ -136,18 +140,21 @@ func placePoints(edges []Edge, counts []int) (points []uint16, first []uint32) {
 	return points, first
 }
 
-// pointHashes yields the edge's index and the hash of every point.
-func pointHashes(edges []Edge, counts []int) iter.Seq2[int, uint64] {
-	return func(yield func(int, uint64) bool) {
-		for edge, e := range edges {
-			prefix := slices.Grow([]byte(e.Name+"#"), len("33554432"))
-			for i := range counts[edge] {
-				if !yield(edge, xxhash.Sum64(strconv.AppendInt(prefix, int64(i), 10))) {
-					return
-				}
-			}
+// pointHashes returns the hash of every point, edge by edge. Hashing apart from
+// placing lets the processor overlap the cache misses of the placing.
+func pointHashes(edges []Edge, counts []int) []uint64 {
+	total := 0
+	for _, count := range counts {
+		total += count
+	}
+	hashes := make([]uint64, 0, total)
+	for edge, e := range edges {
+		prefix := slices.Grow([]byte(e.Name+"#"), len("33554432"))
+		for i := range counts[edge] {
+			hashes = append(hashes, xxhash.Sum64(strconv.AppendInt(prefix, int64(i), 10)))
 		}
 	}
+	return hashes
 }
 
 // Len returns the number of edges.
