@@ -6,7 +6,6 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/origin/message"
 	"github.com/ringcdn/ringcdn/ring"
 )
@@ -141,12 +140,4 @@ func (p peerHandler) Serve(ctx context.Context, req *message.Request, resp *mess
 	default:
 		resp.Status = http.StatusNotImplemented
 	}
-}
-
-// purgeEverywhere applies rules on all members, or on this edge if it is alone.
-func (e *Edge) purgeEverywhere(ctx context.Context, rules []purge.Rule) error {
-	if e.cluster == nil {
-		return errNoCluster
-	}
-	return e.cluster.Purge(ctx, rules)
 }

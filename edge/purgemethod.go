@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/sha256"
 	"crypto/subtle"
-	"errors"
 	"net/http"
 	"net/netip"
 	"slices"
@@ -15,8 +14,6 @@ import (
 	"github.com/ringcdn/ringcdn/ring"
 )
 
-var errNoCluster = errors.New("this edge runs alone")
-
 // servePurge answers PURGE as the purge plug-ins for Varnish send it.
 func (e *Edge) servePurge(ctx context.Context, r *request, resp *message.Response) {
 	switch access := r.site.Purge; {
@@ -26,12 +23,22 @@ func (e *Edge) servePurge(ctx context.Context, r *request, resp *message.Respons
 	case !access.allows(r.Request):
 		e.say(r, resp, http.StatusForbidden, detailPurge, "this caller may not purge")
 	default:
-		if err := e.purgeEverywhere(ctx, r.purgeRules()); err != nil {
-			e.say(r, resp, http.StatusServiceUnavailable, detailPurge, err.Error())
-			return
-		}
-		e.say(r, resp, http.StatusOK, detailPurge, "purged\n")
+		status, text := e.purgeEverywhere(ctx, r.purgeRules())
+		e.say(r, resp, status, detailPurge, text)
 	}
+}
+
+func (e *Edge) purgeEverywhere(ctx context.Context, rules []purge.Rule) (status int, text string) {
+	if err := purge.Validate(rules); err != nil {
+		return http.StatusBadRequest, err.Error()
+	}
+	if e.cluster == nil {
+		return http.StatusNotImplemented, "an edge that runs alone has no purge"
+	}
+	if err := e.cluster.Purge(ctx, rules); err != nil {
+		return http.StatusServiceUnavailable, err.Error()
+	}
+	return http.StatusOK, "purged\n"
 }
 
 func (a *PurgeAccess) allows(req *message.Request) bool {
