@@ -12,7 +12,6 @@ const (
 	maxRecord = 16 << 10
 
 	// batchSize is how much of a file is read at a time, where it must be copied.
-	// when it cannot be sent straight from there.
 	batchSize = 128 << 10
 )
 
