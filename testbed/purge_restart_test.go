@@ -73,6 +73,7 @@ func TestEdgeThatWasDownCatchesUpBeforeItServes(t *testing.T) {
 
 	must(t, cdn.member("e3").Start(patiently(t)))
 	cdn.wantEverywhere(purged, "new")
+	cdn.settle() // an edge that has not heard of e3's return would ask a stand-in
 	cdn.awaitTrusted("e3", kept)
 	cdn.wantEverywhere(kept, "old")
 }
