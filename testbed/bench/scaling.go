@@ -11,10 +11,7 @@ import (
 // scalingRows compare ringcdn with itself.
 func scalingRows() []row {
 	return []row{
-		{"scale-objects", "hits of 1 KiB, spread over a million cached objects", inArena(func(a *arena) error {
-			roomy := testbed.Options{Config: "cache: {memory: 3GiB}"}
-			return a.againstPlain("a million objects", roomy, workload{size: small, objects: 1_000_000})
-		})},
+		{"scale-objects", "hits of 1 KiB with a million objects cached, spread over all of them and over 1,000", inArena(objectsRow)},
 		{"scale-rules", "hits of 1 KiB with a browser's headers, with 50 sites of 20 rules that are all tried", inArena(func(a *arena) error {
 			return a.againstPlain("50 sites", testbed.Options{Config: manySites(a.origin.url())}, workload{size: small, header: browserHeader()})
 		})},
@@ -26,23 +23,46 @@ func scalingRows() []row {
 	}
 }
 
-// againstPlain races an edge with these options against one with none and one object.
+// againstPlain races an edge with these options against one with none.
 func (a *arena) againstPlain(name string, options testbed.Options, load workload) error {
-	plainLoad := load
-	plainLoad.objects = min(load.objects, 1)
 	burdened, err := a.enterEdge(name, options, load)
 	if err != nil {
 		return err
 	}
-	plain, err := a.enterEdge("plain", testbed.Options{}, plainLoad)
+	return a.raceWithPlain(load, burdened)
+}
+
+func (a *arena) raceWithPlain(load workload, entrants ...entrant) error {
+	plain, err := a.enterEdge("plain", testbed.Options{}, load)
 	if err != nil {
 		return err
 	}
-	scores, err := a.race(burdened, plain)
-	if err == nil {
-		a.compare(scores, 0.8)
+	scores, err := a.race(append(entrants, plain)...)
+	if err != nil {
+		return err
 	}
-	return err
+	for _, s := range scores[:len(entrants)] {
+		a.compare([]score{s, scores[len(entrants)]}, 0.8)
+	}
+	return nil
+}
+
+// objectsRow tells the cost of a large cache from that of missing the CPU's.
+func objectsRow(a *arena) error {
+	s, err := a.startEdges("all of a million", testbed.Options{Config: "cache: {memory: 3GiB}"})
+	if err != nil {
+		return err
+	}
+	all, err := a.enter(s, workload{size: small, objects: 1_000_000}, wrk)
+	if err != nil {
+		return err
+	}
+	s.name = "1,000 of a million"
+	some, err := a.enter(s, workload{size: small, objects: 1000}, wrk)
+	if err != nil {
+		return err
+	}
+	return a.raceWithPlain(workload{size: small, objects: 1}, all, some)
 }
 
 func (a *arena) enterEdge(name string, options testbed.Options, load workload) (entrant, error) {
