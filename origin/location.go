@@ -29,11 +29,11 @@ func (c *Client) rewriteLocation(from *server, resp *message.Response) {
 	if strings.HasPrefix(target, "//") || strings.HasPrefix(target, `/\`) {
 		target = "/." + target // or a client would take it for another host
 	}
-	setLocation(resp, target)
+	setField(resp, "Location", target)
 }
 
-func setLocation(resp *message.Response, location string) {
-	resp.Fields = resp.Fields.Without(func(name string) bool { return name == "Location" }).With("Location", location)
+func setField(resp *message.Response, name, value string) {
+	resp.Fields = resp.Fields.Without(func(other string) bool { return other == name }).With(name, value)
 }
 
 // splitLocation parses the scheme and host of an HTTP URL, if it has a host,

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"net/netip"
 	"net/url"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -23,6 +24,7 @@ const maxElsewhere = 16
 func (c *Client) follow(ctx context.Context, from *server, out outgoing, resp *message.Response) error {
 	home, asked := from, out
 	var vary []string
+	forAll := true
 	for range c.config.FollowRedirects {
 		to := redirectOf(resp, from, out.target)
 		if to == nil || from.scheme == "https" && to.Scheme != "https" {
@@ -33,6 +35,7 @@ func (c *Client) follow(ctx context.Context, from *server, out outgoing, resp *m
 			break
 		}
 		vary = append(vary, resp.Fields.Join("Vary"))
+		forAll = forAll && message.ListHas(controlOf(resp), "public")
 		resp.Discard()
 		from, out = next, nextOut
 		if err := from.fetch(ctx, &out, resp); err != nil {
@@ -45,10 +48,14 @@ func (c *Client) follow(ctx context.Context, from *server, out outgoing, resp *m
 			resp.Fields = resp.Fields.With("Vary", names)
 		}
 	}
+	// So may a credential have, and the lifetime that follows is not the redirect's.
+	if !forAll && slices.ContainsFunc(asked.header, isCredential) {
+		setField(resp, "Cdn-Cache-Control", "private")
+	}
 	// A relative Location is relative to a URL that the client never saw.
 	if location, ok := resp.Fields.Lookup("Location"); ok && len(vary) > 0 {
 		if to := resolve(location, from, out.target); to != nil {
-			setLocation(resp, to.String())
+			setField(resp, "Location", to.String())
 		}
 	}
 	c.rewriteLocation(home, resp)
@@ -64,13 +71,18 @@ func redirectOf(resp *message.Response, from *server, target string) *url.URL {
 	default:
 		return nil
 	}
-	control := strings.ToLower(resp.Fields.Join("Cache-Control") + resp.Fields.Join("Cdn-Cache-Control"))
-	location := resp.Fields.Get("Location")
+	control, location := controlOf(resp), resp.Fields.Get("Location")
 	if location == "" || resp.Fields.Has("Set-Cookie") || strings.Contains(control, "private") || strings.Contains(control, "no-store") {
 		return nil
 	}
 	return resolve(location, from, target)
 }
+
+func controlOf(resp *message.Response) string {
+	return strings.ToLower(message.JoinList(resp.Fields.Join("Cache-Control"), resp.Fields.Join("Cdn-Cache-Control")))
+}
+
+func isCredential(f message.Field) bool { return f.Name == "Cookie" || message.NamesCredential(f.Name) }
 
 func resolve(location string, from *server, target string) *url.URL {
 	at, err := url.Parse(from.scheme + "://" + from.host + from.base + target)

@@ -168,3 +168,22 @@ func TestSilentOriginTimesOutForTheWholeCrowd(t *testing.T) {
 		}
 	}, withSite("origin_timeout: 300ms"))
 }
+
+func TestFollowedRedirectOfOneUserIsNotShared(t *testing.T) {
+	throughEveryEdge(t, func(t *testing.T, d door) {
+		d.origin.handle("*", func(w http.ResponseWriter, r *http.Request) {
+			reply(200, r.URL.Path, "Cache-Control: public, max-age=3600")(w, r)
+		})
+		for _, field := range []string{"Cookie", "Authorization", "X-Api-Key"} {
+			target := d.target("/my-avatar" + field)
+			d.origin.handle(target, func(w http.ResponseWriter, r *http.Request) {
+				reply(302, "", "Location: /avatars/"+r.Header.Get(field))(w, r)
+			})
+			d.expect(d.get(target, field+": ann"), 200, "/avatars/ann", "private")
+			d.expect(d.get(target, field+": bob"), 200, "/avatars/bob", "private")
+		}
+		logo := d.target("/logo")
+		d.origin.handle(logo, reply(302, "", "Location: /logo-2", "Cache-Control: public"))
+		d.expect(d.get(logo, "Cookie: ann"), 200, "/logo-2", "stored")
+	}, withSite("follow_redirects: 1"))
+}

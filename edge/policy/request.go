@@ -2,7 +2,6 @@ package policy
 
 import (
 	"net/http"
-	"strings"
 	"time"
 
 	"github.com/ringcdn/ringcdn/origin/message"
@@ -83,30 +82,8 @@ func (r *Request) note(f message.Field) {
 			r.Pass = Upgrade
 		}
 	default:
-		r.Personal = r.Personal || namesCredential(f.Name)
+		r.Personal = r.Personal || message.NamesCredential(f.Name)
 	}
-}
-
-func namesCredential(name string) bool {
-	for i := range len(name) {
-		var word string
-		switch name[i] | 0x20 { // lower case
-		case 'a':
-			word = "auth"
-		case 'k':
-			word = "key"
-		case 't':
-			word = "token"
-		case 's':
-			word = "session"
-		default:
-			continue
-		}
-		if len(name)-i >= len(word) && strings.EqualFold(name[i:i+len(word)], word) {
-			return true
-		}
-	}
-	return false
 }
 
 // ResponseFields returns the origin's header as the request's rule lets it through.

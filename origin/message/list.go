@@ -75,6 +75,29 @@ func HopByHop(name, connection string) bool {
 	return connection != "" && ListHas(connection, name)
 }
 
+// NamesCredential reports whether a field's name has auth, key, token or session in it.
+func NamesCredential(name string) bool {
+	for i := range len(name) {
+		var word string
+		switch name[i] | 0x20 { // lower case
+		case 'a':
+			word = "auth"
+		case 'k':
+			word = "key"
+		case 't':
+			word = "token"
+		case 's':
+			word = "session"
+		default:
+			continue
+		}
+		if len(name)-i >= len(word) && strings.EqualFold(name[i:i+len(word)], word) {
+			return true
+		}
+	}
+	return false
+}
+
 // Borrow views b as a string without a copy. The string is good only for as
 // long as b stays unchanged.
 func Borrow(b []byte) string {
