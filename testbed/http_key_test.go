@@ -147,3 +147,20 @@ func (d door) dial() net.Conn {
 	must(d.t, conn.SetDeadline(time.Now().Add(patience)))
 	return conn
 }
+
+// CGI and its heirs read X_Lang as X-Lang.
+func TestVaryCoversAFieldSpelledWithUnderscores(t *testing.T) {
+	throughEveryEdge(t, func(t *testing.T, d door) {
+		for _, vary := range []string{"X-Lang", "X_Lang"} {
+			for _, sent := range []string{"X-Lang", "X_Lang"} {
+				target := d.target("/" + vary + sent)
+				d.origin.handle(target, func(w http.ResponseWriter, r *http.Request) {
+					reply(200, "in "+r.Header.Get("X-Lang")+r.Header.Get("X_Lang"), cacheForAnHour, "Vary: "+vary)(w, r)
+				})
+				d.expect(d.get(target, sent+": fr"), 200, "in fr", "stored")
+				d.expect(d.get(target), 200, "in ", "stored")
+				d.expect(d.get(target, sent+": fr"), 200, "in fr", "hit")
+			}
+		}
+	})
+}

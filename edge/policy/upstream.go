@@ -50,10 +50,8 @@ func (r *Request) withheld(name string) bool {
 
 func (r *Request) withheldFromFill(name string) bool {
 	if strings.IndexByte(name, '_') >= 0 {
-		name = undoUnderscores(name)
-		// The origin would read this as a field that Vary can name, while we would not.
-		if name == "Accept-Encoding" || name == "Accept-Language" || name == "User-Agent" {
-			return true
+		if name = undoUnderscores(name); name == "Accept-Encoding" {
+			return true // the origin could take it for the one that the edge sends
 		}
 	}
 	switch name {

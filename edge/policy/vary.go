@@ -69,8 +69,33 @@ func (r *Request) appendVariant(dst []byte, vary string) []byte {
 		default:
 			dst = message.AppendField(dst, name, r.header.Join(name))
 		}
+		for _, f := range r.header {
+			if isAlias(f.Name, name) && !r.withheldFromFill(f.Name) {
+				dst = message.AppendField(dst, f.Name, f.Value)
+			}
+		}
 	}
 	return dst
+}
+
+// isAlias reports whether two names differ, but not to CGI and its heirs,
+// which take an underscore for a hyphen.
+func isAlias(a, b string) bool {
+	if len(a) != len(b) || a == b {
+		return false
+	}
+	fold := func(c byte) byte {
+		if c == '_' {
+			return '-'
+		}
+		return c | 0x20 // lower case
+	}
+	for i := range len(a) {
+		if fold(a[i]) != fold(b[i]) {
+			return false
+		}
+	}
+	return true
 }
 
 // appendLanguages drops letter case and spaces. Order stays: origins use it
