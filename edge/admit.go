@@ -188,3 +188,15 @@ func (e *Edge) remember(r *request, f *fill, got head, status int) {
 		e.uncacheable.set(r.markHash(), e.uptime(now))
 	}
 }
+
+// reconsider forgets that r's key is uncacheable if a passed response shows
+// otherwise. Ranges all pass while it is marked, so no fill would find out.
+func (e *Edge) reconsider(r *request, resp *message.Response) {
+	if resp.Status != http.StatusOK && resp.Status != http.StatusPartialContent || policy.StrongValidator(resp.Fields) == "" {
+		return
+	}
+	f := policy.NewFreshness(http.StatusOK, resp.Fields, policy.Born(resp.Fields, r.began))
+	if policy.RefuseStore(f, resp.Fields, &r.facts) == policy.None && policy.RefuseHit(f, &r.facts, time.Now()) == policy.None {
+		e.uncacheable.clear(r.markHash())
+	}
+}

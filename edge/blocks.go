@@ -110,8 +110,8 @@ func (e *Edge) fetchSpan(
 	}
 	got, size, ok := carried(resp)
 	switch {
-	case resp.Status >= http.StatusInternalServerError, resp.Status == http.StatusTooManyRequests:
-		err := fmt.Errorf("upstream answered %d", resp.Status)
+	case !policy.SpeaksForAll(resp.Status, resp.Fields, &r.facts):
+		err := fmt.Errorf("upstream answered %d, which says nothing of the stored object", resp.Status)
 		resp.Discard()
 		return span, err
 	case ok && size < 0 && policy.SameBytes(entry.Fields, resp.Fields):

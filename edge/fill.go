@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/origin/message"
 )
@@ -32,17 +33,17 @@ type fill struct {
 	// These are set before headed is closed.
 	entry    *store.Entry // nil if the response is not for the store
 	download *download    // nil if the body is not on its way
-	failed   bool         // upstream answered 5xx, or not at all
-	err      error        // not at all
+	failed   bool         // the origin answered 5xx, or not at all
+	err      error        // upstream did not answer
 }
 
 // fillKey is what requests must agree in to wait for one fill. At first that
 // is little; those whom a fill did not serve then split up by what they learnt.
 type fillKey struct {
-	key      string
-	source   source
-	variant  string
-	personal bool
+	key           string
+	source        source
+	vary, variant string
+	personal      bool
 }
 
 // fills are those under way. Each has a request, or a download of bounded memory.
@@ -60,11 +61,16 @@ func (t *fills) remove(f *fill) {
 }
 
 func (e *Edge) newFill(r *request, a *attempt) *fill {
-	return &fill{
-		key:    fillKey{r.key, r.source, r.facts.Variant(a.vary), a.round > 0 && r.facts.Personal},
+	f := &fill{
+		key:    fillKey{r.key, r.source, a.vary, r.facts.Variant(a.vary), a.round > 0 && r.facts.Personal},
 		object: r.objectHash(), stamp: e.purges.Stamp(), asked: time.Now(),
 		old: a.stale, headed: make(chan struct{}),
 	}
+	// A 304 would bring back what was purged or invalidated since the lookup.
+	if f.old != nil && (e.purged(f.old) == purge.Hard || e.invalidated.since(f.object, e.uptime(r.began))) {
+		f.old = nil
+	}
+	return f
 }
 
 // join returns the fill under way for f's key, or else registers f and
@@ -110,6 +116,7 @@ func (e *Edge) fill(ctx context.Context, r *request, a *attempt, resp *message.R
 		// The origin can answer these with less than a fill would ask for.
 		uncacheable && a.stale == nil && (r.facts.Range != "" || r.facts.Conditional || r.Method == http.MethodHead):
 		e.pass(ctx, r, policy.Uncacheable, resp)
+		e.reconsider(r, resp)
 		return true
 	}
 

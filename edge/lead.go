@@ -3,6 +3,8 @@ package edge
 import (
 	"context"
 	"net/http"
+	"strconv"
+	"strings"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/store"
@@ -32,7 +34,9 @@ func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fi
 	upstream, cookies := resp.CacheStatus, got.cookies
 	resp.Reset()
 	if _, ok := e.answer(ctx, r, got.entry, got.download, resp); !ok {
-		e.store.Remove(got.entry)
+		if ctx.Err() == nil {
+			e.store.Remove(got.entry)
+		}
 		return false
 	}
 	resp.Extra = append(resp.Extra, cookies...)
@@ -62,7 +66,7 @@ type head struct {
 func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message.Response) head {
 	var got head
 	f.err = e.fetch(ctx, r, r.fillFields(f.old), f.old == nil || f.old.Lease != 0, resp)
-	f.failed = f.err != nil || resp.Status >= http.StatusInternalServerError
+	f.failed = f.err != nil || resp.Status >= http.StatusInternalServerError || isCover(resp)
 	switch {
 	case f.err != nil:
 	case resp.Status == http.StatusNotModified && f.old != nil:
@@ -122,6 +126,7 @@ func (e *Edge) relay(ctx context.Context, r *request, fwd string, why policy.Rea
 		dropBody(resp)
 		makeNotModified(resp)
 	case resp.Status == http.StatusPartialContent && r.narrow(resp):
+	case resp.Status == http.StatusRequestedRangeNotSatisfiable && r.unsatisfiable(resp.Fields):
 	case resp.Status == http.StatusPartialContent, resp.Status == http.StatusRequestedRangeNotSatisfiable:
 		resp.Discard()
 		e.pass(ctx, r, why, resp)
@@ -152,6 +157,14 @@ func (r *request) narrow(resp *message.Response) bool {
 		return false
 	}
 	return true
+}
+
+// unsatisfiable reports whether a 416 for whole blocks also holds for what the
+// client asked for.
+func (r *request) unsatisfiable(fields message.Block) bool {
+	size, err := strconv.ParseInt(strings.TrimPrefix(fields.Get("Content-Range"), "bytes */"), 10, 64)
+	spans, partial := r.facts.Spans(nil, http.StatusOK, fields, size)
+	return err == nil && partial && len(spans) == 0
 }
 
 func isContentRange(name string) bool { return name == "Content-Range" }

@@ -79,3 +79,8 @@ func isFreshHit(resp *message.Response) bool { return strings.HasSuffix(resp.Cac
 func isStale(resp *message.Response) bool {
 	return strings.HasSuffix(resp.CacheStatus, detailStale.param())
 }
+
+// isCover reports whether the cache that sent resp did so for a failing origin.
+func isCover(resp *message.Response) bool {
+	return strings.HasSuffix(resp.CacheStatus, fwdStale+detailStale.param())
+}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"sync/atomic"
 	"testing"
+	"time"
 )
 
 func TestFillOutlivesAClientThatLeavesMidway(t *testing.T) {
@@ -177,4 +178,26 @@ func TestCutBodyNeverLooksCompleteAndIsNotStored(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestCrowdBehindAShieldWaitsOnceForAFailingOrigin(t *testing.T) {
+	t.Parallel()
+	d := door{startCDN(t, 2, withRegions(2)), "e2"}
+	const target = "/page"
+	d.origin.handle(target, reply(200, "old", "Cache-Control: max-age=1", strongTag))
+	await(t, "a hit", func() bool { return d.get(target).cacheStatus() == "e2; hit" })
+	d.origin.handle(target, func(w http.ResponseWriter, r *http.Request) {
+		pause(r, 500*time.Millisecond)
+		reply(503, "down")(w, r)
+	})
+	await(t, "it to go stale", func() bool { return d.get(target, "Cache-Control: only-if-cached").StatusCode == 504 })
+
+	before := d.origin.fetches(target)
+	for _, resp := range d.crowd(8, func(int) *http.Request { return d.ask("GET", target) }, func() {}) {
+		d.expect(resp, 200, "old", "fwd=stale; detail=stale")
+	}
+	// A straggler may come too late for the first fetch.
+	if got := d.origin.fetches(target) - before; got > 2 {
+		t.Errorf("the crowd waited for %d fetches in turn, want one", got)
+	}
 }

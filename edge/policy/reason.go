@@ -33,7 +33,6 @@ const (
 	VaryAll        Reason = "vary"
 	Stream         Reason = "stream"
 	NoLifetime     Reason = "no-lifetime"
-	Head           Reason = "head"
 	NoValidator    Reason = "no-validator"
 	Purged         Reason = "purged"
 	Memory         Reason = "memory"

@@ -47,6 +47,18 @@ func RefuseSharing(f Freshness, personal bool, req *Request) Reason {
 	return None
 }
 
+// SpeaksForAll reports whether the answer to req, for a part of a stored body,
+// shows what has become of that body. An error, a refusal of one client and
+// a user's private copy neither continue it nor prove it obsolete.
+func SpeaksForAll(status int, fields message.Block, req *Request) bool {
+	switch status {
+	case 200, 206, 404, 410, 416:
+		f := NewFreshness(status, fields, 0)
+		return !req.Personal || !f.hasAny(private|noStore) && RefuseSharing(f, false, req) == None
+	}
+	return false
+}
+
 func (f Freshness) storableStatus() bool {
 	switch f.status {
 	case 206, 304, 401, 407, 408, 411, 412, 413, 416, 417, 421, 425, 428, 429, 431, 511:
