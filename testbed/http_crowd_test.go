@@ -190,7 +190,9 @@ func TestCrowdBehindAShieldWaitsOnceForAFailingOrigin(t *testing.T) {
 		pause(r, 500*time.Millisecond)
 		reply(503, "down")(w, r)
 	})
-	await(t, "it to go stale", func() bool { return d.get(target, "Cache-Control: only-if-cached").StatusCode == 504 })
+	for _, edge := range d.edges() {
+		await(t, "it to go stale on "+edge, func() bool { return d.getVia(edge, target, "Cache-Control: only-if-cached").StatusCode == 504 })
+	}
 
 	before := d.origin.fetches(target)
 	for _, resp := range d.crowd(8, func(int) *http.Request { return d.ask("GET", target) }, func() {}) {
