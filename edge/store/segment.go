@@ -14,8 +14,9 @@ const (
 	// sure to show in its change time, which may count whole seconds.
 	settleTime = 1100 * time.Millisecond
 
-	// trustTime is the longest that one check of a block is relied on.
-	trustTime = time.Minute
+	// trustTime is the longest that one check of a block is relied on, since
+	// another program may have read its pages back in from a failing medium.
+	trustTime = 10 * time.Minute
 )
 
 // segment is a data file, which is only appended to, and its index file,
