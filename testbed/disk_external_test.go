@@ -42,6 +42,9 @@ func TestVolumeFilledByOthersCostsOnlyHits(t *testing.T) {
 	l.readAll()
 	l.readAll()
 	l.expectSaidOnce("volume is full")
+	l.kill("e1")
+	l.start("e1")
+	l.readAll()
 	must(t, os.Remove(hog))
 	l.saveAll()
 }

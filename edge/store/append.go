@@ -89,7 +89,7 @@ func (w *writer) write(jobs []*job) {
 			w.measureVolume()
 		}
 		count, size := w.fit(jobs)
-		if size > w.limit || !w.makeRoom(size) {
+		if !w.makeRoom(size) {
 			w.faults.skipped.Add(uint64(count))
 		} else if err := w.append(jobs[:count], size); err != nil {
 			w.faults.skipped.Add(uint64(len(jobs)))

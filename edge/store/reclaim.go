@@ -57,7 +57,7 @@ func (w *writer) over(bytes int64, records int) bool {
 // makeRoom drops the oldest segments until there is room for more bytes.
 func (w *writer) makeRoom(bytes int64) bool {
 	for w.over(bytes, 0) {
-		if len(w.index.segments) == 0 {
+		if len(w.index.segments) == 0 || bytes > w.limit {
 			return false
 		}
 		w.drop(w.index.segments[0])
