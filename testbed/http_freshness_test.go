@@ -148,3 +148,14 @@ func TestFillBegunBeforeAWriteIsNotStored(t *testing.T) {
 		d.expect(d.get(target), 200, "new", "hit")
 	})
 }
+
+func TestFileThatChangesWithinItsLastModifiedSecondIsFetchedAgain(t *testing.T) {
+	throughEveryEdge(t, func(t *testing.T, d door) {
+		target, sameSecond := d.target("/playlist"), strings.Replace(longAgo, "Last-Modified", "Date", 1)
+		d.origin.serveBody(target, []byte("old"), "Cache-Control: no-cache", longAgo, sameSecond)
+		d.get(target)
+		d.origin.serveBody(target, []byte("new"), "Cache-Control: no-cache", longAgo)
+		d.expect(d.get(target), 200, "new", "fwd=stale; stored")
+		d.expect(d.get(target), 200, "new", "fwd-status=304")
+	})
+}

@@ -56,12 +56,7 @@ func strongMatch(validator string, fields message.Block) bool {
 	if validator == "" || strings.HasPrefix(validator, "W/") {
 		return false
 	}
-	if validator == fields.Get("Etag") {
-		return true
-	}
-	modified, _ := parseDate(validator)
-	date, _ := parseDate(fields.Get("Date"))
-	return validator == fields.Get("Last-Modified") && date > modified
+	return validator == fields.Get("Etag") || validator == strongDate(fields)
 }
 
 // ParseRange appends to dst the satisfiable spans of a Range field. ok is

@@ -52,7 +52,7 @@ func Conditions(stored message.Block) message.Header {
 	if etag, ok := stored.Lookup("Etag"); ok {
 		return message.Header{{Name: "If-None-Match", Value: etag}}
 	}
-	if modified, ok := stored.Lookup("Last-Modified"); ok {
+	if modified := strongDate(stored); modified != "" {
 		return message.Header{{Name: "If-Modified-Since", Value: modified}}
 	}
 	return nil
@@ -79,11 +79,19 @@ func StrongValidator(fields message.Block) string {
 		}
 		return etag
 	}
+	if fields.Has("Content-Encoding") {
+		return "" // a date says nothing of how a body was compressed
+	}
+	return strongDate(fields)
+}
+
+// strongDate returns Last-Modified, or "" if its second had not ended when the
+// response was sent: the file may have changed again under the same date.
+func strongDate(fields message.Block) string {
 	modified := fields.Get("Last-Modified")
 	modifiedAt, modifiedOK := parseDate(modified)
 	date, dateOK := parseDate(fields.Get("Date"))
-	// A date says nothing of how a body was compressed.
-	if modifiedOK && dateOK && date > modifiedAt && !fields.Has("Content-Encoding") {
+	if modifiedOK && dateOK && date > modifiedAt {
 		return modified
 	}
 	return ""
