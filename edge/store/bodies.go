@@ -46,12 +46,15 @@ func (s *Store) FirstMissing(e *Entry, first, last int64) int64 {
 	return -1
 }
 
-// DropBlocks frees the first count blocks of a body that no entry uses.
+// DropBlocks frees the first count blocks of a body that no entry uses, once
+// nobody reads it.
 func (s *Store) DropBlocks(e *Entry, count int64) {
-	for name := range s.salt.body(e, count) {
-		s.memory.dropBlock(name)
-		if s.disk != nil {
-			s.disk.dropBlock(name)
+	s.memory.readers.free(e.BodyID, count, func() {
+		for name := range s.salt.body(e, count) {
+			s.memory.dropBlock(name)
+			if s.disk != nil {
+				s.disk.dropBlock(name)
+			}
 		}
-	}
+	})
 }

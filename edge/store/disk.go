@@ -10,7 +10,7 @@ import (
 
 const (
 	// minQueued lets the smallest cache take a burst of fills.
-	minQueued = 16 << 20
+	minQueued = 32 << 20
 
 	jobOverhead = 192
 

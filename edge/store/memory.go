@@ -12,7 +12,8 @@ import (
 // after the shard's lock is released.
 type memory struct {
 	lru
-	arena arena
+	arena   arena
+	readers readers
 }
 
 // itemOf returns the item that holds key's entries, or nil.

@@ -218,8 +218,10 @@ func (w *writer) freeBody(p place) {
 			return
 		}
 	}
-	for name := range w.salt.body(e, e.blocks()) {
-		w.memory.dropBlock(name)
-		w.dropBlock(name)
-	}
+	w.memory.readers.free(e.BodyID, e.blocks(), func() {
+		for name := range w.salt.body(e, e.blocks()) {
+			w.memory.dropBlock(name)
+			w.dropBlock(name)
+		}
+	})
 }
