@@ -165,6 +165,15 @@ func TestTestbedCommandServesAFolderInRegionsUntilASignal(t *testing.T) {
 	s.expectSuccess()
 }
 
+func TestTestbedCommandSaysThatADeadRegionsURLsAllMove(t *testing.T) {
+	t.Parallel()
+	s, _ := startTestbedCommand(t, testBinary(), "--regions", "2", "--edges", "2")
+	s.enter("kill e2")
+	if moved := s.expect(`Killed e2\. (\S+) of URLs moved in r2`)[1]; moved != "100.0%" {
+		t.Errorf("%s moved, want all", moved)
+	}
+}
+
 func TestOriginAndALoneEdgeNeedNoConfig(t *testing.T) {
 	t.Parallel()
 	dir := t.TempDir()

@@ -87,7 +87,8 @@ func (b *Bed) AwaitDNS(ctx context.Context) error {
 func (b *Bed) checkDNS(ctx context.Context, region Region) error {
 	edges := b.edgesIn(region.Name)
 	all, err := b.ringOf(edges)
-	if err != nil || !slices.ContainsFunc(edges, (*Member).Running) {
+	// With no edge left anywhere, DNS keeps its last answers.
+	if err != nil || !slices.ContainsFunc(b.Edges(), (*Member).Running) {
 		return err
 	}
 	for _, edge := range edges {
