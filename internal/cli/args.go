@@ -2,6 +2,7 @@ package cli
 
 import (
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/urfave/cli/v2"
@@ -43,6 +44,9 @@ func arrange(commands []*cli.Command, args []string) ([]string, error) {
 		default:
 			flags, args = append(flags, arg+"="+args[0]), args[1:]
 		}
+		if _, value, _ := strings.Cut(flags[len(flags)-1], "="); !fits(flag, value) {
+			return nil, usagef("%s: %q is not a whole number", spelled, value)
+		}
 		for takesMany(flag) && len(args) > 0 && !isFlag(args[0]) {
 			flags, args = append(flags, spelled+"="+args[0]), args[1:]
 		}
@@ -74,6 +78,13 @@ func takeCommand(args []string) (name string, rest []string) {
 
 // takesMany reports whether the words after a flag's value are more values.
 func takesMany(flag cli.DocGenerationFlag) bool { return strings.Contains(flag.GetUsage(), "...`") }
+
+// fits refuses what is not a number, which the library would call a "parse error".
+func fits(flag cli.DocGenerationFlag, value string) bool {
+	_, numeric := flag.(*cli.IntFlag)
+	_, err := strconv.Atoi(value)
+	return !numeric || err == nil
+}
 
 func isFlag(arg string) bool { return len(arg) > 1 && arg[0] == '-' }
 

@@ -43,6 +43,9 @@ func (p *program) runCheck(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
+	if resolver.IsValid() && !c.Bool("live") {
+		return usagef("--resolver goes with --live")
+	}
 	cfg, err := loadConfig(c)
 	if err != nil {
 		return err
@@ -50,6 +53,9 @@ func (p *program) runCheck(c *cli.Context) error {
 	compiled, err := cfg.Compile()
 	if err != nil {
 		return err
+	}
+	for _, warning := range cfg.Warnings() {
+		p.warn("warning: %v", warning)
 	}
 	p.out.line("%s is good: zone %s, %s.", cfg.Path, cfg.Zone, count(len(cfg.Sites), "site"))
 	if !c.Bool("live") {

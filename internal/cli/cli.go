@@ -14,9 +14,10 @@ import (
 	"log/slog"
 	"os"
 	"strings"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
+
+	"github.com/ringcdn/ringcdn/internal/node"
 )
 
 // Exit codes.
@@ -57,7 +58,7 @@ func Run(ctx context.Context, process Process, args []string) int {
 	for line := range strings.Lines(err.Error()) {
 		p.warn("%s", strings.TrimSuffix(line, "\n"))
 	}
-	if errors.As(err, new(usageError)) {
+	if errors.As(err, new(usageError)) || errors.As(err, new(node.FlagError)) {
 		return exitUsage
 	}
 	return exitFailure
@@ -121,30 +122,4 @@ func (p *program) warn(format string, args ...any) {
 
 func (p *program) logger() *slog.Logger {
 	return slog.New(slog.NewTextHandler(p.Stderr, nil))
-}
-
-// signals takes over the given signals, for a command that serves.
-func (p *program) signals(wanted ...os.Signal) <-chan os.Signal {
-	signals := make(chan os.Signal, len(wanted))
-	if p.Notify != nil {
-		p.Notify(signals, wanted...)
-		// Neither a closed pipe for its log nor a terminal that it cannot read
-		// from the background may halt a server.
-		p.Ignore(syscall.SIGPIPE, syscall.SIGTTIN)
-	}
-	return signals
-}
-
-// untilSignal returns a context that the first of these signals ends.
-func (p *program) untilSignal(ctx context.Context, wanted ...os.Signal) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancel(ctx)
-	signals := p.signals(wanted...)
-	go func() {
-		select {
-		case <-signals:
-			cancel()
-		case <-ctx.Done():
-		}
-	}()
-	return ctx, cancel
 }

@@ -50,6 +50,7 @@ func withConfig(t *testing.T) {
 
 func TestWrongUsageExitsWithTwoAndOneLine(t *testing.T) {
 	inEmptyFolder(t)
+	const alone = "edge --origin http://127.0.0.1:1 --http 127.0.0.1:0"
 	for line, want := range map[string]string{
 		"stauts":                         `unknown command "stauts"; did you mean status?`,
 		"frobnicate":                     `unknown command "frobnicate"; see: ringcdn help`,
@@ -57,7 +58,13 @@ func TestWrongUsageExitsWithTwoAndOneLine(t *testing.T) {
 		"--json":                         "no command given",
 		"status --jsno":                  "unknown flag --jsno; did you mean --json?",
 		"status --wait":                  "--wait needs a value",
-		"status --wait soon":             `"soon"`,
+		"status --wait soon":             `--wait: "soon" is not a whole number`,
+		"status --timeout 3s":            "--timeout goes with --wait",
+		"check --resolver 127.0.0.1":     "--resolver goes with --live",
+		"simulate --edges=1.5":           `--edges: "1.5" is not a whole number`,
+		alone + " --name a_b":            `--name "a_b"`,
+		alone + " --cache-memory 512":    "--cache-memory: 512 bytes",
+		alone + " --cache-disk 50":       "--cache-disk: 50 bytes",
 		"status e1":                      `takes no arguments, but got "e1"`,
 		"locate":                         "exactly one URL",
 		"locate /a -H Cookie:a":          "-H goes with --explain",
@@ -208,6 +215,29 @@ func TestInitWritesAClusterThatChecksAndSaysWhatToDo(t *testing.T) {
 	}
 	if info, err := os.Stat(secretName); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("secret = %v, %v; want mode 0600", info, err)
+	}
+}
+
+func TestCheckWarnsOfLikelyMistakes(t *testing.T) {
+	withConfig(t)
+	good, err := os.ReadFile("ringcdn.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for more, want := range map[string]string{
+		"  b: {origin: 'https://B.test', hosts: b.test}":     "site b: the origin",
+		"  b: {origin: 'http://b.cdn.test:80'}":              "requests loop",
+		"access_log: absent/access.log":                      "has no folder",
+		"  b: {origin: 'http://b.test:8000', hosts: b.test}": "",
+		"  b: {origin: 'http://b.test', hosts: '*'}":         "",
+		"access_log: access.log":                             "",
+	} {
+		if err := os.WriteFile("ringcdn.yaml", []byte(string(good)+more), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		if got := run(t, "", "check"); got.code != exitOK || !strings.Contains(got.stderr, want) || (got.stderr == "") != (want == "") {
+			t.Errorf("with %q: %+v, want the warning %q", more, got, want)
+		}
 	}
 }
 

@@ -3,14 +3,12 @@ package cli
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"os"
 	"runtime/debug"
 	"slices"
 	"strconv"
-	"syscall"
 
 	"github.com/urfave/cli/v2"
 
@@ -23,9 +21,6 @@ const (
 
 	// heapHeadroom is what the Go runtime may use beyond the store's entries.
 	heapHeadroom = 36 << 20
-
-	signalHelp = `SIGHUP reloads the config. SIGTERM leaves DNS, serves on until the TTL has passed,
-finishes transfers and exits. SIGINT skips the wait, and a second one the transfers.`
 )
 
 func textFlag(name, usage string) cli.Flag {
@@ -64,7 +59,8 @@ func (p *program) edgeCommand() *cli.Command {
 		Name:      "edge",
 		Usage:     "run an edge",
 		UsageText: "ringcdn edge [--dns] [FLAG]...\nringcdn edge --origin URL [--http HOST:PORT]",
-		Description: signalHelp + `
+		Description: `SIGHUP reloads the config. SIGTERM leaves DNS, serves on until the TTL has passed,
+finishes transfers and exits. SIGINT skips the wait, and a second one the transfers.
 
 Examples:
   ringcdn edge --dns
@@ -91,7 +87,9 @@ func (p *program) dnsCommand() *cli.Command {
 		Name:      "dns",
 		Usage:     "run a DNS front end alone",
 		UsageText: "ringcdn dns [FLAG]...",
-		Description: signalHelp + `
+		Description: `SIGHUP reloads the config, and SIGTERM or SIGINT ends it at once. It takes the flags
+of an edge, so that hosts can share their settings, but has no use for --public,
+--weight, --cache-memory, --cache-disk or --rejoin.
 
 Examples:
   ringcdn dns
@@ -172,43 +170,4 @@ func parseWeight(text string) (float64, error) {
 func parseSize(text string) (*int64, error) {
 	size, err := config.ParseSize(text)
 	return &size, err
-}
-
-// serve starts a node, and passes signals to it until it ends.
-func (p *program) serve(ctx context.Context, start func(context.Context) (*node.Node, error)) error {
-	signals := p.signals(syscall.SIGHUP, syscall.SIGINT, syscall.SIGTERM)
-	starting, started := p.untilSignal(ctx, syscall.SIGINT, syscall.SIGTERM)
-	n, err := start(starting)
-	interrupted := starting.Err() != nil
-	started()
-	switch {
-	case errors.Is(err, node.ErrDrained):
-		// Success, so that a supervisor does not start it again and again.
-		p.warn("%v", err)
-		return nil
-	case err != nil && interrupted:
-		return nil
-	case err != nil:
-		return err
-	}
-	onInterrupt, canceled := n.Stop, ctx.Done()
-	for {
-		select {
-		case <-n.Done():
-			return n.Err()
-		case <-canceled:
-			n.Stop()
-			canceled = nil
-		case signal := <-signals:
-			switch signal {
-			case syscall.SIGHUP:
-				_ = n.Reload() // it logs a refusal, and serves on
-			case syscall.SIGTERM:
-				n.Shutdown()
-			default:
-				onInterrupt()
-				onInterrupt = n.Kill
-			}
-		}
-	}
 }

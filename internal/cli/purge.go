@@ -60,7 +60,7 @@ func (p *program) runPurge(c *cli.Context) error {
 			p.warn("warning: %s is down; if it is only cut off, it serves old objects until it rejoins", name)
 		}
 		if err := report.Err(); err != nil {
-			return fmt.Errorf("purge: %w", err)
+			return fmt.Errorf("purge: %w; any other member has applied it; run the command again", err)
 		}
 		p.out.line("Purged %s on %s.", describePurge(rules), count(len(report.Acknowledged), "member"))
 		return nil

@@ -48,6 +48,9 @@ func (p *program) runStatus(c *cli.Context) error {
 	if err := cmp.Or(err, inRange(c, "wait", 0, ring.MaxEdges)); err != nil {
 		return err
 	}
+	if c.IsSet("timeout") && !c.IsSet("wait") {
+		return usagef("--timeout goes with --wait")
+	}
 	return withCluster(c, func(_ *config.Config, client *node.Client) error {
 		var status node.Status
 		if c.IsSet("wait") {

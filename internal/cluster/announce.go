@@ -95,7 +95,7 @@ func (c *Cluster) forget(ctx context.Context, name string) (None, error) {
 		return None{}, fmt.Errorf("no member is named %q; see ringcdn status", name)
 	}
 	if m.Live() {
-		return None{}, fmt.Errorf("%s is %s, not down; stop or drain it first", name, m.State)
+		return None{}, fmt.Errorf("%s is %s, not down; stop or drain it first, and if it has just crashed, try again in some seconds", name, m.State)
 	}
 	news := absences{Forgotten: map[string]int64{name: m.Run}}
 	c.roster.hear(news)

@@ -127,7 +127,7 @@ func (c *Client) Members(ctx context.Context, join []string) (via Member, member
 	if err := wrongSecret(errs); err != nil {
 		return Member{}, nil, err
 	}
-	return Member{}, nil, fmt.Errorf("no member in join answers: %w", errs[0])
+	return Member{}, nil, fmt.Errorf("no member in join answers: %w; start one, or open ports.peer to this host", errs[0])
 }
 
 var errNobody = errors.New("there is no other address to try")

@@ -186,6 +186,7 @@ func TestMistakeGetsItsLineAndRemedy(t *testing.T) {
 		{swap("origin:", "orgin:"), `ringcdn.yaml:8: unknown key "orgin"; did you mean "origin"?`},
 		{swap("zone:", "Zone:"), `:1: unknown key "Zone"; did you mean "zone"?`},
 		{minimal + "rules: []", `:9: unknown key "rules"; the nearest is "sites"; check the indentation`},
+		{minimal + "  rules: []", `:9: rules is a key of a site, but stands where a site's name does; indent it further`},
 		{swap("    origin", "\torigin"), `:8: indented with a tab, which YAML forbids; use spaces`},
 		{minimal + "    \thosts: a", `:9: indented with a tab`},
 		{minimal + "zone: other.example", `:9: duplicate key "zone", also on line 1; remove one`},

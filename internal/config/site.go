@@ -35,10 +35,14 @@ type Site struct {
 func (c *Config) readSite(key, value *yaml.Node) (err error) {
 	s := &Site{line: key.Line}
 	s.Name, s.NegativeTTL = strings.ToLower(key.Value), defaultNegativeTTL
+	known := c.siteKeys(s)
+	if known[s.Name] != nil && value.Kind != yaml.MappingNode {
+		return faultf(key.Line, "%s is a key of a site, but stands where a site's name does; indent it further", s.Name)
+	}
 	if err := CheckSiteName(s.Name); err != nil {
 		return at(key.Line, "", err)
 	}
-	if err := object(c.siteKeys(s))(value); err != nil {
+	if err := object(known)(value); err != nil {
 		return err
 	}
 	if err := s.check(); err != nil {

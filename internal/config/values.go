@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -26,31 +27,27 @@ func ParseSize(text string) (int64, error) {
 	return int64(size), nil
 }
 
-// Check refuses sizes so small that their unit must have been left out.
-func (c Cache) Check() error {
-	if c.Memory < MinCache {
-		return fmt.Errorf("%d bytes of memory is under the least, 1MiB; give a unit, as in 512MiB", c.Memory)
-	}
-	if c.Disk != 0 && c.Disk < MinCache {
-		return fmt.Errorf("%d bytes of disk is under the least, 1MiB; give a unit, as in 100GiB, or 0 for none", c.Disk)
+// CheckMemory refuses a size so small that its unit must have been left out.
+func CheckMemory(size int64) error {
+	if size < MinCache {
+		return fmt.Errorf("%d bytes of memory is under the least, 1MiB; give a unit, as in 512MiB", size)
 	}
 	return nil
 }
 
-func parseMemory(text string) (int64, error) {
-	size, err := ParseSize(text)
-	if err != nil {
-		return 0, err
+// CheckDisk is [CheckMemory] for the disk, which may also be 0.
+func CheckDisk(size int64) error {
+	if size != 0 && size < MinCache {
+		return fmt.Errorf("%d bytes of disk is under the least, 1MiB; give a unit, as in 100GiB, or 0 for none", size)
 	}
-	return size, Cache{Memory: size}.Check()
+	return nil
 }
 
-func parseDisk(text string) (int64, error) {
-	size, err := ParseSize(text)
-	if err != nil {
-		return 0, err
+func sizeThat(check func(int64) error) func(string) (int64, error) {
+	return func(text string) (int64, error) {
+		size, err := ParseSize(text)
+		return size, cmp.Or(err, check(size))
 	}
-	return size, Cache{Memory: MinCache, Disk: size}.Check()
 }
 
 // maxDays bounds a duration, well short of overflow when it is added to a time.

@@ -78,7 +78,7 @@ func routeTo(ctx context.Context, join []string, port uint16) (netip.Addr, error
 func checkHostAddrs(flag string, addrs ...netip.Addr) error {
 	for _, addr := range addrs {
 		if addr.IsUnspecified() || addr.IsMulticast() || addr.Zone() != "" {
-			return fmt.Errorf("%s %s: others cannot connect to that; give one of this host's own addresses", flag, addr)
+			return flagErrorf("%s %s: others cannot connect to that; give one of this host's own addresses", flag, addr)
 		}
 	}
 	return nil

@@ -56,15 +56,23 @@ type Options struct {
 	HeapRoom func(bytes int64)
 }
 
+// FlagError is an option that would be wrong with any config.
+type FlagError struct{ error }
+
+func flagErrorf(format string, args ...any) error { return FlagError{fmt.Errorf(format, args...)} }
+
 // complete checks the options that every node has, and fills in their defaults.
 func (o *Options) complete(c *config.Config) error {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Stdout = cmp.Or(o.Stdout, io.Discard)
 	if o.Weight = cmp.Or(o.Weight, 1); !(o.Weight > 0 && o.Weight <= maxWeight) {
-		return fmt.Errorf("--weight %v: need more than 0 and at most %d; only the ratio between edges matters", o.Weight, maxWeight)
+		return flagErrorf("--weight %v: need more than 0 and at most %d; only the ratio between edges matters", o.Weight, maxWeight)
 	}
-	if err := o.cache(c).Check(); err != nil {
-		return fmt.Errorf("--cache-memory and --cache-disk: %w", err)
+	if err := config.CheckMemory(o.cache(c).Memory); err != nil {
+		return flagErrorf("--cache-memory: %w", err)
+	}
+	if err := config.CheckDisk(o.cache(c).Disk); err != nil {
+		return flagErrorf("--cache-disk: %w", err)
 	}
 	return o.completeName()
 }
@@ -90,7 +98,7 @@ func (o *Options) completeName() error {
 		o.Name, source = host, "the host name"
 	}
 	if o.Name = strings.ToLower(o.Name); !memberName.MatchString(o.Name) || len(o.Name) > maxName {
-		return fmt.Errorf("%s %q: need up to %d letters, digits, dots and hyphens; give a --name such as e1", source, o.Name, maxName)
+		return flagErrorf("%s %q: need up to %d letters, digits, dots and hyphens; give a --name such as e1", source, o.Name, maxName)
 	}
 	return nil
 }

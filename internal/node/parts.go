@@ -120,22 +120,3 @@ func (n *Node) openAccessLog(c *config.Config) (io.WriteCloser, error) {
 	}
 	return output, nil
 }
-
-// certsCluster is the cluster as the certificates need it.
-type certsCluster struct{ cluster *cluster.Cluster }
-
-func (c certsCluster) Members() []certs.Member {
-	var members []certs.Member
-	for _, m := range live(c.cluster.Members()) {
-		members = append(members, certs.Member{Name: m.Name, Edge: m.Has(cluster.Edge), DNS: m.Has(cluster.FrontEnd)})
-	}
-	return members
-}
-
-func (c certsCluster) Exchange(ctx context.Context, name string, msg certs.Message) (certs.Message, error) {
-	m, err := findMember(c.cluster.Members(), name)
-	if err != nil {
-		return certs.Message{}, err
-	}
-	return certsCall.Call(ctx, c.cluster.Client(), m, msg)
-}
