@@ -15,7 +15,8 @@ const (
 	// be resumed is promised to a client.
 	maxVerified = 64
 
-	// maxStalls is how many downloads in a row may bring a reader no further.
+	// maxStalls is how many fetches in a row may bring a reader no further.
+	// The last goes past the store.
 	maxStalls = 3
 )
 
@@ -34,6 +35,7 @@ type reader struct {
 	block    *store.Block // retained, or nil
 	index    int64        // of block
 	whole    bool         // block is finished
+	begun    bool         // the store knows of this reader
 	stalls   int
 	direct   message.Body // the rest of span, relayed without the store
 }
@@ -58,19 +60,26 @@ func (e *Edge) readFromMemory(r *request, entry *store.Entry, span policy.Span) 
 	}
 	b := &reader{e: e, entry: entry, span: span, block: block, index: first, whole: true}
 	if first < last {
+		b.begin()
 		b.r = r.own() // to fetch a block that is evicted meanwhile
 	}
 	return b
 }
 
+// begin lets the reader finish its version even if another replaces it.
+func (b *reader) begin() {
+	b.e.store.BeginRead(b.entry)
+	b.begun = true
+}
+
 // prepare makes as sure as it can, before a head is sent, that the body will
 // follow. d is nil, or the download of the entry, to which the caller is attached.
 func (b *reader) prepare(ctx context.Context, spans []policy.Span, d *download) (fetched, ok bool) {
-	b.span = spans[0]
-	switch {
-	case b.entry.BodyID == 0:
+	if b.span = spans[0]; b.entry.BodyID == 0 {
 		return false, true
-	case d != nil:
+	}
+	b.begin()
+	if d != nil {
 		d.attachAgain()
 		b.download = d
 		return true, resumable(b.entry) || d.holdsAllSoFar()
@@ -122,11 +131,6 @@ func (b *reader) fetchAhead(ctx context.Context, index int64, span policy.Span) 
 
 func (b *reader) Next(ctx context.Context) (message.Chunk, error) {
 	for b.span.Len() > 0 {
-		if b.direct != nil {
-			chunk, err := b.direct.Next(ctx)
-			b.span.From += int64(chunk.Size)
-			return chunk, err
-		}
 		chunk, err := b.find(ctx)
 		if err != nil {
 			return chunk, err
@@ -146,6 +150,13 @@ func (b *reader) Next(ctx context.Context) (message.Chunk, error) {
 func (b *reader) find(ctx context.Context) (message.Chunk, error) {
 	if b.entry.BodyID == 0 {
 		return message.Bytes(b.entry.Body[b.span.From:]), nil
+	}
+	if b.direct != nil {
+		chunk, err := b.direct.Next(ctx)
+		if err == nil || ctx.Err() != nil {
+			return chunk, err
+		}
+		b.endRelay() // it was cut, and the rest can be asked for again
 	}
 	index, offset := blockOf(b.span.From), int(b.span.From%store.BlockSize)
 	if b.block != nil && b.index == index && b.whole && offset < b.block.Len() {
@@ -180,7 +191,8 @@ func (b *reader) find(ctx context.Context) (message.Chunk, error) {
 // fetch arranges for a missing block to come.
 func (b *reader) fetch(ctx context.Context, index int64) error {
 	b.detach()
-	if b.e.store.Strained() {
+	// In a cache that thrashes, a block may be gone each time before it is read.
+	if b.e.store.Strained() || b.stalls == maxStalls {
 		return b.relay(ctx)
 	}
 	b.download = b.e.joinDownload(b.r, b.entry, index, blockOf(b.span.To-1))
@@ -221,4 +233,7 @@ func (b *reader) Close() {
 	b.hold(nil, 0, false)
 	b.detach()
 	b.endRelay()
+	if b.begun {
+		b.e.store.EndRead(b.entry)
+	}
 }

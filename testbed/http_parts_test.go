@@ -137,3 +137,22 @@ func TestRangesAreCachedAgainAfterOneClientsRefusal(t *testing.T) {
 		d.expect(d.get(target, "Range: bytes=0-9"), 206, body[:10], "stored")
 	})
 }
+
+func TestTransferFinishesItsVersionWhenAnotherReplacesIt(t *testing.T) {
+	t.Parallel()
+	old := randomText("replaced", 24*oneBlock) // more than the sockets hold
+	for _, cache := range []string{"cache: {memory: 128MiB}", "cache: {memory: 128MiB, disk: 128MiB}"} {
+		d := door{startCDN(t, 1, withConfig(cache)), "e1"}
+		for i, tag := range []string{strongTag, `Etag: W/"v1"`} {
+			target := fmt.Sprint("/release", i)
+			d.origin.serveBody(target, []byte(old), "Cache-Control: no-cache", tag)
+			d.get(target)
+			slow := d.open(d.ask("GET", target))
+			d.origin.serveBody(target, []byte("new"), cacheForAnHour)
+			d.expect(d.get(target), 200, "new", "stored")
+			if got, err := io.ReadAll(slow.Body); string(got) != old {
+				t.Errorf("%s, %s: the slow client got %d bytes and error %v", cache, tag, len(got), err)
+			}
+		}
+	}
+}
