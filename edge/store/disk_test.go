@@ -273,3 +273,21 @@ func TestSlowDiskHoldsUpNobody(t *testing.T) {
 		t.Errorf("the queue was not written afterwards; log = %q", log)
 	}
 }
+
+func TestBlocksOutliveTheirEntryWhileTheyAreRead(t *testing.T) {
+	t.Parallel()
+	o, _ := diskOptions(t, 8*mib, 64*mib)
+	s := open(t, o)
+	old := put(s, "/a", BlockSize+1)
+	settle(t, s)
+	s.BeginRead(old)
+	s.Delete("/a")
+	settle(t, s)
+	emptyMemory(s)
+	if _, whole := bodyOf(t, s, old); !whole {
+		t.Error("a reader lost its blocks")
+	}
+	if s.EndRead(old); s.FirstMissing(old, 0, 1) != 0 {
+		t.Error("blocks outlive their last reader")
+	}
+}
