@@ -16,7 +16,7 @@ const (
 	// for each query costs more than looking for them every pollInterval.
 	busyRate     = 50_000
 	rateWindow   = 10 * time.Millisecond
-	pollInterval = 100 * time.Microsecond
+	pollInterval = 200 * time.Microsecond
 )
 
 // udpSocket answers a socket's queries in batches. Nearly all the cost of DNS
