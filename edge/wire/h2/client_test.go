@@ -39,6 +39,12 @@ func testOptions() Options {
 // serve runs a connection until the test ends, and returns the client's end.
 func serve(t testing.TB, h message.Handler, opts Options) net.Conn {
 	near, far := net.Pipe()
+	serveEnd(t, h, opts, near, far)
+	return near
+}
+
+// serveEnd serves far until the test ends and closes near.
+func serveEnd(t testing.TB, h message.Handler, opts Options, near, far net.Conn) {
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		ServeConn(context.Background(), far, h, opts)
@@ -48,7 +54,6 @@ func serve(t testing.TB, h message.Handler, opts Options) net.Conn {
 		_ = near.Close()
 		serving.Wait()
 	})
-	return near
 }
 
 // client sends any frames that a test likes, and records what comes back. It

@@ -26,16 +26,26 @@ func libraryClient(t *testing.T, h message.Handler) *http.Client {
 	transport := &http.Transport{
 		Protocols: new(http.Protocols), MaxConnsPerHost: 1,
 		HTTP2: &http.HTTP2Config{MaxReceiveBufferPerConnection: 100_000, MaxReceiveBufferPerStream: 30_000},
+		// Over a net.Pipe, which holds nothing, both read loops could be stuck in a write.
 		DialContext: func(context.Context, string, string) (net.Conn, error) {
-			near, far := net.Pipe()
-			conn := serve(t, h, testOptions())
-			go func() { _, _ = io.Copy(far, conn); _ = far.Close() }() // since both sides write first
-			go func() { _, _ = io.Copy(conn, far) }()
-			return near, nil
+			listener, err := net.Listen("tcp", "127.0.0.1:0")
+			if err != nil {
+				return nil, err
+			}
+			defer func() { _ = listener.Close() }()
+			near, err := net.Dial("tcp", listener.Addr().String())
+			if err != nil {
+				return nil, err
+			}
+			far, err := listener.Accept()
+			if err == nil {
+				serveEnd(t, h, testOptions(), near, far)
+			}
+			return near, err
 		},
 	}
 	transport.Protocols.SetUnencryptedHTTP2(true)
-	return &http.Client{Transport: transport}
+	return &http.Client{Transport: transport, Timeout: time.Minute}
 }
 
 func readAll(resp *http.Response, err error) ([]byte, error) {
