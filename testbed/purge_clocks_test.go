@@ -17,8 +17,8 @@ import (
 func buildWithWrongClock(t *testing.T) string {
 	dir := t.TempDir()
 	runScript(t, "..", `source=$(go env GOROOT)/src/time/time.go
-		sed -e 's/^func Now() Time {$/var skew = func() Duration { s, _ := syscall.Getenv("CLOCK_SKEW"); d, _ := ParseDuration(s); return d }()\n&/' \
-			-e '/^func Now() Time {$/,/^}/s/^\tsec, nsec, mono := .*/&; sec += int64(skew \/ Second)/' \
+		sed -e '/^func Now() Time {$/,/^}/s/^\tsec, nsec, mono := .*/&; sec += int64(skew \/ Second)/' \
+			-e 's/^func Now() Time {$/var skew = func() Duration { s, _ := syscall.Getenv("CLOCK_SKEW"); d, _ := ParseDuration(s); return d }()\n&/' \
 			-e 's/^import ($/&"syscall"/' "$source" >"$OUT/time.go"
 		echo "{\"Replace\": {\"$source\": \"$OUT/time.go\"}}" >"$OUT/overlay.json"
 		go build -overlay "$OUT/overlay.json" -o "$OUT/ringcdn" .`, "OUT="+dir)

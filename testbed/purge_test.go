@@ -141,8 +141,8 @@ func TestPurgeCoversEveryBlock(t *testing.T) {
 	}
 }
 
+// It runs alone, since it must reach a rate of requests.
 func TestPurgeCoversHotCopies(t *testing.T) {
-	t.Parallel()
 	cdn := startCDN(t, 2)
 	target := cdn.targetOwnedBy("e1", "/hot")
 	for version := range 3 {
