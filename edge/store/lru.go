@@ -112,8 +112,12 @@ func (l *lru) touch(sh *shard, it *item, promote bool) {
 		l.link(sh, it, protected)
 		return
 	}
-	sh.lists[it.list].Get(it.hash)
-	it.tick = l.clock.Load()
+	// An item used since the last insertion is as new as any, and moving it
+	// would cost a large cache several misses of the CPU's.
+	if now := l.clock.Load(); it.tick != now {
+		sh.lists[it.list].Get(it.hash)
+		it.tick = now
+	}
 }
 
 // insert adds an item, in place of any with its hash.
