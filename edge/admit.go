@@ -43,7 +43,7 @@ func (e *Edge) admit(r *request, f *fill, resp *message.Response) head {
 	}
 
 	if resp.Body == nil && len(resp.Data) <= store.InlineMax && (size < 0 || size == int64(len(resp.Data))) {
-		entry = inlined(entry, resp.Data)
+		entry.Body, entry.Size = bytes.Clone(resp.Data), int64(len(resp.Data))
 		if !e.put(f, entry) {
 			return head{entry: entry, refused: policy.Purged}
 		}

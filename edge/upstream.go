@@ -34,8 +34,15 @@ func (e *Edge) fetch(ctx context.Context, r *request, extra message.Header, cold
 }
 
 func (e *Edge) fetchFromPeer(ctx context.Context, r *request, extra message.Header, cold bool, resp *message.Response) bool {
-	req := r.toPeer(http.MethodGet, append(r.Header.Without(policy.IsRangeOrCondition), extra...))
 	now := time.Now()
+	var holders []string
+	if cold {
+		holders = e.previousHolders(r, now)
+	}
+	if r.source == fromOrigin && len(holders) == 0 {
+		return false
+	}
+	req := r.toPeer(http.MethodGet, append(r.Header.Without(policy.IsRangeOrCondition), extra...))
 	switch {
 	case r.source == fromOwner:
 		return e.askInTurn(ctx, r.view.ring, r, forwarded, req, resp)
@@ -45,7 +52,7 @@ func (e *Edge) fetchFromPeer(ctx context.Context, r *request, extra message.Head
 		return e.ask(ctx, r.hop.from, hop{kind: handOver}, req, resp)
 	case e.knownUncacheable(r):
 		return false
-	case cold && e.askHolders(ctx, e.previousHolders(r, now), req, resp):
+	case e.askHolders(ctx, holders, req, resp):
 		return true
 	}
 	return r.source == fromShield && e.askInTurn(ctx, r.view.Rings[r.view.Shield], r, shield, req, resp)

@@ -124,6 +124,8 @@ func (a *arena) dial(s server, secure bool) (net.Conn, error) {
 	return net.Dial("tcp", s.http.String())
 }
 
+const maxWarmPasses = 4
+
 // warm fills a server's cache, and sees that it then answers as it should.
 func (a *arena) warm(s server, w workload) error {
 	whole := w
@@ -131,9 +133,12 @@ func (a *arena) warm(s server, w workload) error {
 		whole.status, whole.header = 0, nil
 	}
 	err := a.fetchAll(s, whole)
-	if err == nil && w.outcome == hit {
+	// An edge skips the writes that its disk cannot keep up with, so it may take another pass.
+	for pass, fetched := 0, true; err == nil && w.outcome == hit && fetched && pass < maxWarmPasses; pass++ {
 		time.Sleep(w.settle)
+		before := a.origin.requests.Load()
 		err = a.fetchAll(s, w)
+		fetched = a.origin.requests.Load() > before
 	}
 	if err != nil {
 		return fmt.Errorf("warm %s: %w", s.name, err)
