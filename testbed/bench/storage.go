@@ -26,7 +26,9 @@ func storageRows() []row {
 			inArena(func(a *arena) error { return a.replayTrace(*trace) })},
 		{"disk-crash", "what is still cached after SIGKILL, of a set four times the memory",
 			inArena(func(a *arena) error {
-				return errors.Join(a.crashWithSet(8<<10), a.crashWithSet(medium), a.crashWithSet(mebibyte))
+				// Loopback can bring large objects faster than a disk takes them, so they also come spaced out.
+				return errors.Join(a.crashWithSet(workload{size: 8 << 10}), a.crashWithSet(workload{size: medium}),
+					a.crashWithSet(workload{size: mebibyte}), a.crashWithSet(workload{size: mebibyte, gap: 5 * time.Millisecond}))
 			})},
 		{"disk-million", "starting with a million objects on disk and a 64 MiB cache",
 			inArena(startWithAMillion)},
@@ -121,12 +123,16 @@ func (a *arena) judgeKept(s server, w workload) error {
 		return err
 	}
 	kept := 100 - 100*float64(a.origin.requests.Load()-before)/float64(w.objects)
-	a.judge(fmt.Sprintf("still cached, of %d objects of %d B", w.objects, w.size), fmt.Sprintf("%.2f%%", kept), "98%", kept >= 98)
+	what := fmt.Sprintf("still cached, of %d objects of %d B", w.objects, w.size)
+	if w.gap > 0 {
+		what += fmt.Sprintf(", %v apart", w.gap)
+	}
+	a.judge(what, fmt.Sprintf("%.2f%%", kept), "98%", kept >= 98)
 	return nil
 }
 
-func (a *arena) crashWithSet(size int) error {
-	w := workload{size: size, objects: 4 * diskMemory / size}
+func (a *arena) crashWithSet(w workload) error {
+	w.objects = 4 * diskMemory / w.size
 	s, edge, err := a.fillAndKill(w)
 	if err != nil {
 		return err

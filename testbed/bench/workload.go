@@ -27,6 +27,7 @@ type workload struct {
 	streams int           // at a time on each HTTP/2 connection; 0 for HTTP/1.1
 	header  []string      // lines besides Host
 	settle  time.Duration // between filling the cache and checking it
+	gap     time.Duration // between the requests of a connection that fills a cache
 
 	// The response, if it is not a 200 with the whole object.
 	status, bodySize int
@@ -164,6 +165,7 @@ func (a *arena) fetchAll(s server, w workload) error {
 				if err = cmp.Or(err, a.ctx.Err(), conn.SetDeadline(time.Now().Add(startTimeout))); err == nil {
 					err = w.check(http.ReadResponse(in, nil))
 				}
+				time.Sleep(w.gap)
 			}
 			return err
 		})
