@@ -20,8 +20,14 @@ type process struct{ *os.Process }
 func (p *process) stop() error     { return p.Signal(syscall.SIGINT) }
 func (p *process) shutdown() error { return p.Signal(syscall.SIGTERM) }
 func (p *process) reload() error   { return p.Signal(syscall.SIGHUP) }
-func (p *process) freeze() error   { return p.Signal(syscall.SIGSTOP) }
 func (p *process) thaw() error     { return p.Signal(syscall.SIGCONT) }
+
+func (p *process) freeze() error {
+	if err := p.Signal(syscall.SIGSTOP); err != nil {
+		return err
+	}
+	return awaitStopped(p.Pid)
+}
 
 func (p *process) kill() error {
 	if err := p.Kill(); !errors.Is(err, os.ErrProcessDone) {
