@@ -25,9 +25,8 @@ func TestEdgeRestartedAtANewAddressKeepsItsSlots(t *testing.T) {
 		t.Errorf("the ring changed from %s to %s", before, after)
 	}
 	cdn.awaitOwner(target, "e3")
-	if got := cdn.getVia("e1", target).cacheStatus(); !strings.Contains(got, "e3;") {
-		t.Errorf("Cache-Status = %q, want an answer from e3", got)
-	}
+	// The ring is the same, so nothing else shows when e1 has heard of the new address.
+	await(t, "e1 to forward to e3", func() bool { return strings.Contains(cdn.getVia("e1", target).cacheStatus(), "e3;") })
 }
 
 func TestSecondMemberOfANameExitsWithOneLine(t *testing.T) {
