@@ -22,7 +22,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	goleak.VerifyTestMain(m)
+	goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(lastProbe))
 }
 
 const (
@@ -273,3 +273,6 @@ func (b *lockedBuffer) String() string {
 	defer b.mu.Unlock()
 	return b.text.String()
 }
+
+// lastProbe is memberlist's, which Shutdown leaves to run into its timeout.
+const lastProbe = "github.com/hashicorp/memberlist.(*Memberlist).probeNode"

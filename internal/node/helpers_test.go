@@ -17,7 +17,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/config"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(lastProbe)) }
 
 // site is a config on disk, with an origin and loopback addresses of its own.
 type site struct {
@@ -128,3 +128,6 @@ func wantError(t *testing.T, err error, parts ...string) {
 		}
 	}
 }
+
+// lastProbe is memberlist's, which Shutdown leaves to run into its timeout.
+const lastProbe = "github.com/hashicorp/memberlist.(*Memberlist).probeNode"
