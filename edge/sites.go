@@ -57,6 +57,7 @@ type site struct {
 	Site
 	router    *ring.Site
 	origin    *origin.Client
+	firstName string // the first of Hosts without "*", else the plain name in the zone, else ""
 	keyPrefix string
 	seed      maphash.Seed
 	added     message.Block   // ResponseHeaders, less those that only remove
@@ -93,7 +94,7 @@ func (e *Edge) Configure(c Config) error {
 		next.loopID = "ringcdn-" + strings.ToLower(rand.Text()[:8])
 	}
 	for _, config := range c.Sites {
-		s, err := newSite(config, old.byName[config.Name])
+		s, err := newSite(config, c.Zone, old.byName[config.Name])
 		if err != nil {
 			next.close()
 			return fmt.Errorf("site %s: %w", config.Name, err)
@@ -104,7 +105,7 @@ func (e *Edge) Configure(c Config) error {
 	return nil
 }
 
-func newSite(c Site, previous *site) (*site, error) {
+func newSite(c Site, zone string, previous *site) (*site, error) {
 	router, err := ring.NewSite(c.Name, c.IgnoreQuery, c.RouteBy)
 	if err != nil {
 		return nil, err
@@ -114,7 +115,7 @@ func newSite(c Site, previous *site) (*site, error) {
 		return nil, err
 	}
 	s := &site{
-		Site: c, router: router, origin: client, replaced: map[string]bool{},
+		Site: c, router: router, origin: client, firstName: firstName(c, zone), replaced: map[string]bool{},
 		counters: &siteCounters{}, seed: maphash.MakeSeed(),
 		keyPrefix: c.Name + " " + strconv.FormatUint(xxhash.Sum64String(client.Identity()), 36) + " ",
 	}
@@ -128,6 +129,18 @@ func newSite(c Site, previous *site) (*site, error) {
 		}
 	}
 	return s, nil
+}
+
+func firstName(c Site, zone string) string {
+	for _, name := range c.Hosts {
+		if !strings.Contains(name, "*") {
+			return name
+		}
+	}
+	if zone == "" {
+		return ""
+	}
+	return c.Name + "." + zone
 }
 
 func (t *sites) add(s *site) {
