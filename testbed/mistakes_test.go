@@ -163,3 +163,19 @@ func TestMalformedDNSGetsFormErrAndHarmsNoOtherQuery(t *testing.T) {
 		}
 	}
 }
+
+func TestMemberLogsWhatCannotBeMeantAndServes(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 1, withSite(`rules: [{ttl: 1h}, {path: /api/*, bypass: true}]`))
+	const hidden, braces = "rule 2 is hidden by rule 1", "only those very braces"
+	if got := cdn.command("check"); got.code != 0 || !strings.Contains(got.stderr, hidden) {
+		t.Errorf("check: %v", got)
+	}
+	wantMatch(t, "the log after a start", cdn.member("e1").Log(), "WARN.*"+hidden)
+
+	cdn.reconfigure(withSite(`rules: [{path: "*.{js,css}", ttl: 1h}]`))
+	await(t, "the reload's warning", func() bool { return strings.Contains(cdn.member("e1").Log(), braces) })
+	if got := cdn.get("/a.js").body; got != bodyOf("/a.js") {
+		t.Errorf("body = %q", got)
+	}
+}

@@ -48,7 +48,8 @@ type Config struct {
 	secretFiles []file
 	geoIP       file
 	byHost      map[string]*Site
-	lines       struct{ nameservers, regions, sites, tls int }
+	lines       struct{ accessLog, nameservers, regions, sites, tls int }
+	doubts      []error // the warnings found while reading
 }
 
 // Ports are the same on every member.

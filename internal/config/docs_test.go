@@ -1,6 +1,7 @@
 package config
 
 import (
+	"errors"
 	"maps"
 	"os"
 	"path/filepath"
@@ -32,6 +33,8 @@ func TestExampleConfigsCompile(t *testing.T) {
 	for path, text := range readDocs(t, "docs/examples/*.yaml") {
 		if _, fault := compile(t, text); fault != "" {
 			t.Errorf("%s: %s", path, fault)
+		} else if warnings := mustParse(t, text).Warnings(); warnings != nil {
+			t.Errorf("%s: %q", path, warnings)
 		}
 	}
 }
@@ -49,7 +52,11 @@ func TestEveryYAMLBlockInTheManualLoads(t *testing.T) {
 			}
 			maps.Copy(whole, part)
 			if text, _ := yaml.Marshal(whole); err == nil {
-				_, err = Parse("the block", text)
+				var c *Config
+				if c, err = Parse("the block", text); err == nil {
+					c.AccessLog = "" // its folder is on another host
+					err = errors.Join(c.Warnings()...)
+				}
 			}
 			if err != nil {
 				t.Errorf("%s: %v\n%s", path, err, match[1])

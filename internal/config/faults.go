@@ -36,10 +36,16 @@ func at(line int, key string, err error) error {
 
 // blame puts the file, and the line if it is known, before err.
 func (c *Config) blame(err error) error {
-	if f, ok := errors.AsType[fault](err); ok && f.line > 0 {
-		return fmt.Errorf("%s:%d: %w", c.Path, f.line, err)
+	if line := lineOf(err); line > 0 {
+		return fmt.Errorf("%s:%d: %w", c.Path, line, err)
 	}
 	return fmt.Errorf("%s: %w", c.Path, err)
+}
+
+// lineOf returns the line that err is about, or 0.
+func lineOf(err error) int {
+	f, _ := errors.AsType[fault](err)
+	return f.line
 }
 
 // suggest says what may have been meant by a key that is not among valid,

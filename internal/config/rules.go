@@ -4,13 +4,24 @@ import (
 	"errors"
 	"fmt"
 
+	"go.yaml.in/yaml/v3"
+
 	"github.com/ringcdn/ringcdn/edge/policy"
 )
 
-func ruleReader(r *policy.Rule) reader {
+func (c *Config) rulesReader(s *Site) reader {
+	return checked(listOf("rules", &s.Rules, func(r *policy.Rule) reader {
+		return func(n *yaml.Node) error {
+			s.ruleLines = append(s.ruleLines, n.Line)
+			return c.ruleReader(r)(n)
+		}
+	}), s.checkRules)
+}
+
+func (c *Config) ruleReader(r *policy.Rule) reader {
 	// An empty matcher would match every request, which is never what was meant.
-	matcher := func(key string, into *[]string, parse func(string) (string, error)) reader {
-		return checked(list(key, into, parse), func() error {
+	matcher := func(key string, into *[]string, parse func(string) (string, error), doubt func(string) error) reader {
+		return checked(c.doubting(key, doubt, list(key, into, parse)), func() error {
 			if len(*into) == 0 {
 				return errors.New("no pattern; give one, or remove the key")
 			}
@@ -18,9 +29,9 @@ func ruleReader(r *policy.Rule) reader {
 		})
 	}
 	return checked(object(keys{
-		"path":          matcher("path", &r.Paths, parsePath),
-		"cookie":        matcher("cookie", &r.Cookies, parseName),
-		"query":         matcher("query", &r.Queries, parseName),
+		"path":          matcher("path", &r.Paths, parsePath, doubtPath),
+		"cookie":        matcher("cookie", &r.Cookies, parseName, doubtPattern),
+		"query":         matcher("query", &r.Queries, parseName, doubtPattern),
 		"bypass":        one(&r.Bypass, parseBool),
 		"strip_cookies": one(&r.StripCookies, parseBool),
 		"shared":        one(&r.Shared, parseBool),

@@ -26,7 +26,7 @@ func (c *Config) read(root *yaml.Node) error {
 		"ports":            c.Ports.reader(),
 		"dns":              c.DNS.reader(),
 		"cache":            object(keys{"memory": one(&c.Cache.Memory, sizeThat(CheckMemory)), "disk": one(&c.Cache.Disk, sizeThat(CheckDisk))}),
-		"access_log":       one(&c.AccessLog, c.parseAccessLog),
+		"access_log":       noting(&c.lines.accessLog, one(&c.AccessLog, c.parseAccessLog)),
 		"shutdown_timeout": one(&c.ShutdownTimeout, ParseDuration),
 		"tls":              noting(&c.lines.tls, c.readTLS),
 		"geoip":            c.file(&c.geoIP),

@@ -27,6 +27,7 @@ type Site struct {
 	Router *ring.Site
 
 	line, routeLine   int
+	ruleLines         []int
 	caFile, tokenFile file
 	s3Region          string
 	s3File            file
@@ -56,8 +57,8 @@ func (c *Config) readSite(key, value *yaml.Node) (err error) {
 func (c *Config) siteKeys(s *Site) keys {
 	return keys{
 		"origin":           list("origin", &s.Origin.URLs, ParseOrigin),
-		"origin_host":      one(&s.Origin.Host, parseOriginHost),
-		"origin_headers":   headers(&s.Origin.Header),
+		"origin_host":      c.doubting("origin_host", doubtOriginHost, one(&s.Origin.Host, parseOriginHost)),
+		"origin_headers":   c.headers(&s.Origin.Header, doubtOriginHeader),
 		"origin_ca_file":   c.file(&s.caFile),
 		"origin_timeout":   one(&s.Origin.Timeout, parsePositiveDuration),
 		"follow_redirects": one(&s.Origin.FollowRedirects, integer(0, maxRedirects)),
@@ -65,12 +66,12 @@ func (c *Config) siteKeys(s *Site) keys {
 		"hosts":            list("hosts", &s.Hosts, parseHost),
 		"redirect_hosts":   list("redirect_hosts", &s.RedirectHosts, ParseDomain),
 		"https_redirect":   one(&s.HTTPSRedirect, parseBool),
-		"response_headers": checked(headers(&s.ResponseHeaders), s.checkResponseHeaders),
+		"response_headers": checked(c.headers(&s.ResponseHeaders, doubtResponseHeader), s.checkResponseHeaders),
 		"negative_ttl":     one(&s.NegativeTTL, ParseDuration),
-		"ignore_query":     list("ignore_query", &s.IgnoreQuery, parseName),
+		"ignore_query":     c.doubting("ignore_query", doubtIgnored, list("ignore_query", &s.IgnoreQuery, parseName)),
 		"route_by":         noting(&s.routeLine, one(&s.RouteBy, parseText)),
 		"purge":            c.purgeReader(s),
-		"rules":            checked(listOf("rules", &s.Rules, ruleReader), s.checkRules),
+		"rules":            c.rulesReader(s),
 	}
 }
 
@@ -98,7 +99,7 @@ func (c *Config) purgeReader(s *Site) reader {
 	})
 }
 
-func headers(into *message.Header) reader {
+func (c *Config) headers(into *message.Header, doubt func(name, value string) error) reader {
 	return eachEntry(func(key, value *yaml.Node) error {
 		if !httpguts.ValidHeaderFieldName(key.Value) {
 			return faultf(key.Line, "%q is not a header name; write Name: value, with a space after the colon", key.Value)
@@ -107,7 +108,8 @@ func headers(into *message.Header) reader {
 			return errors.New(`no value; give one, or "" to remove the header`)
 		}
 		field := message.Field{Name: textproto.CanonicalMIMEHeaderKey(key.Value)}
-		err := one(&field.Value, parseHeaderValue)(value)
+		doubtValue := func(text string) error { return doubt(field.Name, text) }
+		err := c.doubting(key.Value, doubtValue, one(&field.Value, parseHeaderValue))(value)
 		*into = append(*into, field)
 		return err
 	})

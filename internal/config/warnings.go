@@ -3,31 +3,68 @@ package config
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+
+	"github.com/ringcdn/ringcdn/dnsfront"
 )
 
-// Warnings lists what is likely a mistake, but may be right on the members' hosts.
-func (c *Config) Warnings() (warnings []error) {
-	if c.AccessLog != "" && c.AccessLog != Stdout {
-		dir := filepath.Dir(c.AccessLog)
-		if _, err := os.Stat(dir); errors.Is(err, fs.ErrNotExist) {
-			warnings = append(warnings, c.blame(fmt.Errorf("access_log: this host has no folder %s; make it on every edge", dir)))
+// Warnings lists what works, but is unlikely to be what was meant. Each is one
+// line, with its place and its remedy.
+func (c *Config) Warnings() []error {
+	warnings := slices.Concat(c.doubts, c.accessLogWarnings(), c.recordWarnings())
+	for _, s := range c.sites() {
+		warnings = slices.Concat(warnings, c.loopWarnings(s), s.hiddenRules())
+	}
+	slices.SortStableFunc(warnings, func(a, b error) int { return lineOf(a) - lineOf(b) })
+	// A value that sites share through an anchor is read once for each.
+	var placed []error
+	seen := map[string]bool{}
+	for _, warning := range warnings {
+		if warning = c.blame(warning); !seen[warning.Error()] {
+			seen[warning.Error()] = true
+			placed = append(placed, warning)
 		}
 	}
-	for _, s := range c.sites() {
-		if i := slices.IndexFunc(s.Origin.URLs, c.serves); i >= 0 {
-			warnings = append(warnings, c.blame(faultf(s.line,
-				"site %s: the origin %s is one of this CDN's own names, so requests loop once its DNS leads to the edges; "+
-					"give the origin's address or another of its names, and put this one in origin_host", s.Name, s.Origin.URLs[i].Hostname())))
+	return placed
+}
+
+func (c *Config) accessLogWarnings() []error {
+	if c.AccessLog == "" || c.AccessLog == Stdout {
+		return nil
+	}
+	dir := filepath.Dir(c.AccessLog)
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return []error{faultf(c.lines.accessLog, "access_log: this host has no folder %s; make it on every edge", dir)}
+}
+
+func (c *Config) recordWarnings() (warnings []error) {
+	var texts []string
+	for _, record := range c.DNS.records {
+		texts = append(texts, record.value)
+	}
+	for i, list := range dnsfront.RecordWarnings(c.Zone, texts) {
+		for _, warning := range list {
+			warnings = append(warnings, at(c.DNS.records[i].line, "dns.records", warning))
 		}
 	}
 	return warnings
+}
+
+func (c *Config) loopWarnings(s *Site) []error {
+	i := slices.IndexFunc(s.Origin.URLs, c.serves)
+	if i < 0 {
+		return nil
+	}
+	return []error{faultf(s.line,
+		"site %s: the origin %s is one of this CDN's own names, so requests loop once its DNS leads to the edges; "+
+			"give the origin's address or another of its names, and put this one in origin_host", s.Name, s.Origin.URLs[i].Hostname())}
 }
 
 // serves reports whether the edges are meant to answer for u.

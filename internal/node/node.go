@@ -94,6 +94,7 @@ func Start(ctx context.Context, opts Options) (*Node, error) {
 		return nil, err
 	}
 	n := newNode(opts, c)
+	n.logWarnings(c)
 	if err := n.build(c, compiled); err != nil {
 		return nil, n.abandon(err)
 	}

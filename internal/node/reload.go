@@ -29,6 +29,7 @@ func (n *Node) Reload() error {
 	}
 	n.refusal.Store(nil)
 	n.log.Info("reloaded", "config", n.config.Load().Hash)
+	n.logWarnings(n.config.Load())
 	if keys := n.restartKeys(); keys != nil {
 		n.log.Warn("some changes take a restart", "keys", keys)
 	}
@@ -67,6 +68,12 @@ func (n *Node) reload() error {
 	err = errors.Join(n.certs.Configure(compiled.Certs), n.cluster.SetSecrets(compiled.Secrets)) // Compile has checked both
 	n.update(func(self *cluster.Member) { self.Config = c.Hash })
 	return err
+}
+
+func (n *Node) logWarnings(c *config.Config) {
+	for _, warning := range c.Warnings() {
+		n.log.Warn("the config is likely mistaken", "warning", warning)
+	}
 }
 
 // answersExpire is when the DNS answers given so far will all have expired,
