@@ -104,17 +104,22 @@ func (l *Log) Merge(u Update) error {
 	if l.lacks(u.Lost) {
 		return ErrGap
 	}
-	defer l.publish()
-	for _, r := range u.Records {
+	err := l.applyNew(u.Records)
+	l.publish()
+	if err == nil && u.Digest != "" {
+		l.covered.Add(u.Digest, struct{}{}) // last, for the reason given at position
+	}
+	return err
+}
+
+func (l *Log) applyNew(records []Record) error {
+	for _, r := range records {
 		switch next := l.seen[r.Source] + 1; {
 		case r.Number > next:
 			return ErrGap
 		case r.Number == next:
 			l.apply(r)
 		}
-	}
-	if u.Digest != "" {
-		l.covered.Add(u.Digest, struct{}{})
 	}
 	return nil
 }
@@ -144,12 +149,13 @@ func (l *Log) Distrust(reason string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.purgeEverything(reason)
+	l.publish()
 }
 
 // Vector returns a digest of the version vector, short enough to go with
 // every peer request. It is "" for a log that has seen nothing.
 func (l *Log) Vector() string {
-	return *l.digest.Load()
+	return l.position.Load().digest
 }
 
 // Covers reports whether the log is known to have all that another had, given
@@ -168,9 +174,9 @@ func (l *Log) lacks(v Vector) bool {
 }
 
 func (l *Log) apply(r Record) {
-	stamp := l.stamp.Add(1) // a Check that follows waits for l.mu, and so sees r
-	l.records = append(l.records, stamped{stamp, r})
-	l.index.add(r.Rule, stamp)
+	l.stamp++
+	l.records = append(l.records, stamped{l.stamp, r})
+	l.index.add(r.Rule, l.stamp)
 	l.size += r.size()
 	l.advance(r.Source, r.Number)
 	l.bound(r.size())
@@ -190,12 +196,12 @@ func hashElement(source string, n uint64) uint64 {
 	return xxhash.Sum64String(source + "#" + strconv.FormatUint(n, 10))
 }
 
-// publish brings the digest up to date with the vector.
+// publish ends a change, by showing it to those who take no lock.
 func (l *Log) publish() {
 	digest := ""
 	if len(l.seen) > 0 {
 		digest = strconv.FormatUint(l.sum, 16)
-		l.covered.Add(digest, struct{}{})
 	}
-	l.digest.Store(&digest)
+	l.position.Store(&position{l.stamp, digest})
+	l.covered.Add(digest, struct{}{})
 }

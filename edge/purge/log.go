@@ -38,14 +38,14 @@ type Options struct {
 // Log is one member's record of the cluster's purges. It is safe for
 // concurrent use.
 type Log struct {
-	source  string // names the purges started in this run
-	stamp   atomic.Uint64
-	horizon atomic.Uint64                // fills begun before it are outdated
-	digest  atomic.Pointer[string]       // of seen
-	covered *lru.Cache[string, struct{}] // digests of vectors that seen is known to cover
+	source   string // names the purges started in this run
+	position atomic.Pointer[position]
+	horizon  atomic.Uint64                // fills begun before it are outdated
+	covered  *lru.Cache[string, struct{}] // digests of vectors that seen is known to cover
 
 	mu sync.RWMutex
 	state
+	stamp    uint64 // the last given out; ahead of position during a change
 	seen     Vector
 	sum      uint64 // of the hashes of seen's elements
 	index    index
@@ -56,9 +56,21 @@ type Log struct {
 	file *file // nil if in memory only
 	log  *slog.Logger
 
-	untidy chan struct{}
-	stop   context.CancelFunc
-	tidier sync.WaitGroup
+	untidy, unsaved chan struct{}
+	stop            context.CancelFunc
+	tasks           sync.WaitGroup
+}
+
+// position is how far a log has got, for those who read it without the lock.
+// Its two parts change in one step, at the end of a change. Otherwise:
+//
+//   - With the stamp first, a fill takes the new stamp and sends the old digest.
+//     The peer sees no need to catch up, and its old copy passes for a new one.
+//   - With the digest first, this edge tells a peer that it has caught up, and
+//     answers with an entry that it last checked at the old stamp.
+type position struct {
+	stamp  uint64
+	digest string // of the version vector
 }
 
 // state is the part of a log that outlives the process.
@@ -88,9 +100,10 @@ const runStride = 1 << 32
 // error is a folder that another process is using.
 func Open(opts Options) (*Log, error) {
 	l := &Log{
-		source: newID(),
-		log:    cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
-		untidy: make(chan struct{}, 1),
+		source:  newID(),
+		log:     cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
+		untidy:  make(chan struct{}, 1),
+		unsaved: make(chan struct{}, 1),
 	}
 	l.covered, _ = lru.New[string, struct{}](coveredDigests) // errs only on a size below 1
 	if opts.Dir != "" {
@@ -106,7 +119,9 @@ func Open(opts Options) (*Log, error) {
 	ctx, stop := context.WithCancel(context.Background())
 	l.stop = stop
 	l.bound(l.size)
-	l.tidier.Go(func() { l.tidy(ctx, opts.Sweep) })
+	l.publish()
+	l.tasks.Go(func() { l.tidy(ctx, opts.Sweep) })
+	l.tasks.Go(func() { l.saveOnDemand(ctx) })
 	return l, nil
 }
 
@@ -144,7 +159,7 @@ func (l *Log) load(s state) {
 	}
 	l.reindex()
 	l.covered.Purge()
-	l.stamp.Store(s.First)
+	l.stamp = s.First
 	l.publish()
 }
 
@@ -155,7 +170,7 @@ func newID() string {
 // Close stops the log. What [Log.Save] has not saved is lost.
 func (l *Log) Close() {
 	l.stop()
-	l.tidier.Wait()
+	l.tasks.Wait()
 	if l.file != nil {
 		l.file.close()
 	}
@@ -170,7 +185,7 @@ func (l *Log) Epoch() string {
 // Stamp returns the log's position, which is never 0. It rises whenever the
 // answer of [Log.Check] could change, and over restarts.
 func (l *Log) Stamp() uint64 {
-	return l.stamp.Load()
+	return l.position.Load().stamp
 }
 
 // Check judges an object whose fill began at the stamp since.
@@ -212,7 +227,30 @@ func (l *Log) CaughtUp() {
 	defer l.mu.Unlock()
 	if l.unsure {
 		l.unsure = false
-		l.stamp.Add(1)
+		l.stamp++
+		l.publish()
+	}
+}
+
+// SaveSoon is [Log.Save] in the background, for records that nobody is told
+// are durable.
+func (l *Log) SaveSoon() { signal(l.unsaved) }
+
+func (l *Log) saveOnDemand(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case <-l.unsaved:
+			_ = l.Save() // the file has logged it, and purges will report it
+		}
+	}
+}
+
+func signal(c chan<- struct{}) {
+	select {
+	case c <- struct{}{}:
+	default:
 	}
 }
 

@@ -47,18 +47,14 @@ func (l *Log) bound(added int) {
 
 func (l *Log) purgeEverything(reason string) {
 	l.log.Warn("emptying the cache: " + reason)
-	l.Floor = l.stamp.Add(1)
+	l.stamp++
+	l.Floor = l.stamp
 	l.horizon.Store(l.Floor)
 	l.reshaped = true
 	l.wantSweep()
 }
 
-func (l *Log) wantSweep() {
-	select {
-	case l.untidy <- struct{}{}:
-	default:
-	}
-}
+func (l *Log) wantSweep() { signal(l.untidy) }
 
 // tidy sweeps and trims on demand, until ctx ends.
 func (l *Log) tidy(ctx context.Context, sweep func(context.Context) error) {

@@ -103,7 +103,7 @@ func (c *Cluster) runPulls(name string) {
 			p.err = fmt.Errorf("catch up with %s: %w", name, err)
 		}
 		close(p.done)
-		_ = c.opts.Purges.Save() // the log has said why, and a restart catches up again
+		c.opts.Purges.SaveSoon() // requests wait for the next pull, and must not wait for the disk
 	}
 }
 
