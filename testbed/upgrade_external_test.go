@@ -1,0 +1,358 @@
+//go:build external
+
+package testbed_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/x509"
+	"fmt"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/miekg/dns"
+
+	"github.com/ringcdn/ringcdn/internal/certs/certstest"
+	"github.com/ringcdn/ringcdn/testbed"
+)
+
+const (
+	// lastRelease is the commit that a cluster must be able to upgrade from.
+	lastRelease = "ad0f82793bbf56b5da4aa296dbf796c6ccd76814"
+
+	// upgradeConfig gives edges a disk, and lets them stop quickly.
+	upgradeConfig = "cache: {disk: 256MiB}\ndns: {ttl: 1s}"
+
+	upgradePublic = "Cache-Control: public, max-age=3600"
+)
+
+// upgradeSizes are a body that is stored with its header, and one of two blocks.
+var upgradeSizes = []int{2 << 10, 5 << 18}
+
+// buildLastRelease builds lastRelease from the repository's history, and keeps
+// the binary in the user's cache for later runs.
+var buildLastRelease = sync.OnceValues(func() (string, error) {
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		return "", err
+	}
+	binary := filepath.Join(cache, "ringcdn-releases", lastRelease)
+	if _, err := os.Stat(binary); err == nil {
+		return binary, nil
+	}
+	if err := os.MkdirAll(filepath.Dir(binary), 0o700); err != nil {
+		return "", err
+	}
+	source, err := os.MkdirTemp(filepath.Dir(binary), "source-")
+	if err != nil {
+		return "", err
+	}
+	defer func() { _ = os.RemoveAll(source) }()
+
+	archive := filepath.Join(source, "source.tar")
+	if err := runBuildStep("..", "git", "archive", "--output", archive, lastRelease); err != nil {
+		return "", fmt.Errorf("%w; this needs a git clone that has that commit: in a shallow one, run git fetch --unshallow", err)
+	}
+	if err := runBuildStep(source, "tar", "-xf", archive); err != nil {
+		return "", err
+	}
+	if err := runBuildStep(source, "go", "build", "-buildvcs=false", "-o", "ringcdn", "."); err != nil {
+		return "", err
+	}
+	// Renamed when whole, since another run of the tests may be looking for it.
+	return binary, os.Rename(filepath.Join(source, "ringcdn"), binary)
+})
+
+func runBuildStep(dir string, args ...string) error {
+	cmd := exec.Command(args[0], args[1:]...)
+	cmd.Dir = dir
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return fmt.Errorf("build the last release: %s: %w: %s", cmd, err, bytes.TrimSpace(out))
+	}
+	return nil
+}
+
+// asLastRelease runs the named members, or else all, as processes of the last release.
+func asLastRelease(t *testing.T, names ...string) option {
+	t.Helper()
+	binary, err := buildLastRelease()
+	must(t, err)
+	return withMembers(func(spec *testbed.Spec) {
+		if len(names) == 0 || slices.Contains(names, spec.Name) {
+			spec.Command = []string{binary}
+		}
+	})
+}
+
+// startUpgraded starts a stopped member as a process of the code under test. It
+// does not wait for others to notice.
+func (c *testCDN) startUpgraded(name string) {
+	c.t.Helper()
+	m := c.member(name)
+	m.Command, m.Env = []string{testBinary()}, []string{asBinary}
+	must(c.t, m.Start(patiently(c.t)))
+}
+
+// releasedCDN is a cluster of the last release that has got its certificate.
+type releasedCDN struct {
+	*testCDN
+	ca   *certstest.Pebble
+	leaf *x509.Certificate
+}
+
+func startReleasedCDN(t *testing.T, edges int) releasedCDN {
+	var running atomic.Pointer[testCDN]
+	ca := certstest.NewPebble(t, certstest.PebbleOptions{
+		IP:       reserveNetwork(t).Host(1),
+		HTTPPort: testbed.DefaultPorts().Plus(portOffset).HTTP,
+		Lifetime: 90 * 24 * time.Hour,
+		Resolve:  func(q dns.Question) []dns.RR { return resolveForCA(running.Load(), q) },
+	})
+	cdn := startCDN(t, edges, withFrontEnds(2), withConfig(upgradeConfig), asLastRelease(t))
+	running.Store(cdn)
+	ca.Start()
+	cdn.reconfigure(withConfig(upgradeConfig), withSite("purge: {allow: [127.0.0.0/8]}"), withFile("pebble.pem", ca.TLS.Cert),
+		withConfig(fmt.Sprintf("tls: {acme: {email: ops@example.com, directory: %q, ca_file: pebble.pem}}", ca.Directory)))
+	return releasedCDN{cdn, ca, cdn.awaitCertificate(testbed.Host, nil)}
+}
+
+func (c releasedCDN) expectFirstCertificate() {
+	c.t.Helper()
+	for _, edge := range c.edges() {
+		if !c.leaf.Equal(c.leafFor(edge, testbed.Host)) {
+			c.t.Errorf("%s does not serve the certificate that the last release got", edge)
+		}
+	}
+	if got := c.ca.Orders(); got != 1 {
+		c.t.Errorf("%d orders, want 1", got)
+	}
+}
+
+// upgradeBatch is one object of each size for each edge, under one prefix.
+type upgradeBatch struct {
+	cdn          *testCDN
+	prefix       string
+	cacheControl string
+	objects      []*upgradeObject
+}
+
+type upgradeObject struct {
+	target, owner string
+	body          []byte
+	fetches       int // what it cost the origin to store
+}
+
+// storeBatch publishes a batch, and has each owner store its part.
+func (c *testCDN) storeBatch(prefix, cacheControl string) *upgradeBatch {
+	c.t.Helper()
+	b := &upgradeBatch{cdn: c, prefix: prefix, cacheControl: cacheControl}
+	for _, edge := range c.edges() {
+		for _, size := range upgradeSizes {
+			target := c.targetOwnedBy(edge, fmt.Sprint(prefix, size, "-"))
+			b.objects = append(b.objects, &upgradeObject{target: target, owner: edge, body: make([]byte, size)})
+		}
+	}
+	b.edit()
+	b.expectAtOwners()
+	for _, o := range b.objects {
+		c.awaitTrusted(o.owner, o.target)
+		o.fetches = c.origin.fetches(o.target)
+	}
+	return b
+}
+
+// edit gives every object a new body at the origin.
+func (b *upgradeBatch) edit() {
+	for _, o := range b.objects {
+		version := fmt.Sprintf("%x", o.body[:8])
+		o.body = randomBytes(o.target+version, len(o.body))
+		b.cdn.origin.serveBody(o.target, o.body, b.cacheControl, `Etag: "`+version+`"`)
+	}
+}
+
+// purgeAt edits the batch, and purges it by a request to edge.
+func (b *upgradeBatch) purgeAt(edge string) {
+	c := b.cdn
+	c.t.Helper()
+	b.edit()
+	if resp := c.do(c.request("PURGE", edge, b.prefix+".*", nil)); resp.StatusCode != http.StatusOK {
+		c.t.Fatalf("PURGE of %s at %s: %s %q", b.prefix, edge, resp.Status, resp.body)
+	}
+}
+
+// purgeByCommand edits the batch, and purges it by its URLs.
+func (b *upgradeBatch) purgeByCommand() {
+	b.cdn.t.Helper()
+	b.edit()
+	args := []string{"purge"}
+	for _, o := range b.objects {
+		args = append(args, b.cdn.url(o.target))
+	}
+	b.cdn.run(args...)
+}
+
+func (b *upgradeBatch) expectAtOwners() {
+	b.cdn.t.Helper()
+	for _, o := range b.objects {
+		b.expectVia(o.owner, o)
+	}
+}
+
+func (b *upgradeBatch) expectEverywhere() {
+	b.cdn.t.Helper()
+	for _, edge := range b.cdn.edges() {
+		for _, o := range b.objects {
+			b.expectVia(edge, o)
+		}
+	}
+}
+
+func (b *upgradeBatch) expectVia(edge string, o *upgradeObject) {
+	b.cdn.t.Helper()
+	if resp := b.cdn.getVia(edge, o.target); resp.body != string(o.body) {
+		b.cdn.t.Errorf("%s through %s is not the origin's latest: %s, %d bytes (%s)", o.target, edge, resp.Status, len(resp.body), resp.cacheStatus())
+	}
+}
+
+// awaitTrusted waits until each owner has caught up on purges, and serves what it saved.
+func (b *upgradeBatch) awaitTrusted() {
+	b.cdn.t.Helper()
+	for _, o := range b.objects {
+		b.cdn.awaitTrusted(o.owner, o.target)
+	}
+}
+
+func (b *upgradeBatch) expectNoMoreFetches() {
+	b.cdn.t.Helper()
+	for _, o := range b.objects {
+		if got := b.cdn.origin.fetches(o.target); got != o.fetches {
+			b.cdn.t.Errorf("origin fetches of %s, which %s owns = %d, want %d", o.target, o.owner, got, o.fetches)
+		}
+	}
+}
+
+// upgradeLoad is a crowd that asks the edges that are in service.
+type upgradeLoad struct {
+	*testbed.Crowd
+	current atomic.Pointer[testbed.Route]
+}
+
+func (c *testCDN) startUpgradeLoad(b *upgradeBatch) *upgradeLoad {
+	load := &upgradeLoad{}
+	load.use(testbed.Among(c.Edges()...))
+	traffic := testbed.Traffic{Clients: 6, Pause: 40 * time.Millisecond, Route: load.route}
+	bodies := map[string][]byte{}
+	for _, o := range b.objects {
+		traffic.Targets, bodies[o.target] = append(traffic.Targets, o.target), o.body
+	}
+	traffic.Body = func(target string) []byte { return bodies[target] }
+	load.Crowd = c.startCrowd(traffic)
+	return load
+}
+
+func (l *upgradeLoad) use(route testbed.Route) { l.current.Store(&route) }
+
+func (l *upgradeLoad) route(ctx context.Context, client int, target string) (*testbed.Member, error) {
+	return (*l.current.Load())(ctx, client, target)
+}
+
+// expectServedByEveryEdge waits until the crowd has been served by every running
+// edge, and checks that none of its requests has failed.
+func (c *testCDN) expectServedByEveryEdge(load *upgradeLoad) {
+	c.t.Helper()
+	c.expectNoFailure(load.Take())
+	unheard := c.edges()
+	await(c.t, "every running edge to serve the crowd", func() bool {
+		tally := load.Take()
+		c.expectNoFailure(tally)
+		unheard = slices.DeleteFunc(unheard, func(edge string) bool { return tally.Served[edge] > 0 })
+		return len(unheard) == 0
+	})
+}
+
+func TestLastReleaseUpgradesOneHostAtATime(t *testing.T) {
+	t.Parallel()
+	cdn := startReleasedCDN(t, 3)
+	order := []string{"e1", "ns1", "e2", "ns2", "e3"}
+
+	// The crowd has objects of its own: an edge that stands in for a stopped one
+	// fetches those, and could hand them back in place of the owner's disk.
+	load := cdn.startUpgradeLoad(cdn.storeBatch("/load/", upgradePublic))
+	public, plain := cdn.storeBatch("/public/", upgradePublic), cdn.storeBatch("/plain/", cacheForAnHour)
+	edited := map[string]*upgradeBatch{} // by the edge that purges them
+	for _, edge := range cdn.edges() {
+		edited[edge] = cdn.storeBatch("/edited/"+edge+"/", upgradePublic)
+	}
+	// Nobody asks for these between their purge and the end, so their old bodies
+	// stay on disk, and only the purge log keeps them from being served.
+	var dormant []*upgradeBatch
+	for i := range len(order) + 1 {
+		dormant = append(dormant, cdn.storeBatch(fmt.Sprint("/dormant/", i, "/"), upgradePublic))
+	}
+	dormant[len(order)].purgeByCommand()
+
+	for i, name := range order {
+		t.Log("upgrading", name)
+		load.use(cdn.allBut(name))
+		must(t, cdn.member(name).Shutdown(patiently(t)))
+		cdn.settle()
+		// While e2 is stopped, e1 is upgraded and e3 is not.
+		for _, edge := range cdn.edges() {
+			edited[edge].purgeAt(edge)
+		}
+		dormant[i].purgeAt(cdn.edges()[0])
+		cdn.expectServedByEveryEdge(load)
+
+		cdn.startUpgraded(name)
+		load.use(testbed.Among(cdn.Edges()...))
+		// At once: the member may not have heard of the purges yet.
+		for _, batch := range edited {
+			batch.expectEverywhere()
+		}
+		cdn.settle()
+		public.awaitTrusted()
+		public.expectEverywhere()
+		public.expectNoMoreFetches()
+		plain.expectAtOwners()
+		plain.expectNoMoreFetches()
+		// The owners store these again, for the next purge to remove.
+		for _, batch := range edited {
+			batch.expectAtOwners()
+		}
+		cdn.expectFirstCertificate()
+		cdn.expectServedByEveryEdge(load)
+	}
+	for _, batch := range dormant {
+		batch.expectEverywhere()
+	}
+	cdn.expectNoFailure(load.Stop())
+}
+
+// With no member left to ask, everything must come from the last release's files.
+func TestLastReleaseUpgradesAllAtOnce(t *testing.T) {
+	t.Parallel()
+	cdn := startReleasedCDN(t, 1)
+	kept, purged := cdn.storeBatch("/kept/", cacheForAnHour), cdn.storeBatch("/purged/", cacheForAnHour)
+	purged.purgeByCommand()
+	for _, m := range cdn.Members() {
+		cdn.stop(m.Name)
+	}
+	cdn.startUpgraded("e1")
+	cdn.awaitCertificate(testbed.Host, nil)
+	cdn.startUpgraded("ns1")
+	cdn.startUpgraded("ns2")
+	cdn.settle()
+
+	kept.awaitTrusted()
+	kept.expectAtOwners()
+	kept.expectNoMoreFetches()
+	purged.expectAtOwners()
+	cdn.expectFirstCertificate()
+}
