@@ -26,9 +26,8 @@ type Access struct {
 // finish makes a response ready for a client, and accounts for it once its
 // body has gone.
 func (e *Edge) finish(r *request, resp *message.Response) {
-	if s := r.site; s != nil && len(s.replaced) > 0 {
-		replace(resp, func(name string) bool { return s.replaced[name] })
-		resp.Extra = append(resp.Extra, s.added...)
+	if r.site != nil {
+		e.deliver(r, resp)
 	}
 	e.countRequest(r, resp.Status)
 	sent := int64(len(resp.Data))
@@ -70,10 +69,8 @@ func (r *request) access(resp *message.Response, sent int64) Access {
 
 // replace drops fields from all of a response's header, to make way for others.
 func replace(resp *message.Response, drop func(name string) bool) {
-	extra := message.Block(message.Borrow(resp.Extra))
-	if kept := extra.Without(drop); len(kept) < len(extra) {
-		resp.Extra = append(resp.Extra[:0], kept...)
-	}
+	// In place: what is written never gets ahead of what is read.
+	resp.Extra = message.Block(message.Borrow(resp.Extra)).AppendWithout(resp.Extra[:0], drop)
 	omit(resp, drop)
 	if drop("Cache-Status") {
 		resp.CacheStatus = ""

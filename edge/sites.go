@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"hash/maphash"
 	"net/netip"
-	"net/textproto"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -22,6 +21,7 @@ import (
 // Config is what a reload may change.
 type Config struct {
 	Zone      string // lower case, with no final dot; "" for an edge that runs alone
+	HTTPPort  int    // that redirects name; 0 for 80
 	HTTPSPort int
 	Sites     []Site
 
@@ -60,8 +60,7 @@ type site struct {
 	firstName string // the first of Hosts without "*", else the plain name in the zone, else ""
 	keyPrefix string
 	seed      maphash.Seed
-	added     message.Block   // ResponseHeaders, less those that only remove
-	replaced  map[string]bool // the names of all ResponseHeaders
+	headers   responseHeaders
 	counters  *siteCounters
 	complaint atomic.Int64 // when the origin's trouble was last logged, in Unix seconds
 }
@@ -70,6 +69,7 @@ type site struct {
 type sites struct {
 	zoneSuffix string
 	loopID     string
+	httpPort   int
 	httpsPort  int
 	access     func(Access)
 	byName     map[string]*site
@@ -86,7 +86,7 @@ type host struct {
 func (e *Edge) Configure(c Config) error {
 	old := e.sites.Load()
 	next := &sites{
-		zoneSuffix: "." + c.Zone, loopID: c.Zone, httpsPort: c.HTTPSPort, access: c.Access,
+		zoneSuffix: "." + c.Zone, loopID: c.Zone, httpPort: c.HTTPPort, httpsPort: c.HTTPSPort, access: c.Access,
 		byName: map[string]*site{}, byHost: map[string]host{},
 	}
 	if c.Zone == "" {
@@ -110,23 +110,18 @@ func newSite(c Site, zone string, previous *site) (*site, error) {
 	if err != nil {
 		return nil, err
 	}
+	c.Origin.FirstName = firstName(c, zone)
 	client, err := origin.New(c.Origin)
 	if err != nil {
 		return nil, err
 	}
 	s := &site{
-		Site: c, router: router, origin: client, firstName: firstName(c, zone), replaced: map[string]bool{},
+		Site: c, router: router, origin: client, firstName: c.Origin.FirstName, headers: newResponseHeaders(c.ResponseHeaders),
 		counters: &siteCounters{}, seed: maphash.MakeSeed(),
 		keyPrefix: c.Name + " " + strconv.FormatUint(xxhash.Sum64String(client.Identity()), 36) + " ",
 	}
 	if previous != nil {
 		s.counters, s.seed = previous.counters, previous.seed
-	}
-	for _, f := range c.ResponseHeaders {
-		name := textproto.CanonicalMIMEHeaderKey(f.Name)
-		if s.replaced[name] = true; f.Value != "" {
-			s.added = s.added.With(name, f.Value)
-		}
 	}
 	return s, nil
 }

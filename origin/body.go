@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"net/http/httputil"
@@ -16,6 +17,9 @@ type buffer [64 << 10]byte
 
 // eventBufferSize is small because event streams are many and mostly silent.
 const eventBufferSize = 4 << 10
+
+// errNoCloseNotify means that a body cannot be told from a part of one (RFC 9112 §9.8).
+var errNoCloseNotify = errors.New("TLS ended without close_notify; if the origin always ends so, have it send Content-Length or chunks")
 
 // body is the part of a response that had not arrived with its head.
 type body struct {
@@ -104,7 +108,13 @@ func (b *body) read(ctx context.Context) (int, error) {
 	}
 	b.conn.socket.ctx = ctx
 	if b.left < 0 {
-		return b.source.Read(b.buf)
+		n, err := b.source.Read(b.buf)
+		// Between two records, crypto/tls gives io.EOF for a cut as it does for
+		// close_notify. Only a cut makes it read to the end of the TCP stream.
+		if err == io.EOF && !b.chunked && b.server.tls != nil && b.conn.socket.ended {
+			err = errNoCloseNotify
+		}
+		return n, err
 	}
 	n, err := b.source.Read(b.buf[:min(int64(len(b.buf)), b.left)])
 	switch b.left -= int64(n); {

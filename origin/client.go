@@ -44,7 +44,8 @@ type Config struct {
 	Timeout         time.Duration  // 0 for DefaultTimeout
 	FollowRedirects int
 	S3              *S3
-	PublicHosts     []string // the site's hosts: a Location that names one is left alone
+	PublicHosts     []string // the site's hosts: a redirect to one is never followed
+	FirstName       string   // stands for the site in a URL; "" for [Unnamed]
 }
 
 // Client fetches from one site's origin. Goroutines may share it.
@@ -143,6 +144,9 @@ func (c *Client) Allows(target string) bool {
 // Fetch sends req to the first server that answers, and fills in resp, which
 // must be empty. ctx governs the call; resp.Body outlives it.
 //
+// URLs and cookie paths in resp's header are the site's, and not the origin's.
+// req's X-Forwarded-Host and X-Forwarded-Proto say how the site was asked.
+//
 // An origin may answer before req.Body ends. The body is then read on for as
 // long as the response lasts, and one Read may still be under way after that.
 func (c *Client) Fetch(ctx context.Context, req *message.Request, resp *message.Response) error {
@@ -155,9 +159,15 @@ func (c *Client) Fetch(ctx context.Context, req *message.Request, resp *message.
 		return err
 	}
 	if c.elsewhere != nil && out.body == nil && out.reads() {
-		return c.follow(ctx, from, out, resp)
+		if err := c.follow(ctx, from, out, resp); err != nil {
+			return err
+		}
 	}
-	c.rewriteLocation(from, resp)
+	if status := resp.Status; out.s3 != nil && IsRedirect(status) {
+		resp.Discard() // its Location names the bucket
+		return from.blame(s3Error{status: status})
+	}
+	c.translate(from, req, resp)
 	return nil
 }
 

@@ -44,6 +44,10 @@ func (c *conn) exchange(ctx context.Context, base string, out *outgoing, resp *m
 		}
 		return c.cause(err)
 	}
+	// A 408 may have been sent before the request arrived, with the real answer still to come.
+	if h.status == http.StatusRequestTimeout || carriesLogin(out.header, h.fields) {
+		h.keepAlive = false
+	}
 	resp.Status, resp.Fields, resp.CacheStatus, resp.Length = h.status, h.fields, h.cacheStatus, h.length
 	switch {
 	case h.status == http.StatusSwitchingProtocols:

@@ -1,6 +1,7 @@
 package origin
 
 import (
+	"cmp"
 	"net/url"
 	"slices"
 	"strings"
@@ -8,37 +9,103 @@ import (
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
-// rewriteLocation makes a Location that leads to the origin lead to the site.
-func (c *Client) rewriteLocation(from *server, resp *message.Response) {
-	location, ok := resp.Fields.Lookup("Location")
-	if !ok {
-		return
-	}
-	site, rest := splitLocation(location)
-	if site != nil {
-		if from = c.serverNamed(site, from); from == nil || c.isPublic(site) {
-			return
+// Unnamed stands in a URL for a site that has no name of its own, until the
+// edge puts the client's in its place. No host can have it (RFC 6761 §6.4).
+const Unnamed = "site.ringcdn.invalid"
+
+// translate rewrites the URLs and cookie paths that from sent in answer to req
+// as the site's. The result suits every client, so it may be stored; the edge
+// adds each client's own host and port.
+func (c *Client) translate(from *server, req *message.Request, resp *message.Response) {
+	for name, value := range resp.Fields.All() {
+		if c.translateField(from, req, resp, name, value) == value {
+			continue
 		}
-	} else if !strings.HasPrefix(rest, "/") {
-		return // it is relative to the request, wherever that was sent
-	}
-	target, ok := from.lessBase(rest)
-	if !ok {
+		var fields []byte
+		for name, value := range resp.Fields.All() {
+			fields = message.AppendField(fields, name, c.translateField(from, req, resp, name, value))
+		}
+		resp.Fields = message.Block(fields)
 		return
 	}
-	if strings.HasPrefix(target, "//") || strings.HasPrefix(target, `/\`) {
-		target = "/." + target // or a client would take it for another host
-	}
-	setField(resp, "Location", target)
 }
+
+func (c *Client) translateField(from *server, req *message.Request, resp *message.Response, name, value string) string {
+	switch name {
+	case "Location":
+		return c.siteURL(from, req, value, Repeats(req.Method, resp.Status) && !resp.Fields.Has("Set-Cookie"))
+	case "Content-Location":
+		return c.siteURL(from, req, value, false)
+	case "Set-Cookie":
+		return from.siteCookie(value)
+	}
+	return value
+}
+
+// siteURL makes a URL that leads to the origin lead to the site. It is only a
+// path, unless it changes the scheme or had one of the site's names. repeats
+// says that the client will send the same request there.
+func (c *Client) siteURL(from *server, req *message.Request, location string, repeats bool) string {
+	named, rest := SplitURL(location)
+	if named == nil {
+		if target, ok := from.lessBase(rest); ok && strings.HasPrefix(rest, "/") {
+			return hostless(target)
+		}
+		return location // it is outside the base path, or relative to the request
+	}
+	forwarded := url.URL{Host: req.Header.Get("X-Forwarded-Host")}
+	isForwarded := from.builtFrom(named, forwarded)
+	if s := c.serverNamed(named, from); s != nil {
+		from = s
+	} else if !isForwarded {
+		return location
+	}
+	public := isForwarded || c.isPublic(named)
+	target, inside := from.lessBase(rest)
+	switch {
+	case inside:
+	case public:
+		target = rest // the origin knows the site's own paths
+	default:
+		return location
+	}
+
+	asked := cmp.Or(req.Header.Get("X-Forwarded-Proto"), from.scheme)
+	scheme := cmp.Or(named.Scheme, asked)
+	// An origin puts its own scheme in any URL that it builds, which asks for no
+	// change, unless the client would loop without one. A public https URL is
+	// meant as it is.
+	loops := repeats && strings.Split(target, "#")[0] == req.Target
+	if scheme == from.scheme && !loops && (!public || scheme == "http") {
+		scheme = asked
+	}
+	switch {
+	case public:
+		return scheme + "://" + withoutPort(named) + target
+	case scheme != asked:
+		return scheme + "://" + cmp.Or(withoutPort(&forwarded), c.config.FirstName, Unnamed) + target
+	}
+	return hostless(target)
+}
+
+// hostless keeps a client from reading a host into a path. Browsers take a
+// backslash for a slash, and skip tabs.
+func hostless(target string) string {
+	if len(target) > 1 && strings.IndexByte("/\\\t", target[1]) >= 0 {
+		return "/." + target
+	}
+	return target
+}
+
+func withoutPort(u *url.URL) string { return strings.TrimSuffix(u.Host, ":"+u.Port()) }
 
 func setField(resp *message.Response, name, value string) {
 	resp.Fields = resp.Fields.Without(func(other string) bool { return other == name }).With(name, value)
 }
 
-// splitLocation parses the scheme and host of an HTTP URL, if it has a host,
-// and leaves the rest as it was written.
-func splitLocation(location string) (site *url.URL, rest string) {
+// SplitURL parses the scheme and host of an HTTP URL, if it has a host, and
+// leaves the rest as it was written. A malformed host is returned empty.
+func SplitURL(location string) (site *url.URL, rest string) {
 	scheme, rest, ok := strings.Cut(location, "//")
 	if !ok || !slices.Contains([]string{"", "http:", "https:"}, strings.ToLower(scheme)) {
 		return nil, location
@@ -70,16 +137,35 @@ func (c *Client) serverNamed(site *url.URL, from *server) *server {
 func (s *server) named(site *url.URL) bool {
 	addr, host := url.URL{Host: s.addr}, url.URL{Host: s.host}
 	port := site.Port()
-	if port == defaultPort(site.Scheme) {
+	if port == DefaultPort(site.Scheme) {
 		port = ""
 	}
 	if strings.EqualFold(site.Hostname(), host.Hostname()) && port == host.Port() {
 		return true
 	}
 	if port == "" {
-		port = defaultPort(site.Scheme)
+		port = DefaultPort(site.Scheme)
 	}
 	return port == addr.Port() && (strings.EqualFold(site.Hostname(), host.Hostname()) || strings.EqualFold(site.Hostname(), addr.Hostname()))
+}
+
+// builtFrom reports whether site has the name that the server was given in
+// X-Forwarded-Host, with that port, the server's own or none.
+func (s *server) builtFrom(site *url.URL, forwarded url.URL) bool {
+	ports := []string{"", DefaultPort(site.Scheme), forwarded.Port(), (&url.URL{Host: s.addr}).Port()}
+	return forwarded.Host != "" && strings.EqualFold(site.Hostname(), forwarded.Hostname()) && slices.Contains(ports, site.Port())
+}
+
+// Names returns the origin's host names and addresses, in lower case: those
+// that are dialled, and those that are sent as Host.
+func (c *Client) Names() []string {
+	var names []string
+	for _, s := range c.servers {
+		for _, host := range [...]url.URL{{Host: s.addr}, {Host: s.host}} {
+			names = append(names, strings.ToLower(host.Hostname()))
+		}
+	}
+	return names
 }
 
 func (c *Client) isPublic(site *url.URL) bool {

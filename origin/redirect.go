@@ -58,17 +58,32 @@ func (c *Client) follow(ctx context.Context, from *server, out outgoing, resp *m
 			setField(resp, "Location", to.String())
 		}
 	}
-	c.rewriteLocation(home, resp)
 	return nil
+}
+
+// IsRedirect reports whether a status sends the client on to its Location.
+func IsRedirect(status int) bool {
+	switch status {
+	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
+		return true
+	}
+	return false
+}
+
+// Repeats reports whether a status has the client send its request again, with
+// the same method. Such a redirect to the request's own URL is a loop.
+func Repeats(method string, status int) bool {
+	if method == http.MethodGet || method == http.MethodHead {
+		return IsRedirect(status)
+	}
+	return status == http.StatusTemporaryRedirect || status == http.StatusPermanentRedirect
 }
 
 // redirectOf returns where resp leads, if it is a redirect for everyone. One
 // that is meant for a single user would put that user's object under a
 // public URL.
 func redirectOf(resp *message.Response, from *server, target string) *url.URL {
-	switch resp.Status {
-	case http.StatusMovedPermanently, http.StatusFound, http.StatusSeeOther, http.StatusTemporaryRedirect, http.StatusPermanentRedirect:
-	default:
+	if !IsRedirect(resp.Status) {
 		return nil
 	}
 	control, location := controlOf(resp), resp.Fields.Get("Location")

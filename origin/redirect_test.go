@@ -17,7 +17,9 @@ func TestLocationIsRewritten(t *testing.T) {
 	c := newClient(t, Config{Host: "app.test", PublicHosts: []string{"www.test"}}, "http://a.test:8080/base", "https://b.test/other", "https://www.test")
 	for location, want := range map[string]string{
 		"http://a.test:8080/base/x?q=a|b#f": "/x?q=a|b#f",
-		"HTTPS://APP.test/base/x":           "/x",
+		"HTTP://APP.test/base/x":            "/x",
+		"HTTPS://APP.test/base/x":           "https://" + Unnamed + "/x",
+		"/base/\t/b.test":                   "/./\t/b.test",
 		"http://app.test:80/base":           "/",
 		"http://app.test:8080/base?q":       "/?q",
 		"//app.test/base/x":                 "/x",
@@ -39,7 +41,7 @@ func TestLocationIsRewritten(t *testing.T) {
 			want = location
 		}
 		resp := message.Response{Fields: message.Block("").With("Location", location)}
-		if c.rewriteLocation(c.servers[0], &resp); resp.Fields.Join("Location") != want {
+		if c.translate(c.servers[0], request("GET", "/"), &resp); resp.Fields.Join("Location") != want {
 			t.Errorf("%s became %s, want %s", location, resp.Fields.Join("Location"), want)
 		}
 	}

@@ -5,9 +5,11 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"net/url"
 	"strings"
+	"time"
 
 	"github.com/aws/smithy-go/aws-http-auth/credentials"
 	"github.com/aws/smithy-go/aws-http-auth/sigv4"
@@ -49,6 +51,13 @@ func ParseS3(region string, text []byte) (*S3, error) {
 	return s3, nil
 }
 
+const (
+	// s3Tries is how often a busy or failing bucket is asked for one request.
+	s3Tries = 3
+	// s3Pause is the longest wait before the second try. It doubles for each later one.
+	s3Pause = 100 * time.Millisecond
+)
+
 // fetchObject asks for the object that out names, and for nothing else that
 // the credentials would allow.
 func (s *server) fetchObject(ctx context.Context, out *outgoing, resp *message.Response) error {
@@ -56,23 +65,74 @@ func (s *server) fetchObject(ctx context.Context, out *outgoing, resp *message.R
 	if !ok || !out.reads() || out.body != nil {
 		return ErrRefused
 	}
-	added, err := out.s3.sign(out.method, s.host, path, out.added)
-	if err != nil {
-		return err
-	}
-	signed := outgoing{method: out.method, target: path, header: out.header.Without(forOriginOnly), added: added}
-	if err := s.roundTrip(ctx, "", &signed, resp); err != nil {
-		return err
-	}
-	// Without a base path, /name may be a bucket. Only objects have an ETag.
-	if resp.Status == http.StatusOK && !resp.Fields.Has("Etag") {
+	object := outgoing{method: out.method, target: path, header: out.header.Without(forOriginOnly), added: out.added, s3: out.s3}
+	for try, pause := 1, s3Pause; ; try, pause = try+1, 2*pause {
+		err := s.tryObject(ctx, object, resp)
+		if err == nil {
+			varyOnOrigin(resp)
+			return nil
+		}
 		resp.Discard()
-		return ErrRefused
+		if failure, ok := errors.AsType[s3Error](err); !ok || !failure.transient() || try == s3Tries {
+			return err
+		}
+		select {
+		case <-time.After(pause - rand.N(pause/2)):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
 	}
-	if resp.Status >= http.StatusBadRequest && out.method == http.MethodGet {
-		censor(ctx, resp)
+}
+
+func (s *server) tryObject(ctx context.Context, out outgoing, resp *message.Response) error {
+	if err := s.sendSigned(ctx, out, resp); err != nil {
+		return err
 	}
+	switch {
+	case resp.Status == http.StatusOK && !resp.Fields.Has("Etag"):
+		return ErrRefused // without a base path, /name may be a bucket; only objects have an ETag
+	case resp.Status < http.StatusMultipleChoices, resp.Status == http.StatusNotModified:
+		return nil
+	}
+	failure := readS3Error(ctx, resp)
+	if out.method == http.MethodHead && failure.needsCode() {
+		// The code is in the body, which only a GET has.
+		get := outgoing{method: http.MethodGet, target: out.target, added: out.added, s3: out.s3}
+		get.header = message.Header{{Name: "Range", Value: "bytes=0-0"}}
+		var full message.Response
+		if err := s.sendSigned(ctx, get, &full); err != nil {
+			return err
+		}
+		if full.Status == failure.status {
+			failure = readS3Error(ctx, &full)
+		}
+		full.Discard()
+	}
+	if failure.isOriginsFault() {
+		return failure
+	}
+	failure.censor(out.method, resp)
 	return nil
+}
+
+func (s *server) sendSigned(ctx context.Context, out outgoing, resp *message.Response) error {
+	var err error
+	if out.added, err = out.s3.sign(out.method, s.host, out.target, out.added); err != nil {
+		return err
+	}
+	return s.roundTrip(ctx, "", &out, resp)
+}
+
+// varyOnOrigin says what S3 leaves out when a request has no Origin. That
+// answer has no CORS fields, and would be served to requests that need them.
+func varyOnOrigin(resp *message.Response) {
+	vary := resp.Fields.Join("Vary")
+	if resp.Status == http.StatusNotModified && vary == "" {
+		return // the stored Vary stays, and may list more
+	}
+	if !message.ListHas(vary, "Origin") {
+		setField(resp, "Vary", message.JoinList(vary, "Origin"))
+	}
 }
 
 // objectPath returns the path in the one spelling that S3 signs. The query
@@ -119,25 +179,4 @@ func (s3 *S3) sign(method, host, path string, added message.Header) (message.Hea
 		signed = append(signed, message.Field{Name: name, Value: req.Header.Get(name)})
 	}
 	return signed, err
-}
-
-// censor reduces an S3 error to its code. The rest names the bucket, and may
-// quote the signed request with its key id and session token.
-func censor(ctx context.Context, resp *message.Response) {
-	text := string(resp.Data)
-	if resp.Body != nil {
-		if chunk, err := resp.Body.Next(ctx); err == nil {
-			text += string(chunk.Data)
-		}
-		resp.Body.Close()
-	}
-	_, rest, _ := strings.Cut(text, "<Code>")
-	code, _, ok := strings.Cut(rest, "</Code>")
-	if !ok {
-		code = http.StatusText(resp.Status)
-	}
-	resp.Fields = resp.Fields.Without(func(name string) bool { return name == "Content-Type" || name == "Content-Encoding" }).
-		With("Content-Type", "text/plain; charset=utf-8")
-	resp.Data, resp.Body = []byte(code+"\n"), nil
-	resp.Length = int64(len(resp.Data))
 }

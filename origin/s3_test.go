@@ -2,8 +2,10 @@ package origin
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 )
 
@@ -29,7 +31,7 @@ func TestS3SignsOnlyObjects(t *testing.T) {
 		r.Header.Get("X-Amz-Request-Payer")+r.Header.Get("Cookie") != "" {
 		t.Errorf("the bucket got %s %v", r.RequestURI, r.Header)
 	}
-	if resp, body := mustFetch(t, c, request("GET", "/denied")); resp.Status != 403 || body != "AccessDenied\n" {
+	if resp, body := mustFetch(t, c, request("GET", "/denied")); resp.Status != 404 || body != "NoSuchKey\n" {
 		t.Errorf("error: %d %q", resp.Status, body)
 	}
 	<-seen
@@ -42,6 +44,83 @@ func TestS3SignsOnlyObjects(t *testing.T) {
 		if _, _, err := fetch(t, c, request(method, target)); !errors.Is(err, ErrRefused) || len(seen) > 0 {
 			t.Fatalf("%s: error = %v", line, err)
 		}
+	}
+}
+
+var testBucket = &S3{Region: "r", AccessKeyID: "id", SecretAccessKey: "secret"}
+
+// refusingBucket answers /STATUS/CODE as S3 would.
+func refusingBucket(t *testing.T) string {
+	return startOrigin(t, func(w http.ResponseWriter, r *http.Request) {
+		var status int
+		var code string
+		_, _ = fmt.Sscanf(r.URL.Path, "/%d/%s", &status, &code)
+		w.Header().Set("Location", "http://127.0.0.1:1/my-bucket")
+		w.Header().Set("X-Error-Bucket", "my-bucket")
+		w.Header().Set("X-Amz-Bucket-Region", "eu-west-1")
+		w.Header().Set("Content-Range", "bytes */5")
+		w.WriteHeader(status)
+		send(w, "<Error><Bucket>my-bucket</Bucket>")
+		_ = http.NewResponseController(w).Flush()
+		send(w, "<Code>"+code+"</Code></Error>")
+	})
+}
+
+func TestS3TroubleIsAnErrorWithARemedy(t *testing.T) {
+	t.Parallel()
+	c := newClient(t, Config{S3: testBucket}, refusingBucket(t))
+	for target, remedy := range map[string]string{
+		"/400/ExpiredToken": "renew", "/400/AuthorizationHeaderMalformed": "eu-west-1", "/301/PermanentRedirect": "eu-west-1",
+		"/307/TemporaryRedirect": "s3.region", "/403/SignatureDoesNotMatch": "the secret", "/403/InvalidAccessKeyId": "key id",
+		"/403/RequestTimeTooSkewed": "clock", "/404/NoSuchBucket": "bucket's name", "/503/SlowDown": "busy",
+		"/403/-": "credentials_file", "/302/-": "follow_redirects",
+	} {
+		for _, method := range []string{"GET", "HEAD"} {
+			resp, _, err := fetch(t, c, request(method, target))
+			if err == nil || !strings.Contains(err.Error(), remedy) || resp.Status != 0 || resp.Fields != "" {
+				t.Errorf("%s %s: error %v with %d %q; want %q", method, target, err, resp.Status, resp.Fields, remedy)
+			}
+		}
+	}
+}
+
+func TestS3RefusalOfOneRequestIsCensored(t *testing.T) {
+	c := newClient(t, Config{S3: testBucket}, refusingBucket(t))
+	for target, status := range map[string]int{
+		"/403/AccessDenied": 404, "/404/NoSuchKey": 404, "/400/KeyTooLongError": 400, "/412/PreconditionFailed": 412, "/416/InvalidRange": 416,
+	} {
+		for _, method := range []string{"GET", "HEAD"} {
+			resp, body := mustFetch(t, c, request(method, target))
+			if resp.Status != status || strings.Contains(string(resp.Fields)+body, "my-bucket") || (body == "") != (method == "HEAD") ||
+				!resp.Fields.Has("Content-Range") || resp.Fields.Get("Vary") != "Origin" {
+				t.Errorf("%s %s: %d %q %q; want %d", method, target, resp.Status, resp.Fields, body, status)
+			}
+		}
+	}
+}
+
+func TestBusyBucketIsAskedThreeTimes(t *testing.T) {
+	t.Parallel()
+	var asked atomic.Int32
+	c := newClient(t, Config{S3: testBucket}, startOrigin(t, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Etag", `"1"`)
+		w.Header().Set("Vary", "Accept-Encoding")
+		if asked.Add(1) < 6 {
+			w.WriteHeader(http.StatusServiceUnavailable)
+		}
+	}))
+	if _, _, err := fetch(t, c, request("GET", "/a")); err == nil || asked.Load() != 3 {
+		t.Errorf("error %v after %d requests", err, asked.Load())
+	}
+	if resp, _ := mustFetch(t, c, request("GET", "/a")); resp.Status != 200 || resp.Fields.Join("Vary") != "Accept-Encoding, Origin" {
+		t.Errorf("on the third try: %d %q", resp.Status, resp.Fields)
+	}
+}
+
+func TestBucketsPlainRedirectMayBeFollowed(t *testing.T) {
+	bucket := startOrigin(t, http.RedirectHandler(redirectingOrigin(t, "store")+"/data", http.StatusFound).ServeHTTP)
+	if _, body := mustFetch(t, newClient(t, Config{S3: testBucket, FollowRedirects: 1}, bucket), request("GET", "/a")); !strings.HasPrefix(body, "store /data") {
+		t.Errorf("got %q", body)
 	}
 }
 

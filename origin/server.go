@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"net/url"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ type server struct {
 func (c *Client) newServer(u *url.URL, host string) *server {
 	s := &server{
 		scheme:  u.Scheme,
-		addr:    net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), defaultPort(u.Scheme))),
+		addr:    net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), DefaultPort(u.Scheme))),
 		host:    cmp.Or(host, u.Host),
 		base:    strings.TrimRight(u.EscapedPath(), "/"),
 		dialer:  net.Dialer{Timeout: c.config.Timeout},
@@ -67,7 +68,8 @@ func (c *Client) newServer(u *url.URL, host string) *server {
 	return s
 }
 
-func defaultPort(scheme string) string {
+// DefaultPort returns the port that a URL of scheme http or https leaves out.
+func DefaultPort(scheme string) string {
 	if scheme == "https" {
 		return "443"
 	}
@@ -111,9 +113,11 @@ func (s *server) roundTrip(ctx context.Context, base string, out *outgoing, resp
 			s.rest(ctx)
 		}
 		// The origin may have closed an idle connection as the request left.
-		if !reused || !errors.Is(err, errNoAnswer) || !out.maySend() {
+		closed := errors.Is(err, errNoAnswer) || err == nil && resp.Status == http.StatusRequestTimeout
+		if !reused || !closed || !out.maySend() {
 			return err
 		}
+		resp.Discard()
 		reused = false
 	}
 }

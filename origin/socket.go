@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"sync/atomic"
 	"time"
@@ -26,6 +27,7 @@ type socket struct {
 	writePatience time.Duration
 	readBy        time.Time // the read deadline that is set
 	polling       bool      // reads do not wait, and only tell whether there is news
+	ended         bool      // a read has met the end of the TCP stream
 
 	// While an upload goes on, the origin's silence is no lack of progress.
 	uploading      atomic.Bool
@@ -45,10 +47,13 @@ func (s *socket) Read(p []byte) (int, error) {
 	start := time.Now()
 	s.glanceFrom(start)
 	n, err := s.Conn.Read(p)
-	if !expired(err) {
-		return n, err
+	if expired(err) {
+		n, err = s.watching(func() (int, error) { return s.readPatiently(p, start) })
 	}
-	return s.watching(func() (int, error) { return s.readPatiently(p, start) })
+	if err == io.EOF {
+		s.ended = true
+	}
+	return n, err
 }
 
 // glanceFrom limits the next wait for input to a glance. Half of one will do,

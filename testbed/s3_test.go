@@ -112,7 +112,7 @@ func TestPrivateBucketServesItsObjectsAndNothingElse(t *testing.T) {
 	cdn.reconfigure(bucket("", "cdn-secret")...)
 	refused(403, "GET /", "GET /media")
 	cdn.reconfigure(bucket("/media/public", "wrong")...)
-	if resp := cdn.get("/a.txt?cold"); resp.StatusCode != 403 || resp.body != "SignatureDoesNotMatch\n" {
-		t.Errorf("wrong secret: status %d, body %.200q", resp.StatusCode, resp.body)
+	if resp := cdn.get("/a.txt?cold"); resp.StatusCode != 502 || !strings.Contains(cdn.member(cdn.owner("/a.txt?cold")).Log(), "SignatureDoesNotMatch") {
+		t.Errorf("wrong secret: status %d, or no cause in the log", resp.StatusCode)
 	}
 }

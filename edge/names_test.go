@@ -1,0 +1,107 @@
+package edge
+
+import (
+	"net/url"
+	"strings"
+	"testing"
+
+	"github.com/ringcdn/ringcdn/origin"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+func namesEdge(t testing.TB) *Edge {
+	e := new(Edge)
+	e.sites.Store(new(sites))
+	e.view.Store(new(View))
+	err := e.Configure(Config{Zone: "cdn.test", HTTPPort: 8080, HTTPSPort: 8443, Sites: []Site{{
+		Name: "shop", Hosts: []string{"*", "www.test", "alias.test"}, IgnoreQuery: []string{"utm_*"},
+		Origin: origin.Config{URLs: []*url.URL{{Scheme: "http", Host: "app.internal"}}},
+	}}})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return e
+}
+
+func namesRequest(e *Edge, method, scheme, host, target string) *request {
+	r := new(request)
+	e.place(r, &message.Request{Method: method, Scheme: scheme, Host: host, Target: target}, hop{})
+	return r
+}
+
+func TestRedirectFitsItsClient(t *testing.T) {
+	e := namesEdge(t)
+	for _, c := range []struct{ asked, location, want string }{
+		{"GET http alias.test:81 /a", "http://www.test/b", "http://alias.test:81/b"},
+		{"GET http alias.test:81 /a", "https://www.test/a", "https://alias.test:8443/a"},
+		{"GET https alias.test /a", "http://www.test/a", "http://alias.test:8080/a"},
+		{"GET http [::1]:81 /a", "https://" + origin.Unnamed + "/a", "https://[::1]:8443/a"},
+		{"GET http alias.test:81 /a", "http://www.test/a", "http://www.test:81/a"},
+		{"GET http www.test:81 /a", "//alias.test/b", "http://alias.test:81/b"},
+		{"POST http alias.test /a", "http://www.test/b", "http://www.test/b"},
+		{"GET http alias.test /a", "http://www.test:9000/b", "http://www.test:9000/b"},
+		{"GET http www.test /a?utm_a=1&x=2&utm_b=3", "/b?x=2#f", "/b?x=2&utm_a=1&utm_b=3#f"},
+		{"GET http www.test /a?utm_a=1&utm_b=2", "b?utm_a=0", "b?utm_a=0&utm_b=2"},
+		{"GET http www.test /a?utm_a=1", "https://www.test/a", "https://www.test:8443/a?utm_a=1"},
+		{"GET http alias.test /a?utm_a=1", "http://www.test/a", "http://www.test/a?utm_a=1"},
+		{"GET http www.test /a?utm_a=1", "/a", "/a"},
+		{"GET http www.test /d/a?utm_a=1", "./a", "./a"},
+		{"POST http www.test /a?utm_a=1", "/b", "/b"},
+		{"GET http www.test:81 /a?utm_a=1", "http://other.test/b", "http://other.test/b"},
+		{"GET http www.test /a?utm_a=1", `/\other.test/b`, `/\other.test/b`},
+		{"GET http www.test /a?utm_a=1", "app://open", "app://open"},
+	} {
+		asked := strings.Fields(c.asked)
+		if got := namesRequest(e, asked[0], asked[1], asked[2], asked[3]).clientURL(c.location, 302); got != c.want {
+			t.Errorf("%s: %s became %s, want %s", c.asked, c.location, got, c.want)
+		}
+	}
+}
+
+func TestCookieDomainFitsItsClient(t *testing.T) {
+	r := namesRequest(namesEdge(t), "GET", "http", "a.alias.test:81", "/")
+	for cookie, want := range map[string]string{
+		"s=1; Domain=app.internal; Secure": "s=1; Secure",
+		"s=1;domain=.INTERNAL":             "s=1",
+		"s=1; Domain=www.test":             "s=1",
+		"s=1; Domain=.alias.test":          "s=1; Domain=.alias.test",
+		"s=1; Domain=other.example":        "s=1; Domain=other.example",
+		"Domain=app.internal":              "Domain=app.internal",
+	} {
+		if got := r.clientCookie(cookie); got != want {
+			t.Errorf("%s became %s, want %s", cookie, got, want)
+		}
+	}
+}
+
+func TestDroppingFieldsAllocatesNothing(t *testing.T) {
+	e := namesEdge(t)
+	r := namesRequest(e, "GET", "http", "www.test", "/")
+	var resp message.Response
+	allocs := testing.AllocsPerRun(100, func() {
+		resp.Reset()
+		resp.Status, resp.Fields, r.outcome = 200, "X-Amz-Id-2: a\r\nContent-Location: a.en\r\n", outcomeHit
+		resp.Extra = append(resp.Extra, "Xkey: a\r\nAge: 1\r\n"...)
+		e.deliver(r, &resp)
+	})
+	if got := string(resp.Fields) + string(resp.Extra); allocs != 0 || got != "Age: 1\r\nContent-Location: a.en\r\n" {
+		t.Errorf("%v allocations for %q", allocs, got)
+	}
+}
+
+func FuzzClientURL(f *testing.F) {
+	f.Add("/a?utm_a=1&b", "http://www.test/b?c#d")
+	f.Add("/a?utm_a=//x", "../b")
+	e := namesEdge(f)
+	f.Fuzz(func(t *testing.T, target, location string) {
+		before, err := url.Parse(location)
+		if err != nil || !strings.HasPrefix(target, "/") {
+			return
+		}
+		got := namesRequest(e, "GET", "http", "alias.test", target).clientURL(location, 302)
+		after, err := url.Parse(got)
+		if err != nil || after.Path != before.Path || after.Host != before.Host && (before.Host == "" || e.sites.Load().byHost[after.Hostname()].site == nil) {
+			t.Errorf("for %q, %q became %q", target, location, got)
+		}
+	})
+}
