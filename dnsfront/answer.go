@@ -152,12 +152,7 @@ func (r *responder) addEdges(slot ring.Slot, hashed bool) int {
 // pickPool returns the edges that serve the client's subnet, or else the
 // query's source, and notes which subnets that holds for (RFC 7871 §7.2.1).
 func (r *responder) pickPool() *pool {
-	regions := r.view.zone.regions
-	if !r.query.subnetAddr.IsValid() {
-		region, _ := regions.locate(r.source)
-		return r.view.pools[region]
-	}
-	region, scope := regions.locate(r.query.subnetAddr)
+	region, scope := r.view.zone.regions.ofClient(r.query.subnetAddr, r.source)
 	r.reply.scope = uint8(scope)
 	return r.view.pools[region]
 }

@@ -25,11 +25,21 @@ type Region struct {
 	Default    bool     // true of exactly one
 }
 
-// regionID is an index in [Config.Regions].
-type regionID uint8
+// regionID is an index in [Config.Regions], or nowhere.
+type regionID uint16
+
+// nowhere is the region of a private address that no region lists.
+const nowhere regionID = MaxRegions
+
+// privateNetworks say nothing of where a client is (RFC 6890).
+var privateNetworks = []string{
+	"0.0.0.0/8", "10.0.0.0/8", "100.64.0.0/10", "127.0.0.0/8", "169.254.0.0/16", "172.16.0.0/12", "192.168.0.0/16",
+	"::/127", "fc00::/7", "fe80::/10",
+}
 
 // regions maps clients to regions.
 type regions struct {
+	home        regionID
 	defaultName string
 	choices     [][]string // for each region: itself, then those that stand in for it
 	v4, v6      *atlas     // nil if the config has no regions
@@ -44,13 +54,16 @@ func newRegions(list []Region, database string) (*regions, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &regions{defaultName: list[home].Name, v4: newAtlas(home), v6: newAtlas(home)}
+	r := &regions{home: home, defaultName: list[home].Name, v4: newAtlas(home), v6: newAtlas(home)}
 	if r.choices, err = listChoices(list, r.defaultName); err != nil {
 		return nil, err
 	}
 	// Later strokes cover earlier ones, so paint the weakest claims first.
 	if err := paintPlaces(list, database, r.paint); err != nil {
 		return nil, err
+	}
+	for _, network := range privateNetworks {
+		r.paint(netip.MustParsePrefix(network), nowhere)
 	}
 	networks, err := claims(list, "network", func(r Region) []netip.Prefix { return r.Networks }, canonicalNetwork)
 	if err != nil {
@@ -157,4 +170,24 @@ func (r *regions) locate(addr netip.Addr) (region regionID, scope int) {
 		return 0, 0
 	}
 	return r.atlasOf(addr).locate(addr)
+}
+
+// ofClient returns the region of a query's client subnet, which may be absent,
+// and the scope of the answer (RFC 7871 §7.2.1).
+//
+// A private subnet stands for the resolver itself (§11.3). Its scope still
+// ends with the private range: at 0, the resolver would give its own region's
+// edges to all of its clients.
+func (r *regions) ofClient(subnet, source netip.Addr) (region regionID, scope int) {
+	region = nowhere
+	if subnet.IsValid() {
+		region, scope = r.locate(subnet)
+	}
+	if region == nowhere {
+		region, _ = r.locate(source)
+	}
+	if region == nowhere {
+		region = r.home
+	}
+	return region, scope
 }

@@ -32,8 +32,8 @@ func regionConfig(t testing.TB) Config {
 	config := testConfig()
 	config.Regions = []Region{
 		{Name: "ap", Countries: []string{"jp", "GB"}, Networks: prefixes("2.1.2.128/25"), Fallback: []string{"eu"}},
-		{Name: "eu", Continents: []string{"EU"}, Networks: prefixes("198.51.100.0/24", "2001:db8::/32")},
-		{Name: "us", Default: true, Networks: prefixes("198.51.100.64/26")},
+		{Name: "eu", Continents: []string{"EU"}, Networks: prefixes("198.51.100.0/24", "2001:db8::/32", "10.8.0.0/16")},
+		{Name: "us", Default: true, Networks: prefixes("198.51.100.64/26", "10.9.0.0/16")},
 	}
 	place := func(network, country, continent string) geotest.Place {
 		return geotest.Place{Network: netip.MustParsePrefix(network), Country: country, Continent: continent}
@@ -76,10 +76,17 @@ func TestClientsGetTheirRegionAndATrueScope(t *testing.T) {
 		{hashedName(1), "198.51.100.0/24", euEdge, 26}, // longer than was given: part of the /24 is elsewhere
 		{hashedName(1), "198.51.100.64/26", usEdge, 26},
 		{hashedName(1), "2.0.5.0/24", euEdge, 16},
-		{hashedName(1), "2.1.2.128/25", apEdge, 25}, // a network before a continent
-		{hashedName(1), "3.3.3.0/24", apEdge, 8},    // a country before a continent
-		{hashedName(1), "4.4.4.0/24", usEdge, 6},    // in the database, but nobody's
-		{hashedName(1), "100.1.1.0/24", usEdge, 2},
+		{hashedName(1), "2.1.2.128/25", apEdge, 25},   // a network before a continent
+		{hashedName(1), "3.3.3.0/24", apEdge, 8},      // a country before a continent
+		{hashedName(1), "4.4.4.0/24", usEdge, 6},      // in the database, but nobody's
+		{hashedName(1), "100.1.1.0/24", usEdge, 10},   // 100.64.0.0/10 is private
+		{hashedName(1), "192.168.1.0/24", apEdge, 16}, // private, so by the source, but for private clients alone
+		{hashedName(1), "100.64.1.0/24", apEdge, 10},
+		{hashedName(1), "127.0.0.1/32", apEdge, 8},
+		{hashedName(1), "fd00:1::/56", apEdge, 7},
+		{hashedName(1), "10.8.1.0/24", euEdge, 16}, // private, but listed
+		{hashedName(1), "10.9.1.0/24", usEdge, 16},
+		{hashedName(1), "10.10.1.0/24", apEdge, 15},
 		{hashedName(1), "0.0.0.0/0", apEdge, 0}, // withheld, so by the source
 		{"shop.cdn.test", "2001:db8:1::/56", euEdge, 32},
 		{"shop.cdn.test", "2400:1::/48", apEdge, 12},
@@ -94,6 +101,9 @@ func TestClientsGetTheirRegionAndATrueScope(t *testing.T) {
 		if sent := netip.MustParsePrefix(c.subnet); int(echo.SourceNetmask) != sent.Bits() || !echo.Address.Equal(sent.Addr().AsSlice()) {
 			t.Errorf("%s is echoed as %v", c.subnet, echo)
 		}
+	}
+	if got := answerData(f.exchange(must(withSubnet(question(hashedName(1), dns.TypeA), "192.168.1.0/24").Pack()), "172.16.0.1")); got != usEdge {
+		t.Errorf("a private subnet from a private source gets %s, want the default region", got)
 	}
 	for source, want := range map[string]string{"2.0.0.1": euEdge, "::ffff:3.0.0.1": apEdge, "2001:db8::5": euEdge, "::1": usEdge} {
 		if got := answerData(f.exchange(must(question(hashedName(1), dns.TypeA).Pack()), source)); got != want {
