@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -77,6 +78,10 @@ func (c Config) Check() error {
 	if c.ACME != nil && c.ACME.Directory == "" {
 		return errors.New("tls.acme: no directory")
 	}
+	if c.ordersZone() && !hostName.MatchString(c.Zone) {
+		return fmt.Errorf("no CA issues a certificate for the zone %q, since %s; rename it, or add its wildcard to tls.certificates",
+			c.Zone, hostNameRule)
+	}
 	for _, site := range c.Sites {
 		hosts := site.Hosts
 		if len(hosts) == 0 {
@@ -87,6 +92,9 @@ func (c Config) Check() error {
 			case host == "*" || c.filesCover(host):
 			case net.ParseIP(host) != nil:
 				return fmt.Errorf("no certificate covers %q of site %s; add one to tls.certificates", host, site.Name)
+			case c.ACME != nil && !c.zoneCovers(host) && !hostName.MatchString(host):
+				return fmt.Errorf("no CA issues a certificate for %q of site %s, since %s; rename it, or add one to tls.certificates",
+					host, site.Name, hostNameRule)
 			case c.ACME == nil:
 				return fmt.Errorf("no certificate covers %q of site %s; add one to tls.certificates, or set tls.acme", host, site.Name)
 			}
@@ -108,6 +116,20 @@ func (c Config) filesCover(name string) bool {
 	return slices.ContainsFunc(c.Certificates, func(pair *tls.Certificate) bool { return pair.Leaf.VerifyHostname(name) == nil })
 }
 
+func (c Config) ordersZone() bool {
+	return c.ACME != nil && !c.filesCover(c.wildcard())
+}
+
+// zoneCovers reports whether host is on the certificate that is ordered for the zone.
+func (c Config) zoneCovers(host string) bool {
+	return c.ordersZone() && (host == c.Zone || wildcardOf(host) == c.wildcard())
+}
+
+const hostNameRule = "its labels may have only letters, digits and inner hyphens"
+
+// hostName is the syntax of names in certificates (RFC 5280 §4.2.1.6), which is narrower than DNS's.
+var hostName = regexp.MustCompile(`^[a-z0-9]([a-z0-9-]*[a-z0-9])?(\.[a-z0-9]([a-z0-9-]*[a-z0-9])?)*$`)
+
 // subjects lists the certificates to order, by their first names. Each host
 // gets its own, so that one whose proof fails holds up no other.
 func (c Config) subjects() []string {
@@ -115,14 +137,12 @@ func (c Config) subjects() []string {
 		return nil
 	}
 	var subjects []string
-	orderZone := !c.filesCover(c.wildcard())
-	if orderZone {
+	if c.ordersZone() {
 		subjects = append(subjects, c.wildcard())
 	}
 	for _, site := range c.Sites {
 		for _, host := range site.Hosts {
-			underZone := orderZone && (host == c.Zone || wildcardOf(host) == c.wildcard())
-			if host != "*" && !underZone && !c.filesCover(host) && !slices.Contains(subjects, host) {
+			if host != "*" && !c.zoneCovers(host) && !c.filesCover(host) && !slices.Contains(subjects, host) {
 				subjects = append(subjects, host)
 			}
 		}

@@ -44,11 +44,46 @@ func TestEveryHostNeedsACertificate(t *testing.T) {
 		{[]string{"x.y.b.test"}, nil, `"x.y.b.test"`},
 		{nil, nil, `"shop.cdn.test"`},
 		{[]string{"a.test"}, &ACME{Directory: noCA}, ""},
+		{[]string{"my_shop.a.test"}, &ACME{Directory: noCA}, `no CA issues a certificate for "my_shop.a.test"`},
+		{[]string{"my_shop"}, &ACME{Directory: noCA}, `no CA issues`},
+		{[]string{"shop-.a.test"}, &ACME{Directory: noCA}, `no CA issues`},
+		{[]string{"my_shop.b.test", "my_shop." + zone, "xn--bcher-kva.test"}, &ACME{Directory: noCA}, ""},
 		{[]string{"192.0.2.1"}, &ACME{Directory: noCA}, `"192.0.2.1"`},
 	} {
 		err := Config{Zone: zone, Sites: []Site{{"shop", c.hosts}}, Certificates: files, ACME: c.acme}.Check()
 		if (err == nil) != (c.named == "") || err != nil && !strings.Contains(err.Error(), c.named) {
 			t.Errorf("%v: error = %v, want %q", c.hosts, err, c.named)
+		}
+	}
+}
+
+func TestZoneThatNoCAIssuesForIsRefused(t *testing.T) {
+	if err := (Config{Zone: "my_cdn.test", ACME: &ACME{Directory: noCA}}).Check(); err == nil || !strings.Contains(err.Error(), `the zone "my_cdn.test"`) {
+		t.Errorf("error = %v, want the zone named", err)
+	}
+}
+
+// The test's listener is at 127.0.0.1.
+func TestClientWithNoNameGetsTheCertificateOfItsAddress(t *testing.T) {
+	ofZone, local, public := loaded(t, certstest.Valid(t, wildcard)), loaded(t, certstest.Valid(t, "127.0.0.1")), loaded(t, certstest.Valid(t, "192.0.2.1"))
+	for name, c := range map[string]struct {
+		hosts []string
+		files []*tls.Certificate
+		want  *tls.Certificate
+	}{
+		"its own":      {[]string{"192.0.2.1", "127.0.0.1"}, []*tls.Certificate{ofZone, public, local}, local},
+		"any host":     {[]string{"*"}, []*tls.Certificate{ofZone, local}, local},
+		"behind NAT":   {[]string{"192.0.2.1"}, []*tls.Certificate{ofZone, public}, public},
+		"not a site's": {nil, []*tls.Certificate{public, ofZone}, ofZone},
+	} {
+		m := newCluster(t, Config{Sites: []Site{{"shop", c.hosts}}, Certificates: c.files}).open("e1")
+		state, err := handshake(m, &tls.Config{InsecureSkipVerify: true})
+		must(t, err)
+		if got := state.PeerCertificates[0]; !got.Equal(c.want.Leaf) {
+			t.Errorf("%s: got the certificate for %v %v", name, got.DNSNames, got.IPAddresses)
+		}
+		if got, _ := serves(m, "unknown.test"); got != wildcard {
+			t.Errorf("%s: an unknown name gets %q", name, got)
 		}
 	}
 }
