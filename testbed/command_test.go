@@ -198,6 +198,60 @@ func TestOriginAndALoneEdgeNeedNoConfig(t *testing.T) {
 	}
 }
 
+func TestTestbedCommandPromisesAHitOnlyIfThereWillBeOne(t *testing.T) {
+	t.Parallel()
+	origin := startOrigin(t, "127.0.0.1")
+	introduction := func(flags ...string) (string, testbed.Network) {
+		s, network := startTestbedCommand(t, testBinary(), append(flags, "--edges", "1", "--origin", origin.url)...)
+		return s.output.String(), network
+	}
+	origin.serve("/", `ETag: "1"`)
+	got, _ := introduction()
+	wantMatch(t, "without --ttl", got, `gives / no lifetime.*\n.* --ttl 5m:\ncurl `)
+
+	got, network := introduction("--ttl", "1d")
+	wantMatch(t, "with --ttl", got, `a miss, then a hit:\ncurl `)
+	for _, want := range []string{"e1; fwd=uri-miss; stored", "e1; hit"} {
+		wantMatch(t, "the answer", rawGet(t, fmt.Sprintf("%s:%d", network.Host(11), 8080+portOffset), "/"), "Cache-Status: "+want)
+	}
+
+	origin.serve("/", "Cache-Control: no-store")
+	got, _ = introduction("--ttl", "1d")
+	wantMatch(t, "with no-store", got, `will not be a hit: .*no-store`)
+}
+
+func TestLoneEdgeGivesItsTTLOnlyToResponsesWithNoLifetime(t *testing.T) {
+	t.Parallel()
+	origin := startOrigin(t, "127.0.0.1")
+	origin.serve("/silent")
+	origin.serve("/brief", "Cache-Control: max-age=0")
+	addr := fmt.Sprintf("%s:%d", reserveNetwork(t).Host(11), 8080+portOffset)
+	startSession(t, ringcdnProcess(t, testBinary(), "edge", "--origin", origin.url, "--http", addr, "--name", "lone", "--ttl", "1h")).expect(regexp.QuoteMeta(addr))
+
+	for target, want := range map[string]int{"/silent": 1, "/brief": 2} {
+		rawGet(t, addr, target)
+		rawGet(t, addr, target)
+		if got := origin.fetches(target); got != want {
+			t.Errorf("%s: origin fetches = %d, want %d", target, got, want)
+		}
+	}
+}
+
+func TestCheckLiveNotesAnOriginWithNoLifetimeAndSucceeds(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 1)
+	cdn.origin.serveBody("/", []byte(`<html><script src="/app.js"></script>`), "Cache-Control: no-store")
+	cdn.origin.serve("/app.js", `ETag: "1"`)
+	note := regexp.MustCompile(`note +origin of demo .* gives /app.js no lifetime.* add the rule (\{.*\})\n`).FindStringSubmatch(cdn.run("check", "--live"))
+	if note == nil {
+		t.Fatal("check --live gives no rule")
+	}
+
+	cdn.reconfigure(withSite("rules:\n  - " + note[1]))
+	wantMatch(t, "check", cdn.run("check", "--live"), `ok +origin of demo`)
+	cdn.expectLifetime(time.Hour, "/app.js", "Cookie: _ga=1")
+}
+
 // rawExchange sends text on a new connection, and returns all that comes back.
 func rawExchange(t testing.TB, addr, text string) string {
 	t.Helper()

@@ -10,6 +10,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/urfave/cli/v2"
 
@@ -125,6 +126,10 @@ func parseHostPort(text string) (string, error) {
 
 func originFlag(c *cli.Context) (*url.URL, error) {
 	return parseFlag(c, "origin", config.ParseOrigin)
+}
+
+func ttlFlag(c *cli.Context) (time.Duration, error) {
+	return parseFlag(c, "ttl", config.ParseDuration)
 }
 
 // inRange checks an integer flag, if it was given.

@@ -155,7 +155,12 @@ sites:
     origin: %q
     # The site's own names. Make each a CNAME of %[5]s.%[1]s.
     # hosts: [www.example.com]
-`, p.zone, servers.String(), secretName, yamlList(members), p.site, p.origin)
+
+    # Unless the origin gives a file a lifetime, it is asked at each request. If these
+    # files are the same for every visitor, this caches them for an hour:
+    # rules:
+    #   - %[7]s
+`, p.zone, servers.String(), secretName, yamlList(members), p.site, p.origin, staticRule())
 }
 
 // yamlList quotes the addresses, as IPv6 needs.

@@ -3,11 +3,21 @@ package cli
 import (
 	"context"
 	"fmt"
+	"net/http"
 	"net/netip"
+	"slices"
+	"strings"
+	"time"
 
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/node"
 	"github.com/ringcdn/ringcdn/ring"
 	"github.com/ringcdn/ringcdn/testbed"
 )
+
+// forecastTimeout bounds how long a slow origin holds up the introduction.
+const forecastTimeout = 5 * time.Second
 
 // introduce says what runs where, and gives commands that work as printed.
 func (c *console) introduce(ctx context.Context, originURL string) error {
@@ -31,7 +41,7 @@ func (c *console) introduce(ctx context.Context, originURL string) error {
 	if regions := c.bed.Regions(); len(regions) > 1 {
 		c.out.line("# A client in %s gets an edge there:\n%s +subnet=%s", regions[1].Name, dig, regions[1].Clients)
 	}
-	c.out.line("# Run this twice. Cache-Status shows a miss, then a hit:\n%s", curlLine("http", host, owner.HTTPAddr()))
+	c.out.line("%s\n%s", c.forecast(ctx), curlLine("http", host, owner.HTTPAddr()))
 	for _, other := range c.bed.Edges() {
 		if other != owner && other.Region == owner.Region {
 			c.out.line("# The plain name works at any edge. %s gets the page from %s:\n%s",
@@ -43,6 +53,41 @@ func (c *console) introduce(ctx context.Context, originURL string) error {
 	c.out.line("# For the commands status, locate, purge and drain:\nexport RINGCDN_CONFIG=%s", shellWord(c.bed.ConfigPath()))
 	c.out.line("\nType here: %s.", c.help())
 	return nil
+}
+
+// forecast says what two requests for the URL / will show.
+func (c *console) forecast(ctx context.Context) string {
+	x, err := c.explainHomePage(ctx)
+	if err != nil {
+		return fmt.Sprintf("# The origin has not answered for / (%s).\n# Once it does, run this twice, and see Cache-Status:", printable(err.Error()))
+	}
+	has := func(name string) bool {
+		return slices.ContainsFunc(x.Fields, func(line string) bool { return strings.HasPrefix(line, name+":") })
+	}
+	switch {
+	case x.Cacheable:
+		return "# Run this twice. Cache-Status shows a miss, then a hit:"
+	case x.Status == http.StatusOK && x.Lifetime == 0 && !speaksOfCaching(has) && !has("Set-Cookie"):
+		return "# The origin gives / no lifetime, so each request goes to it. For a miss and then a hit,\n" +
+			"# have it send Cache-Control: max-age=300, or start the testbed again with --ttl 5m:"
+	}
+	return fmt.Sprintf("# The URL / will not be a hit: %s.\n# Cache-Status shows what became of a request:", printable(x.Advice))
+}
+
+func (c *console) explainHomePage(ctx context.Context) (*edge.Explanation, error) {
+	ctx, cancel := context.WithTimeout(ctx, forecastTimeout)
+	defer cancel()
+	cfg, err := config.Load(c.bed.ConfigPath())
+	if err != nil {
+		return nil, err
+	}
+	client, err := node.NewClient(cfg)
+	if err != nil {
+		return nil, err
+	}
+	defer client.Close()
+	location, err := client.Explain(ctx, "http://"+testbed.Host+"/", nil)
+	return location.Explain, err
 }
 
 // followHomePage prints a new curl line if the last one names the wrong edge.
@@ -66,6 +111,6 @@ func (c *console) homePage(ctx context.Context) (host string, owner *testbed.Mem
 	return host, owner, err
 }
 
-func curlLine(scheme, host string, edge netip.AddrPort) string {
-	return fmt.Sprintf("curl -si --resolve %s:%d:%s %s://%[1]s:%[2]d/", host, edge.Port(), edge.Addr(), scheme)
+func curlLine(scheme, host string, addr netip.AddrPort) string {
+	return fmt.Sprintf("curl -si --resolve %s:%d:%s %s://%[1]s:%[2]d/", host, addr.Port(), addr.Addr(), scheme)
 }

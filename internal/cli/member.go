@@ -58,17 +58,18 @@ func (p *program) edgeCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "edge",
 		Usage:     "run an edge",
-		UsageText: "ringcdn edge [--dns] [FLAG]...\nringcdn edge --origin URL [--http HOST:PORT]",
+		UsageText: "ringcdn edge [--dns] [FLAG]...\nringcdn edge --origin URL [--http HOST:PORT] [--ttl DURATION]",
 		Description: `SIGHUP reloads the config. SIGTERM leaves DNS, serves on until the TTL has passed,
 finishes transfers and exits. SIGINT skips the wait, and a second one the transfers.
 
 Examples:
   ringcdn edge --dns
   ringcdn edge --addr 10.0.0.5 --public 192.0.2.5 --public 2001:db8::5 --cache-disk 200GiB
-  ringcdn edge --origin http://localhost:3000`,
+  ringcdn edge --origin http://localhost:3000 --ttl 5m`,
 		Flags: slices.Concat([]cli.Flag{switchFlag("dns", "answer DNS too")}, memberFlags(), []cli.Flag{
 			textFlag("origin", "run alone, with no config, as a cache of this `URL` for any host name"),
 			textFlag("http", "with --origin, listen on `HOST:PORT` (default "+defaultAloneAddr+")"),
+			textFlag("ttl", "with --origin, the lifetime of responses that give none, a `DURATION` such as 5m"),
 		}),
 		Action: func(c *cli.Context) error {
 			if c.String("origin") != "" {
@@ -76,6 +77,9 @@ Examples:
 			}
 			if c.String("http") != "" {
 				return usagef("--http goes with --origin; in a cluster, use --listen and the config's ports.http")
+			}
+			if c.String("ttl") != "" {
+				return usagef("--ttl goes with --origin; in a cluster, give the site a rule with a ttl")
 			}
 			return p.runMember(c, true, c.Bool("dns"))
 		},
@@ -115,14 +119,15 @@ func (p *program) runAlone(c *cli.Context) error {
 	options, err := p.memberOptions(c)
 	origin, originErr := originFlag(c)
 	addr, addrErr := parseFlag(c, "http", parseHostPort)
-	if err := cmp.Or(err, originErr, addrErr); err != nil {
+	ttl, ttlErr := ttlFlag(c)
+	if err := cmp.Or(err, originErr, addrErr, ttlErr); err != nil {
 		return err
 	}
 	if c.Bool("dns") || options.Rejoin || options.Addr.IsValid() || options.Public != nil || options.Listen != nil || options.Weight != 0 || options.Region != "" {
 		return usagef("--origin runs an edge alone, so --dns, --addr, --public, --listen, --weight, --region and --rejoin do not apply")
 	}
 	return p.serve(c.Context, func(context.Context) (*node.Node, error) {
-		return node.StartAlone(origin, cmp.Or(addr, defaultAloneAddr), options)
+		return node.StartAlone(origin, ttl, cmp.Or(addr, defaultAloneAddr), options)
 	})
 }
 

@@ -19,7 +19,6 @@ import (
 	"github.com/ringcdn/ringcdn/internal/delegation"
 	"github.com/ringcdn/ringcdn/internal/node"
 	"github.com/ringcdn/ringcdn/origin"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 const probeTimeout = 10 * time.Second
@@ -71,23 +70,24 @@ func originProbes(sites []edge.Site) (probes []probe) {
 			one := site.Origin
 			one.URLs = []*url.URL{u}
 			probes = append(probes, probe{"origin of " + site.Name, func(ctx context.Context) (string, error) {
-				return probeOrigin(ctx, one)
+				return probeOrigin(ctx, site, one)
 			}})
 		}
 	}
 	return probes
 }
 
-func probeOrigin(ctx context.Context, cfg origin.Config) (string, error) {
+func probeOrigin(ctx context.Context, site edge.Site, cfg origin.Config) (string, error) {
 	target := "/"
 	if cfg.S3 != nil {
 		target = "/index.html" // a bucket's root is no object
 	}
 	cfg.FollowRedirects = 0
-	status, err := statusOf(ctx, cfg, target)
+	page, err := fetchSample(ctx, cfg, target)
 	if err != nil {
 		return "", fmt.Errorf("%w; check the site's origin, and that it admits this host", err)
 	}
+	status := page.status
 	found := fmt.Sprintf("%s answers %d to GET %s", cfg.URLs[0].Redacted(), status, target)
 	switch {
 	case status >= http.StatusInternalServerError:
@@ -95,24 +95,10 @@ func probeOrigin(ctx context.Context, cfg origin.Config) (string, error) {
 	case status >= http.StatusBadRequest && status != http.StatusNotFound:
 		return "", remarkf("%s; if that is not meant, check origin_host, origin_headers and s3", found)
 	}
+	if advice := lifetimeAdvice(ctx, site, cfg, page); advice != "" {
+		return "", remarkf("%s; %s", found, advice)
+	}
 	return found, nil
-}
-
-func statusOf(ctx context.Context, cfg origin.Config, target string) (int, error) {
-	ctx, cancel := context.WithTimeout(ctx, 2*probeTimeout)
-	defer cancel()
-	cfg.Timeout = probeTimeout
-	client, err := origin.New(cfg)
-	if err != nil {
-		return 0, err
-	}
-	defer client.Close()
-	var resp message.Response
-	if err := client.Fetch(ctx, &message.Request{Method: http.MethodGet, Target: target}, &resp); err != nil {
-		return 0, err
-	}
-	defer resp.Discard()
-	return resp.Status, nil
 }
 
 func memberProbes(ctx context.Context, cfg *config.Config, client *node.Client) (probes []probe) {
@@ -141,11 +127,11 @@ func memberProbes(ctx context.Context, cfg *config.Config, client *node.Client) 
 
 func edgeProbe(name string, addr netip.AddrPort) probe {
 	return probe{"edge " + name, func(ctx context.Context) (string, error) {
-		status, err := statusOf(ctx, origin.Config{URLs: []*url.URL{{Scheme: "http", Host: addr.String()}}, Host: edge.ProbeHost}, "/")
+		answer, err := fetchSample(ctx, origin.Config{URLs: []*url.URL{{Scheme: "http", Host: addr.String()}}, Host: edge.ProbeHost}, "/")
 		switch {
 		case err != nil:
 			return "", fmt.Errorf("%w; open TCP port %d there, or correct its --public", cmp.Or(errors.Unwrap(err), err), addr.Port())
-		case status != http.StatusNoContent:
+		case answer.status != http.StatusNoContent:
 			return "", fmt.Errorf("another server answers at %s; correct the edge's --public", addr)
 		}
 		return addr.String() + " serves HTTP", nil

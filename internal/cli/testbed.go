@@ -30,7 +30,7 @@ func (p *program) testbedCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "testbed",
 		Usage:     "run a whole CDN on loopback, to try it out",
-		UsageText: "ringcdn testbed [--edges N] [--regions N] [--origin URL | --dir PATH]",
+		UsageText: "ringcdn testbed [--edges N] [--regions N] [--origin URL [--ttl DURATION] | --dir PATH]",
 		Description: `It needs no root and no files, and prints commands to paste. On standard input it
 takes "kill NAME", "start NAME", "add" and "quit", and says which URLs moved.
 
@@ -42,6 +42,7 @@ Examples:
 			&cli.IntFlag{Name: "edges", Usage: "run `N` edges (default 3, or 2 for each region)"},
 			&cli.IntFlag{Name: "regions", Usage: "deal the edges to `N` regions"},
 			&cli.StringFlag{Name: "origin", Usage: "cache this `URL`, not the sample pages"},
+			&cli.StringFlag{Name: "ttl", Usage: "the lifetime of responses that give none, a `DURATION` such as 5m"},
 			&cli.StringFlag{Name: "dir", Usage: "serve the files under `PATH`, not the sample pages"},
 			&cli.StringFlag{Name: "network", Value: "127.0.0.0", Usage: "take addresses from `127.A.B.0`/24 (default 127.0.0.0)"},
 			&cli.IntFlag{Name: "port-offset", Usage: "add `N` to every port, if one is in use"},
@@ -112,9 +113,14 @@ func (p *program) testbedOptions(c *cli.Context) (testbed.Options, error) {
 	if options.Origin != "" && c.String("dir") != "" {
 		return options, usagef("testbed takes --origin or --dir, not both")
 	}
+	ttl, ttlErr := ttlFlag(c)
+	if ttl > 0 {
+		options.Site = fmt.Sprintf("rules: [{ttl: %v}]", ttl)
+	}
 	_, err = originFlag(c)
 	return options, cmp.Or(
 		err,
+		ttlErr,
 		inRange(c, "regions", 1, testbed.MaxRegions),
 		inRange(c, "edges", max(1, options.Regions), testbed.MaxEdges),
 		inRange(c, "port-offset", 0, math.MaxUint16-int(testbed.DefaultPorts().HTTPS)),

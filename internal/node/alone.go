@@ -2,6 +2,7 @@ package node
 
 import (
 	"net/url"
+	"time"
 
 	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/internal/cluster"
@@ -10,9 +11,10 @@ import (
 
 // StartAlone starts one cache in front of origin, for any host name, with no
 // config and no cluster. It has a data folder only if it is given one or a
-// disk, and an admin port only if it is given one.
-func StartAlone(origin *url.URL, httpAddr string, opts Options) (*Node, error) {
-	c := config.Alone(origin)
+// disk, and an admin port only if it is given one. ttl is the lifetime of
+// responses that give none, or 0.
+func StartAlone(origin *url.URL, ttl time.Duration, httpAddr string, opts Options) (*Node, error) {
+	c := config.Alone(origin, ttl)
 	opts.Edge, opts.DNS, opts.Region = true, false, ""
 	if err := opts.complete(c); err != nil {
 		return nil, err

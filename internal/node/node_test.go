@@ -130,7 +130,7 @@ func TestEdgeAloneCachesAnyHostAndKeepsItsDisk(t *testing.T) {
 	must(t, err)
 	admin := netip.AddrPortFrom(s.addr(1), 27948).String()
 	for _, want := range []string{"solo; fwd=uri-miss; stored", "solo; hit"} {
-		n, err := StartAlone(origin, "127.0.0.1:0", Options{Name: "solo", Admin: admin, Data: s.path("solo"), CacheDisk: new(int64(64 << 20))})
+		n, err := StartAlone(origin, 0, "127.0.0.1:0", Options{Name: "solo", Admin: admin, Data: s.path("solo"), CacheDisk: new(int64(64 << 20))})
 		must(t, err)
 		killAtEnd(t, n)
 		if resp, _ := get(t, n.HTTPAddr(), "any.example", "/a"); resp.Header.Get("Cache-Status") != want {

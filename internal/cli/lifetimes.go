@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"fmt"
+	"net/http"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"golang.org/x/net/html"
+
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/origin"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+func staticExtensions() []string {
+	return []string{".css", ".js", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".svg", ".ico", ".woff2"}
+}
+
+// staticRule caches static files. Without strip_cookies, a rule's ttl would
+// not serve visitors who have a cookie.
+func staticRule() string {
+	return `{path: ["*` + strings.Join(staticExtensions(), `", "*`) + `"], strip_cookies: true, ttl: 1h}`
+}
+
+// speaksOfCaching reports whether a header has anything to say on a response's lifetime.
+func speaksOfCaching(has func(name string) bool) bool {
+	return slices.ContainsFunc([]string{"Cache-Control", "Cdn-Cache-Control", "Surrogate-Control", "Expires"}, has)
+}
+
+// lifetimeAdvice says what to add if the front page, or a static file that it
+// links, gets a lifetime from neither the origin nor a rule. Else it returns "".
+func lifetimeAdvice(ctx context.Context, site edge.Site, from origin.Config, page sample) string {
+	var targets, remedies []string
+	consider := func(s sample, rule string) {
+		if remedy := s.lifetimeRemedy(site.Rules, rule); remedy != "" {
+			targets, remedies = append(targets, s.target), append(remedies, remedy)
+		}
+	}
+	ownHosts := append([]string{cmp.Or(from.Host, from.URLs[0].Host)}, site.Hosts...)
+	if target := page.staticLink(ownHosts); target != "" {
+		// A file that cannot be fetched says nothing of lifetimes.
+		if file, err := fetchSample(ctx, from, target); err == nil {
+			consider(file, staticRule())
+		}
+	}
+	// A page may differ by cookie, so its rule strips none, and cannot help if it sets one.
+	if !page.fields.Has("Set-Cookie") {
+		consider(page, fmt.Sprintf("{path: %s, ttl: 1m}", page.target))
+	}
+	if len(targets) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("it gives %s no lifetime, so each request goes to it; have it send max-age, or %s",
+		strings.Join(targets, " and "), strings.Join(slices.Compact(remedies), " and "))
+}
+
+// lifetimeRemedy returns "" if s has a lifetime, or if the rules mean it to have none.
+func (s sample) lifetimeRemedy(rules []policy.Rule, newRule string) string {
+	if s.status != http.StatusOK || speaksOfCaching(s.fields.Has) {
+		return ""
+	}
+	i := policy.Match(rules, &message.Request{Method: http.MethodGet, Target: s.target}, s.target)
+	switch {
+	case i < 0:
+		return "add the rule " + newRule
+	case rules[i].Bypass, rules[i].TTL > 0, rules[i].MaxTTL != nil && *rules[i].MaxTTL == 0:
+		return ""
+	}
+	return fmt.Sprintf("give rule %d a ttl", i+1)
+}
+
+// staticLink returns the target of the first static file that an HTML page
+// loads from one of hosts, or "".
+func (s sample) staticLink(hosts []string) string {
+	page := &url.URL{Path: s.target}
+	for tokens := html.NewTokenizer(bytes.NewReader(s.start)); tokens.Next() != html.ErrorToken; {
+		tag := tokens.Token()
+		for _, attribute := range tag.Attr {
+			if attribute.Key != "src" && (attribute.Key != "href" || tag.Data != "link") {
+				continue
+			}
+			link, err := page.Parse(strings.TrimSpace(attribute.Val))
+			if err == nil && (link.Host == "" || slices.Contains(hosts, strings.ToLower(link.Host))) &&
+				slices.Contains(staticExtensions(), path.Ext(link.Path)) {
+				return link.RequestURI()
+			}
+		}
+	}
+	return ""
+}

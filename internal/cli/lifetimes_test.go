@@ -1,0 +1,79 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/ringcdn/ringcdn/internal/config"
+)
+
+func TestLiveCheckNotesAMissingLifetime(t *testing.T) {
+	const (
+		linking = `<a href="/a.png"></a><script src="//other.test/b.js"></script><link rel=stylesheet href="css/c.css?v=1&amp;w=2">`
+		file    = "/css/c.css?v=1&w=2"
+		hour    = "Cache-Control: max-age=3600"
+	)
+	for name, c := range map[string]struct{ page, pageHeader, fileHeader, rules, want string }{
+		"neither":         {page: linking, want: "gives " + file + " and / no lifetime, so each request goes to it; have it send max-age, or add the rule " + staticRule() + " and add the rule {path: /, ttl: 1m}"},
+		"private page":    {page: linking, pageHeader: "Cache-Control: private", want: "gives " + file + " no lifetime"},
+		"session page":    {page: linking, pageHeader: "Set-Cookie: a=b", fileHeader: hour},
+		"page alone":      {page: linking, fileHeader: hour, want: "gives / no lifetime"},
+		"own host":        {page: `<img src="https://WWW.shop.test/d.png">`, pageHeader: hour, want: "gives /d.png no"},
+		"link too far":    {page: strings.Repeat(" ", maxSample) + linking, pageHeader: hour},
+		"not HTML":        {page: linking, pageHeader: "Content-Type: text/plain", want: "gives / no"},
+		"both":            {page: linking, pageHeader: hour, fileHeader: "Expires: 0"},
+		"advice taken":    {page: linking, rules: staticRule() + ", {path: /, ttl: 1m}"},
+		"bypassed":        {page: linking, rules: "{bypass: true}"},
+		"rule has no ttl": {page: linking, rules: "{strip_cookies: true}", want: "or give rule 1 a ttl"},
+	} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			header, body := c.fileHeader, "file"
+			if r.URL.Path == "/" {
+				header, body = c.pageHeader, c.page
+				w.Header().Set("Content-Type", "text/html; charset=utf-8")
+			}
+			if name, value, ok := strings.Cut(header, ": "); ok {
+				w.Header().Set(name, value)
+			}
+			_, _ = fmt.Fprint(w, body)
+		}))
+		cfg, err := config.Parse("ringcdn.yaml", fmt.Appendf(nil, `{zone: cdn.test, nameservers: {ns1.cdn.test: 127.0.0.1}, secret_file: s, join: 127.0.0.1,
+  sites: {shop: {origin: %q, hosts: www.shop.test, rules: [%s]}}}`, server.URL, c.rules))
+		if err != nil {
+			t.Fatal(err)
+		}
+		site := cfg.Sites["shop"].Site
+		_, err = probeOrigin(t.Context(), site, site.Origin)
+		if (err == nil) != (c.want == "") || err != nil && (!errors.As(err, new(remark)) || !strings.Contains(err.Error(), c.want)) {
+			t.Errorf("%s: %v, want the note %q", name, err, c.want)
+		}
+		server.Close()
+	}
+}
+
+func TestInitsRuleWorksOnceUncommented(t *testing.T) {
+	withConfig(t)
+	text, err := os.ReadFile("ringcdn.yaml")
+	if err != nil {
+		t.Fatal(err)
+	}
+	edited := strings.NewReplacer("# rules:", "rules:", "#   - {", "  - {").Replace(string(text))
+	cfg, err := config.Parse("ringcdn.yaml", []byte(edited))
+	if err != nil {
+		t.Fatal(err)
+	}
+	rules := cfg.Sites["shop"].Rules
+	if len(rules) != 1 || !rules[0].StripCookies || rules[0].TTL == 0 || cfg.Warnings() != nil {
+		t.Fatalf("rules = %+v, warnings %q", rules, cfg.Warnings())
+	}
+	for target, covered := range map[string]bool{"/a/b.css?v=1": true, "/c.woff2": true, "/": false, "/cart.php": false} {
+		if remedy := (sample{target: target, status: http.StatusOK}).lifetimeRemedy(rules, ""); (remedy == "") != covered {
+			t.Errorf("%s: covered = %v", target, !covered)
+		}
+	}
+}
