@@ -43,6 +43,10 @@ type Cluster interface {
 
 	// Purge applies rules on every live member.
 	Purge(ctx context.Context, rules []purge.Rule) error
+
+	// Record is Purge for a caller that cannot wait for members that do not
+	// answer, such as the silent ones. It fails if no member has saved the rules.
+	Record(ctx context.Context, rules []purge.Rule, silent []string) error
 }
 
 // Edge is one member's cache.
@@ -63,6 +67,7 @@ type Edge struct {
 	downloads   downloads
 	uncacheable marks
 	invalidated invalidations
+	missed      *purge.Missed
 	heat        heat
 	counters    counters
 
@@ -83,6 +88,11 @@ func New(o Options) *Edge {
 	e.ctx, e.cancel = context.WithCancel(context.Background())
 	e.sites.Store(&sites{})
 	e.view.Store(&View{})
+	e.purges.SetEdge(e.name)
+	e.missed = purge.NewMissed(e.purges, e.listing, e.recordMissed)
+	if e.cluster != nil {
+		e.tasks.run(func() { e.missed.Run(e.ctx) })
+	}
 	return e
 }
 

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"context"
 	"net/url"
 	"slices"
 	"strings"
@@ -8,12 +9,17 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/ring"
 )
 
 // distrustTime is how long after an invalidation an object is fetched only
 // from the origin. A previous holder or the shield may not have heard of it.
 const distrustTime = warmTime
+
+// tellTimeout is how long a write waits for an edge to drop its copy.
+const tellTimeout = time.Second
 
 // invalidations remembers when each object was last invalidated, by its hash.
 type invalidations struct {
@@ -46,14 +52,18 @@ func (e *Edge) invalidateAll(r *request, fields message.Block) {
 			targets = append(targets, target)
 		}
 	}
+	// The view is read afresh, since edges may have come or gone while the origin worked.
+	view := e.view.Load()
+	var telling sync.WaitGroup
+	defer telling.Wait()
 	for _, target := range targets {
 		named := &request{
 			Request: &message.Request{Scheme: r.Scheme, Target: target, Proto: r.Proto, Client: r.Client},
-			sites:   r.sites, view: r.view, host: r.host, target: target, slot: r.site.router.Slot(target),
+			sites:   r.sites, view: view, host: r.host, target: target, slot: r.site.router.Slot(target),
 		}
 		e.invalidateHere(named)
 		if e.cluster != nil {
-			e.invalidateElsewhere(named)
+			telling.Go(func() { e.invalidateElsewhere(named) })
 		}
 	}
 }
@@ -83,35 +93,46 @@ func (e *Edge) invalidateHere(r *request) {
 	}
 }
 
-// invalidateElsewhere waits for the owner. The edges that could take its place
-// with an old copy, and the owners in other regions, are told just after.
+// invalidateElsewhere tells the other edges that may hold r's object, all at
+// once. For those that it cannot tell, it leaves a purge to catch up with.
 func (e *Edge) invalidateElsewhere(r *request) {
-	var resp message.Response
-	e.askInTurn(e.ctx, r.view.ring, r, invalidate, r.toPeer(methodPeer, nil), &resp)
-	resp.Discard()
+	ctx, cancel := context.WithTimeout(e.ctx, tellTimeout)
+	defer cancel()
+	holders := r.view.holdersOf(r.slot)
+	told := make([]bool, len(holders))
+	var telling sync.WaitGroup
+	for i, name := range holders {
+		switch {
+		case name == e.name:
+			told[i] = true
+		case r.view.States[name] != Down:
+			telling.Go(func() {
+				var resp message.Response
+				told[i] = e.ask(ctx, name, hop{kind: invalidate}, r.toPeer(methodPeer, nil), &resp)
+				resp.Discard()
+			})
+		}
+	}
+	telling.Wait()
 
-	var others []string
-	for name := range r.view.Holders.Preference(r.slot) {
-		if others = append(others, name); len(others) > maxHolders {
-			break
+	var missing []string
+	for i, name := range holders {
+		if !told[i] {
+			missing = append(missing, name)
 		}
 	}
-	for region, regionRing := range r.view.Rings {
-		if region != r.view.Region {
-			others = append(others, regionRing.Owner(r.slot))
+	if missing != nil {
+		e.missed.Note(e.ctx, r.site.Name, strings.Clone(ring.Spelling(r.target)), missing)
+	}
+}
+
+func (e *Edge) recordMissed(rules []purge.Rule, silent []string) {
+	for _, rule := range rules {
+		if rule.Kind == purge.Edge {
+			e.log.Warn("an edge has missed too many writes to list, and will drop the site's objects", "edge", rule.Value, "site", rule.Site)
 		}
 	}
-	for _, name := range others {
-		if name == e.name || name == "" || name == r.view.ring.Owner(r.slot) {
-			continue
-		}
-		tell := func() {
-			var resp message.Response
-			e.ask(e.ctx, name, hop{kind: invalidate}, r.toPeer(methodPeer, nil), &resp)
-			resp.Discard()
-		}
-		if !e.tasks.try(tell) {
-			tell()
-		}
+	if err := e.cluster.Record(e.ctx, rules, silent); err != nil && e.ctx.Err() == nil {
+		e.log.Error("an edge that missed a write may serve the old copy; purge the site", "site", rules[0].Site, "error", err)
 	}
 }

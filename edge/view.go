@@ -16,8 +16,24 @@ type View struct {
 	// may still have objects to hand over.
 	Holders *ring.Ring
 
+	// Known is the rings of all edges, up or not, by region. Unplaced is the
+	// edges of regions for which no such ring could be built.
+	Known    map[string]*ring.Ring
+	Unplaced []string
+
+	States map[string]State // of all edges, by name
+
 	ring *ring.Ring // Rings[Region]
 }
+
+// State is where an edge stands.
+type State uint8
+
+const (
+	Down    State = iota
+	Leaving       // off the ring, and still answering
+	Up
+)
 
 const (
 	// warmTime is how long a new edge looks for objects on the edges that
@@ -32,6 +48,7 @@ const (
 func (e *Edge) SetView(v View) {
 	v.ring = v.Rings[v.Region]
 	e.view.Store(&v)
+	e.missed.Review()
 }
 
 // owns reports whether no other edge comes before this one for a slot.

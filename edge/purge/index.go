@@ -6,8 +6,8 @@ import "slices"
 type index map[string]*siteIndex
 
 type siteIndex struct {
-	all                  marks
-	urls, tags, prefixes map[string]marks
+	all                         marks
+	urls, tags, prefixes, edges map[string]marks
 
 	// The distinct lengths of prefixes, ascending. A lookup tries each that
 	// fits, so its cost is bounded by the spelling and not by the log.
@@ -24,7 +24,7 @@ func (m marks) latest(o marks) marks {
 func (x index) add(r Rule, stamp uint64) {
 	s := x[r.Site]
 	if s == nil {
-		s = &siteIndex{urls: map[string]marks{}, tags: map[string]marks{}, prefixes: map[string]marks{}}
+		s = &siteIndex{urls: map[string]marks{}, tags: map[string]marks{}, prefixes: map[string]marks{}, edges: map[string]marks{}}
 		x[r.Site] = s
 	}
 	m := marks{hard: stamp}
@@ -36,6 +36,8 @@ func (x index) add(r Rule, stamp uint64) {
 		s.urls[r.Value] = m.latest(s.urls[r.Value])
 	case Tag:
 		s.tags[r.Value] = m.latest(s.tags[r.Value])
+	case Edge:
+		s.edges[r.Value] = m.latest(s.edges[r.Value])
 	case Prefix:
 		s.prefixes[r.Value] = m.latest(s.prefixes[r.Value])
 		if i, found := slices.BinarySearch(s.lengths, len(r.Value)); !found {
@@ -46,12 +48,12 @@ func (x index) add(r Rule, stamp uint64) {
 	}
 }
 
-func (x index) find(site, spelling string, tags []string) marks {
+func (x index) find(edge, site, spelling string, tags []string) marks {
 	s := x[site]
 	if s == nil {
 		return marks{}
 	}
-	m := s.all.latest(s.urls[spelling])
+	m := s.all.latest(s.edges[edge]).latest(s.urls[spelling])
 	for _, tag := range tags {
 		m = m.latest(s.tags[tag])
 	}

@@ -49,9 +49,10 @@ type Log struct {
 	seen     Vector
 	sum      uint64 // of the hashes of seen's elements
 	index    index
-	size     int  // of records, roughly, in bytes
-	unsure   bool // objects from before First may have missed purges
-	reshaped bool // the file needs more than an append
+	edge     string // whose objects are judged
+	size     int    // of records, roughly, in bytes
+	unsure   bool   // objects from before First may have missed purges
+	reshaped bool   // the file needs more than an append
 
 	file *file // nil if in memory only
 	log  *slog.Logger
@@ -188,11 +189,19 @@ func (l *Log) Stamp() uint64 {
 	return l.position.Load().stamp
 }
 
+// SetEdge names the edge whose objects the log judges, for [Edge] rules. Call
+// it before the first [Log.Check].
+func (l *Log) SetEdge(name string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.edge = name
+}
+
 // Check judges an object whose fill began at the stamp since.
 func (l *Log) Check(site, spelling string, tags []string, since uint64) Verdict {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	m := l.index.find(site, spelling, tags)
+	m := l.index.find(l.edge, site, spelling, tags)
 	unsure := l.unsure && since < l.First
 	switch {
 	case since < max(m.hard, l.Floor):

@@ -24,15 +24,19 @@ type Kind string
 const (
 	URL    Kind = "url"    // the objects with this spelling
 	Prefix Kind = "prefix" // those whose spelling starts with this
-	Tag    Kind = "tag"    // those with this Surrogate-Key or Cache-Tag
+	Tag    Kind = "tag"    // those that the origin gave this tag
 	All    Kind = "all"    // the whole site
+
+	// Edge is the whole site, on the edge with this name alone. Members that
+	// do not know the kind take it for All.
+	Edge Kind = "edge"
 )
 
 // Rule selects objects of one site, over both schemes and all variants.
 type Rule struct {
 	Site  string `json:"site"`
 	Kind  Kind   `json:"kind"`
-	Value string `json:"value,omitempty"` // the ring.Spelling of a target or prefix, or a tag
+	Value string `json:"value,omitempty"` // the ring.Spelling of a target or prefix, a tag, or an edge's name
 	Soft  bool   `json:"soft,omitempty"`  // revalidate rather than remove
 }
 
@@ -59,7 +63,7 @@ func (r Rule) validate() error {
 	switch {
 	case r.Site == "":
 		return errors.New("a purge needs a site")
-	case r.Kind != URL && r.Kind != Prefix && r.Kind != Tag && r.Kind != All:
+	case r.Kind != URL && r.Kind != Prefix && r.Kind != Tag && r.Kind != All && r.Kind != Edge:
 		return fmt.Errorf("unknown kind of purge %q", r.Kind)
 	case r.Value == "" && r.Kind != All:
 		return fmt.Errorf("empty %s", r.Kind)

@@ -30,8 +30,15 @@ const (
 	sweepRetry = 10 * time.Second
 )
 
-func (r Record) size() int {
+func (r Rule) size() int {
 	return recordOverhead + len(r.Site) + len(r.Value)
+}
+
+// crowded reports whether the log awaits a trim.
+func (l *Log) crowded() bool {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	return l.size > trimSize
 }
 
 // bound keeps the log within its limits. The caller holds l.mu.

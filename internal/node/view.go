@@ -22,6 +22,7 @@ type view struct {
 	region        string                // this member's
 	rings         map[string]*ring.Ring // the edges that are up, by region; none is empty
 	holders       *ring.Ring            // an edge's own region, with those that are leaving
+	known         map[string]*ring.Ring // all edges, up or not, by region; only an edge needs them
 }
 
 // setMembers acts on a change of the members.
@@ -29,6 +30,10 @@ func (n *Node) setMembers(members []cluster.Member) {
 	n.viewing.Lock()
 	defer n.viewing.Unlock()
 	n.publishView(members)
+	if _, err := findMember(members, n.opts.Name); err != nil && n.edge != nil {
+		n.purges.Distrust("this edge has been drained, and will not hear of writes")
+		_ = n.purges.Save() // the log says why if it cannot
+	}
 }
 
 // refreshView acts on a change of the config's regions.
@@ -45,7 +50,11 @@ func (n *Node) publishView(members []cluster.Member) {
 		n.log.Error("keeping the old ring; lower the edges' weights", "error", err)
 	}
 	if n.edge != nil {
-		n.edge.SetView(edge.View{Region: v.region, Shield: v.defaultRegion, Rings: v.rings, Holders: v.holders})
+		unplaced := v.buildKnown(n.view.Load())
+		n.edge.SetView(edge.View{
+			Region: v.region, Shield: v.defaultRegion, Rings: v.rings, Holders: v.holders,
+			Known: v.known, Unplaced: unplaced, States: v.edgeStates(),
+		})
 	}
 	if n.front != nil {
 		n.front.SetEdges(v.dnsEdges(n.ports.HTTP))
@@ -78,6 +87,43 @@ func (v *view) buildRings(old *view, withHolders bool) (err error) {
 		v.rings, v.holders = rings, holders
 	}
 	return err
+}
+
+// buildKnown returns the edges of regions whose weights are too much for one ring.
+func (v *view) buildKnown(old *view) (unplaced []string) {
+	all := map[string][]ring.Edge{}
+	for _, m := range v.members {
+		if m.Has(cluster.Edge) {
+			all[v.regionOf(m)] = append(all[v.regionOf(m)], ring.Edge{Name: m.Name, Weight: m.Weight})
+		}
+	}
+	v.known = map[string]*ring.Ring{}
+	for region, edges := range all {
+		if known, err := ringOf(edges, v.rings[region], old.known[region]); err == nil {
+			v.known[region] = known
+			continue
+		}
+		for _, e := range edges {
+			unplaced = append(unplaced, e.Name)
+		}
+	}
+	return unplaced
+}
+
+func (v *view) edgeStates() map[string]edge.State {
+	states := map[string]edge.State{}
+	for _, m := range v.members {
+		switch {
+		case !m.Has(cluster.Edge):
+		case m.State == cluster.Up:
+			states[m.Name] = edge.Up
+		case m.Live():
+			states[m.Name] = edge.Leaving
+		default:
+			states[m.Name] = edge.Down
+		}
+	}
+	return states
 }
 
 // ringOf returns the ring of edges, which are sorted by name. It builds one

@@ -1,0 +1,155 @@
+package testbed_test
+
+import (
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+)
+
+// writeVia sends a PUT, which the origin accepts.
+func (c *testCDN) writeVia(edge, target string) {
+	c.t.Helper()
+	if resp := c.do(c.request(http.MethodPut, edge, target, nil)); resp.StatusCode != http.StatusOK {
+		c.t.Fatalf("PUT %s: %s", target, resp.Status)
+	}
+}
+
+// savedPurges counts the records in a member's purge log.
+func (c *testCDN) savedPurges(member string) int {
+	c.t.Helper()
+	text, err := os.ReadFile(filepath.Join(c.member(member).Data, "purge.log"))
+	must(c.t, err)
+	return strings.Count(string(text), `"kind"`)
+}
+
+func TestWriteHoldsForAnOwnerThatWasAway(t *testing.T) {
+	t.Parallel()
+	for name, leave := range map[string]func(*testCDN, string){"stopped": (*testCDN).stop, "crashed": (*testCDN).kill} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			cdn := startCDN(t, 3, withFrontEnds(0), withConfig(purgeDisk))
+			written, kept := cdn.cacheOnDisk("e3")
+			leave(cdn, "e3")
+			cdn.writeVia("e1", written)
+			// The write must be durable once it is answered.
+			cdn.kill("e1")
+			cdn.kill("e2")
+			cdn.start("e3", "e2", "e1")
+			cdn.awaitTrusted("e3", kept)
+			cdn.wantEverywhere(written, "new")
+			cdn.wantEverywhere(kept, "old")
+		})
+	}
+}
+
+func TestWriteHoldsForAShieldThatWasAway(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 3, withFrontEnds(0), withRegions(3), withConfig(purgeDisk))
+	written, kept := cdn.cacheOnDisk("e1")
+	cdn.stop("e1")
+	cdn.writeVia("e2", written)
+	cdn.stop("e3") // it forgets that it was told, and so asks the shield
+	cdn.start("e1", "e3")
+	cdn.awaitTrusted("e1", kept)
+	cdn.wantEverywhere(written, "new")
+}
+
+func TestWriteReachesTheNextHolderInAnotherRegion(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 4, withFrontEnds(0), withRegions(2))
+	target := cdn.targetOwnedBy("e1", "/item")
+	cdn.stop("e1")
+	cdn.publish(target, "old")
+	cdn.getVia("e3", target)
+	cdn.start("e1")
+
+	cdn.publish(target, "new")
+	cdn.writeVia("e2", target)
+	cdn.stop("e1")
+	cdn.wantEverywhere(target, "new")
+}
+
+func TestWriteHoldsForAnEdgeThatWasDrained(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 2, withFrontEnds(0), withConfig(purgeDisk), withConfig("dns: {ttl: 1s}"))
+	written, _ := cdn.cacheOnDisk("e2")
+	cdn.drain("e2")
+	cdn.writeVia("e1", written)
+	must(t, os.Remove(filepath.Join(cdn.member("e2").Data, "drained")))
+	cdn.start("e2")
+	cdn.wantEverywhere(written, "new")
+}
+
+func TestWriteDoesNotWaitForAFrozenOwnerWhichCatchesUp(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 3, withFrontEnds(0), asProcesses("e3"))
+	targets := []string{cdn.targetOwnedBy("e3", "/a"), cdn.targetOwnedBy("e3", "/b"), cdn.targetOwnedBy("e3", "/c")}
+	kept := cdn.targetOwnedBy("e3", "/kept")
+	for _, target := range append(slices.Clone(targets), kept) {
+		cdn.publish(target, "old")
+		cdn.getVia("e3", target)
+		cdn.publish(target, "new")
+	}
+	must(t, cdn.member("e3").Freeze())
+	for _, target := range targets {
+		began := time.Now()
+		cdn.writeVia("e1", target)
+		if took := time.Since(began); took > 3*time.Second {
+			t.Errorf("PUT %s took %v", target, took)
+		}
+	}
+	must(t, cdn.member("e3").Thaw())
+	cdn.settle()
+	for _, target := range targets {
+		if resp := cdn.getVia("e2", target); resp.body != "new" {
+			t.Errorf("%s through e2 = %q (%s)", target, resp.body, resp.cacheStatus())
+		}
+		await(t, "e3 to catch up", func() bool { return cdn.getVia("e3", target).body == "new" })
+	}
+	if resp := cdn.getVia("e3", kept); resp.body != "old" {
+		t.Errorf("an object that was not written is gone: %s", resp.cacheStatus())
+	}
+}
+
+func TestWritesLeaveNoPurgeWhileAllEdgesAreUp(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 4, withRegions(2))
+	cdn.stop("ns1")
+	for i := range 100 {
+		cdn.writeVia("e1", fmt.Sprint("/", i))
+	}
+	if got := cdn.savedPurges("e1"); got != 0 {
+		t.Errorf("%d purges, want none", got)
+	}
+}
+
+func TestFloodOfWritesCostsOnlyTheAbsentEdgeItsCache(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 2, withFrontEnds(0), withConfig(purgeDisk))
+	written, _ := cdn.cacheOnDisk("e2")
+	_, kept := cdn.cacheOnDisk("e1")
+	cdn.stop("e2")
+	cdn.origin.handle("*", reply(http.StatusOK, ""))
+	for range 100 {
+		cdn.writeVia("e1", "/form")
+	}
+	if got := cdn.savedPurges("e1"); got != 1 {
+		t.Errorf("%d purges for writes to one URL, want 1", got)
+	}
+	const length = 7000
+	for i := range 300 {
+		cdn.writeVia("e1", fmt.Sprintf("/%0*d", length, i))
+	}
+	cdn.writeVia("e1", written)
+	if got := cdn.savedPurges("e1"); got > 1<<20/length {
+		t.Errorf("%d purges, which is over 1 MiB", got)
+	}
+	cdn.start("e2")
+	cdn.wantEverywhere(written, "new")
+	cdn.wantEverywhere(kept, "old")
+}
