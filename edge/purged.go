@@ -2,11 +2,9 @@ package edge
 
 import (
 	"context"
-	"strings"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/edge/store"
-	"github.com/ringcdn/ringcdn/origin/message"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -19,7 +17,7 @@ func (e *Edge) purged(entry *store.Entry) purge.Verdict {
 	}
 	site, _, target := splitKey(entry.Key)
 	var buf [16]string
-	verdict := e.purges.Check(site, ring.Spelling(target), appendTags(buf[:0], entry.Fields), entry.Stamp)
+	verdict := e.purges.Check(site, ring.Spelling(target), purge.AppendTags(buf[:0], entry.Fields), entry.Stamp)
 	if verdict == purge.Keep {
 		entry.Checked.Store(stamp)
 	}
@@ -37,18 +35,3 @@ func (e *Edge) Sweep(ctx context.Context) error {
 		return verdict == purge.Soft || verdict == purge.Hard
 	})
 }
-
-// appendTags appends a header's tags. Spaces and commas both separate them.
-func appendTags(tags []string, fields message.Block) []string {
-	for name, value := range fields.All() {
-		if name != "Surrogate-Key" && name != "Cache-Tag" {
-			continue
-		}
-		for tag := range strings.FieldsFuncSeq(value, separatesTags) {
-			tags = append(tags, tag)
-		}
-	}
-	return tags
-}
-
-func separatesTags(c rune) bool { return c == ' ' || c == '\t' || c == ',' }

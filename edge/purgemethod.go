@@ -11,7 +11,6 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/origin/message"
-	"github.com/ringcdn/ringcdn/ring"
 )
 
 // servePurge answers PURGE as the purge plug-ins for Varnish send it.
@@ -23,13 +22,14 @@ func (e *Edge) servePurge(ctx context.Context, r *request, resp *message.Respons
 	case !access.allows(r.Request):
 		e.say(r, resp, http.StatusForbidden, detailPurge, "this caller may not purge")
 	default:
-		status, text := e.purgeEverywhere(ctx, r.purgeRules())
+		status, text := e.purgeEverywhere(ctx, purge.Request{Site: r.site.Name, Sent: r.Target, Target: r.target, Header: r.Header})
 		e.say(r, resp, status, detailPurge, text)
 	}
 }
 
-func (e *Edge) purgeEverywhere(ctx context.Context, rules []purge.Rule) (status int, text string) {
-	if err := purge.Validate(rules); err != nil {
+func (e *Edge) purgeEverywhere(ctx context.Context, req purge.Request) (status int, text string) {
+	rules, err := req.Rules()
+	if err != nil {
 		return http.StatusBadRequest, err.Error()
 	}
 	if e.cluster == nil {
@@ -38,7 +38,7 @@ func (e *Edge) purgeEverywhere(ctx context.Context, rules []purge.Rule) (status 
 	if err := e.cluster.Purge(ctx, rules); err != nil {
 		return http.StatusServiceUnavailable, err.Error()
 	}
-	return http.StatusOK, "purged\n"
+	return http.StatusOK, purge.Describe(rules)
 }
 
 func (a *PurgeAccess) allows(req *message.Request) bool {
@@ -54,21 +54,4 @@ func (a *PurgeAccess) allows(req *message.Request) bool {
 	// Hashed, so that the time taken tells nothing of the length either.
 	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(a.Token))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1 && (listed || len(a.Allow) == 0)
-}
-
-func (r *request) purgeRules() []purge.Rule {
-	rule := purge.Rule{Site: r.site.Name, Soft: r.Header.Get("Soft-Purge") == "1"}
-	var rules []purge.Rule
-	for _, tag := range appendTags(nil, r.Header.Block()) {
-		rule.Kind, rule.Value = purge.Tag, tag
-		rules = append(rules, rule)
-	}
-	if rules != nil {
-		return rules
-	}
-	rule.Kind, rule.Value = purge.URL, ring.Spelling(r.target)
-	if prefix, ok := strings.CutSuffix(r.Target, ".*"); ok {
-		rule.Kind, rule.Value = purge.Prefix, ring.Spelling(prefix)
-	}
-	return []purge.Rule{rule}
 }
