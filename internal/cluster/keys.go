@@ -83,22 +83,26 @@ func (k *keys) verify(state tls.ConnectionState) error {
 	return ErrWrongSecret
 }
 
-// install makes a gossip keyring hold exactly k.
+// install makes a gossip keyring hold exactly k. Gossip goes on meanwhile, so
+// only k's first key ever sends: the others may not have the rest yet.
 func (k *keys) install(ring *memberlist.Keyring) error {
-	// Moving each key to the front, last first, leaves the unwanted at the end.
-	// Only there can the library remove one without racing with its readers.
-	for _, key := range slices.Backward(k.gossip) {
-		if err := errors.Join(ring.AddKey(key), ring.UseKey(key)); err != nil {
+	if err := errors.Join(ring.AddKey(k.gossip[0]), ring.UseKey(k.gossip[0])); err != nil {
+		return err
+	}
+	// The library can remove only its last key without racing with its readers.
+	for held := ring.GetKeys(); slices.ContainsFunc(held, k.lacks); held = ring.GetKeys() {
+		if err := ring.RemoveKey(held[len(held)-1]); err != nil {
 			return err
 		}
 	}
-	for _, key := range slices.Backward(ring.GetKeys()) {
-		if slices.ContainsFunc(k.gossip, func(wanted []byte) bool { return bytes.Equal(wanted, key) }) {
-			break
-		}
-		if err := ring.RemoveKey(key); err != nil {
+	for _, key := range k.gossip[1:] {
+		if err := ring.AddKey(key); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (k *keys) lacks(gossipKey []byte) bool {
+	return !slices.ContainsFunc(k.gossip, func(own []byte) bool { return bytes.Equal(own, gossipKey) })
 }

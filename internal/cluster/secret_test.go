@@ -1,14 +1,20 @@
 package cluster
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
 	"encoding/hex"
 	"errors"
+	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
+	"time"
+
+	"github.com/hashicorp/memberlist"
 )
 
 func TestWrongSecretIsOneClearLine(t *testing.T) {
@@ -73,10 +79,13 @@ func TestKeysNeverChange(t *testing.T) {
 
 func TestRotationFailsNoRequestAndLosesNoMember(t *testing.T) {
 	l := newLab(t)
-	members := l.startAll(3)
+	members := []*testMember{l.prepare("e1"), l.prepare("e2"), l.prepare("e3")}
 	for _, m := range members {
-		m.timing.secretGrace = defaultTiming().secretGrace
+		// With the lab's short probes, a busy host alone can get a member declared down.
+		m.timing = defaultTiming()
+		must(t, m.start(t.Context()))
 	}
+	l.awaitAllUp(members...)
 	ctx, stop := context.WithCancel(t.Context())
 	var load sync.WaitGroup
 	for i, from := range members {
@@ -86,6 +95,7 @@ func TestRotationFailsNoRequestAndLosesNoMember(t *testing.T) {
 					t.Errorf("forwarding during the rotation: %v", err)
 					return
 				}
+				time.Sleep(time.Millisecond) // a loop that never rests would starve gossip
 			}
 		})
 	}
@@ -94,6 +104,7 @@ func TestRotationFailsNoRequestAndLosesNoMember(t *testing.T) {
 			must(t, m.SetSecrets(step))
 			for _, from := range members {
 				must(t, from.exchange(m.Self().Addr))
+				l.await("an answer to a probe", func() bool { return from.probes(m) })
 				_, err := from.client.greet(t.Context(), m.Self().Addr)
 				must(t, err)
 			}
@@ -107,6 +118,45 @@ func TestRotationFailsNoRequestAndLosesNoMember(t *testing.T) {
 		}
 	}
 	l.awaitAllUp(append(members, l.start("e4", withSecrets(otherSecret)))...)
+}
+
+// probes reports whether other answers one of gossip's UDP probes.
+func (m *testMember) probes(other *testMember) bool {
+	addr := netip.AddrPortFrom(other.Self().Addr, other.opts.GossipPort)
+	_, err := m.gossip.Load().Ping(other.Self().instance(), net.UDPAddrFromAddrPort(addr))
+	return err == nil
+}
+
+// A member that sent with a key which it only accepts would be heard by nobody.
+func TestOnlyTheFirstSecretEverSends(t *testing.T) {
+	const third = "a third secret"
+	var steps []*keys
+	for _, secrets := range [][]string{{secret}, {secret, otherSecret}, {secret, otherSecret, third}, {secret, third}} {
+		k, err := deriveKeys(secrets)
+		must(t, err)
+		steps = append(steps, k)
+	}
+	var ring memberlist.Keyring
+	must(t, steps[0].install(&ring))
+	ctx, stop := context.WithCancel(t.Context())
+	var gossip sync.WaitGroup
+	defer gossip.Wait()
+	defer stop()
+	gossip.Go(func() {
+		for ctx.Err() == nil {
+			if held := slices.Clone(ring.GetKeys()); !bytes.Equal(held[0], steps[0].gossip[0]) {
+				t.Error("gossip would have sent with a key that is not the first")
+				return
+			}
+		}
+	})
+	for i := range 20_000 {
+		k := steps[i%len(steps)]
+		must(t, k.install(&ring))
+		if held := ring.GetKeys(); len(held) != len(k.gossip) || slices.ContainsFunc(held, k.lacks) {
+			t.Fatalf("after step %d, the keyring does not hold exactly the %d keys given", i, len(k.gossip))
+		}
+	}
 }
 
 func TestRemovedSecretStopsWorkingOnOpenConnections(t *testing.T) {
