@@ -16,6 +16,8 @@ type adapter struct {
 	shared message.Request // the scheme and the client
 	altSvc message.Block
 	conn   *conn // nil in HTTP/3
+
+	hijacked bool // a tunnel has taken conn from net/http
 }
 
 func (a *adapter) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -47,6 +49,7 @@ func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) 
 		a.server.handler.Serve(r.Context(), req, &resp)
 	}
 	if resp.Status < http.StatusOK {
+		body.stop() // a tunnel must be the only reader
 		return resp.Tunnel != nil && a.conn != nil && a.tunnel(control, &resp)
 	}
 

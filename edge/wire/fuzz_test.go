@@ -122,6 +122,11 @@ func readByNetHTTP(text string) (requests []*message.Request) {
 	near, far := net.Pipe()
 	_ = far.Close()
 	conn := &lentConn{Conn: sink{near}, unread: []byte(text), returned: make(chan struct{})}
+	server.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateClosed {
+			conn.giveBack()
+		}
+	}
 	_ = server.Serve(&loan{conn: conn})
 	return requests
 }

@@ -5,7 +5,6 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"sync"
 )
 
 // netHTTPSlack is what net/http adds to its MaxHeaderBytes.
@@ -17,10 +16,19 @@ func (c *conn) serveNetHTTP(unread []byte) {
 		c.enter(opening)
 	}
 	lent := &lentConn{Conn: c.stream, owner: c, unread: unread, returned: make(chan struct{})}
+	a := &adapter{server: c.server, shared: c.newRequest(), altSvc: c.port.altSvc, conn: c}
+	handler := func(w http.ResponseWriter, r *http.Request) {
+		defer func() {
+			if a.hijacked { // net/http reports no StateClosed after that
+				lent.giveBack()
+			}
+		}()
+		a.ServeHTTP(w, r)
+	}
 	var protocols http.Protocols
 	protocols.SetHTTP1(true)
 	server := &http.Server{
-		Handler:                      &adapter{server: c.server, shared: c.newRequest(), altSvc: c.port.altSvc, conn: c},
+		Handler:                      http.HandlerFunc(handler),
 		Protocols:                    &protocols,
 		MaxHeaderBytes:               MaxHeaderBytes - netHTTPSlack,
 		ReadHeaderTimeout:            c.server.limits.Header,
@@ -35,57 +43,11 @@ func (c *conn) serveNetHTTP(unread []byte) {
 				c.enter(idle)
 			case http.StateHijacked:
 				c.enter(untimed)
+			case http.StateClosed:
+				lent.giveBack()
 			}
 		},
 	}
 	_ = server.Serve(&loan{conn: lent}) // always net.ErrClosed
 	c.finish()
 }
-
-// lentConn is a connection as net/http sees it. Close only gives it back.
-type lentConn struct {
-	net.Conn
-	owner    *conn
-	unread   []byte
-	once     sync.Once
-	returned chan struct{}
-}
-
-func (c *lentConn) Read(p []byte) (int, error) {
-	if len(c.unread) == 0 {
-		return c.Conn.Read(p)
-	}
-	n := copy(p, c.unread)
-	if c.unread = c.unread[n:]; len(c.unread) == 0 {
-		c.unread = nil
-	}
-	return n, nil
-}
-
-func (c *lentConn) CloseWrite() error {
-	c.owner.closeWrite()
-	return nil
-}
-
-func (c *lentConn) Close() error {
-	c.once.Do(func() { close(c.returned) })
-	return nil
-}
-
-// loan is a listener that yields one connection, and ends when it is back.
-type loan struct {
-	conn *lentConn
-	lent bool
-}
-
-func (l *loan) Accept() (net.Conn, error) {
-	if !l.lent {
-		l.lent = true
-		return l.conn, nil
-	}
-	<-l.conn.returned
-	return nil, net.ErrClosed
-}
-
-func (l *loan) Close() error   { return nil }
-func (l *loan) Addr() net.Addr { return l.conn.LocalAddr() }

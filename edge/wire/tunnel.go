@@ -4,18 +4,17 @@ import (
 	"context"
 	"io"
 	"net/http"
-	"time"
 
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // tunnel sends a 101, and relays both ways until the far end has finished.
 func (a *adapter) tunnel(control *http.ResponseController, resp *message.Response) (ok bool) {
+	a.hijacked = true // net/http lets go even if Hijack fails
 	client, buffered, err := control.Hijack()
 	if err != nil {
 		return false
 	}
-	defer func() { _ = client.Close() }() // only gives it back
 	far := resp.Tunnel
 	closeFar := func() { _ = far.Close() } // ends both copies; its error tells nobody anything
 	defer context.AfterFunc(a.conn.ctx, closeFar)()
@@ -37,7 +36,7 @@ func (a *adapter) tunnel(control *http.ResponseController, resp *message.Respons
 	}()
 	_, _ = io.Copy(client, far) // whichever side failed, the tunnel is over
 	closeFar()
-	_ = client.SetReadDeadline(time.Unix(1, 0)) // if it fails, so does the read
+	interruptRead(client)
 	<-sent
 	return true
 }

@@ -81,10 +81,13 @@ func (u *upload) discardRest() bool {
 
 // stop ends any read under way, and fails all later ones.
 func (u *upload) stop() {
+	if u == nil {
+		return
+	}
 	u.mu.Lock()
 	u.stopped = true
 	if u.left.Load() != 0 {
-		_ = u.control.SetReadDeadline(time.Unix(1, 0)) // if it fails, so does the read
+		interruptRead(u.control)
 	}
 	u.mu.Unlock()
 	u.reading.Lock()

@@ -20,7 +20,12 @@ var ErrDrained error = syscall.EAGAIN
 
 // Poll calls step now, and again whenever input arrives, until it returns
 // true. Step may return false only once Read has returned ErrDrained.
+//
+// Any Read during Poll is taken for step's own, so call Poll before another
+// goroutine is given s to read.
 func (s *Conn) Poll(step func() (done bool)) error {
+	s.reading.Lock()
+	defer s.reading.Unlock()
 	defer func() { s.polled = -1 }()
 	return s.raw.Read(func(fd uintptr) bool {
 		s.polled, s.drained = int(fd), false
@@ -33,12 +38,7 @@ func (s *Conn) Read(p []byte) (int, error) {
 		return 0, nil
 	}
 	if s.polled < 0 {
-		s.in = input{buf: p}
-		if err := s.raw.Read(s.tryRead); err != nil {
-			return 0, err
-		}
-		s.in.buf = nil
-		return s.in.n, s.in.err
+		return s.awaitInput(p)
 	}
 	if s.drained {
 		return 0, ErrDrained
@@ -46,6 +46,18 @@ func (s *Conn) Read(p []byte) (int, error) {
 	n, err := readOnce(s.polled, p)
 	s.drained = n < len(p)
 	return n, err
+}
+
+func (s *Conn) awaitInput(p []byte) (int, error) {
+	s.reading.Lock()
+	defer s.reading.Unlock()
+	s.in = input{buf: p}
+	err := s.raw.Read(s.tryRead)
+	s.in.buf = nil
+	if err != nil {
+		return 0, err
+	}
+	return s.in.n, s.in.err
 }
 
 func (s *Conn) readReady(fd uintptr) bool {
@@ -56,6 +68,8 @@ func (s *Conn) readReady(fd uintptr) bool {
 // Ask calls send, and if that succeeds waits for input, an error or the read
 // deadline, which it leaves to the next Read. That Read then need not try twice.
 func (s *Conn) Ask(send func() error) error {
+	s.reading.Lock()
+	defer s.reading.Unlock()
 	s.in = input{ask: send}
 	_ = s.raw.Read(s.tryAsk) // the next Read meets the same error
 	if s.in.ask != nil {
@@ -77,6 +91,8 @@ func (s *Conn) askReady(uintptr) bool {
 // Quiet reports whether the connection is open with nothing to read. If not,
 // it may have lost a byte.
 func (s *Conn) Quiet() bool {
+	s.reading.Lock()
+	defer s.reading.Unlock()
 	s.in = input{buf: s.probe[:]}
 	return s.raw.Control(s.tryProbe) == nil && s.in.err == ErrDrained
 }

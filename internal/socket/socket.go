@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Conn is a TCP connection that spends as few system calls as it can. It
-// allows one reader and one writer at a time.
+// Conn is a TCP connection that spends as few system calls as it can. Like any
+// [net.Conn] it may be shared: readers take turns, and so do writers.
 //
 // An ordinary Read tries the socket, finds it empty, waits and tries again.
 // Inside [Conn.Poll] the first try is saved.
@@ -22,12 +22,13 @@ type Conn struct {
 
 	polled  int  // the descriptor while Poll's step runs, else -1
 	drained bool // the last read in this step emptied the socket
+
+	reading sync.Mutex // held for a whole Read, Ask, Quiet or Poll
 	in      input
-	out     output
 	probe   [1]byte
 
-	// TLS writes from within a read too, which can be during Gather.
-	writing sync.Mutex
+	writing sync.Mutex // held for a whole write; TLS writes from within a read too
+	out     output
 	batch   *[]byte // set during Gather
 
 	waits atomic.Uint64

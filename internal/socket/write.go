@@ -33,7 +33,7 @@ func (s *Conn) Write(p []byte) (int, error) {
 	case len(*s.batch)+len(p) <= cap(*s.batch):
 		*s.batch = append(*s.batch, p...)
 	default:
-		err = s.Send(*s.batch, message.Bytes(p))
+		_, err = s.send(output{head: *s.batch, body: message.Bytes(p)})
 		*s.batch = (*s.batch)[:0]
 	}
 	if err != nil {
@@ -60,7 +60,7 @@ func (s *Conn) Gather(write func() error) (err error) {
 		s.writing.Lock()
 		defer s.writing.Unlock()
 		if s.batch = nil; err == nil {
-			err = s.Send(*batch, message.Chunk{})
+			_, err = s.send(output{head: *batch})
 		}
 	}()
 	return write()
@@ -72,11 +72,13 @@ func (s *Conn) Waits() uint64 { return s.waits.Load() }
 
 // Send writes head and then body, from its file if it has one.
 func (s *Conn) Send(head []byte, body message.Chunk) error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
 	_, err := s.send(output{head: head, body: body})
 	return err
 }
 
-// send returns how much of the head was written.
+// send returns how much of the head was written. The caller holds s.writing.
 func (s *Conn) send(out output) (int, error) {
 	s.out = out
 	err := s.raw.Write(s.tryWrite)
