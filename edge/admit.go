@@ -15,18 +15,15 @@ import (
 // admit makes an entry of a full or partial response, and takes over its
 // body, if it may be stored.
 func (e *Edge) admit(r *request, f *fill, resp *message.Response) head {
-	span, size, sound := carried(resp)
-	status, partial := resp.Status, resp.Status == http.StatusPartialContent
-	if partial && sound {
-		status = http.StatusOK
-	}
+	span, size, _ := carried(resp)
+	status, partial := wholeStatus(resp), resp.Status == http.StatusPartialContent
 	born := policy.Born(resp.Fields, f.asked)
 	entry := e.newEntry(r, f, status, storedFields(resp, status, size), born)
-	entry.Size = size
+	entry.Size, entry.Personal = size, resp.Provenance != message.Guest
 
 	why := refuse(r, entry, resp)
 	switch {
-	case why != policy.None:
+	case why != policy.None && why != policy.Unconfirmed:
 	case f.failed && f.old != nil && policy.RefuseStaleOnError(f.old.Freshness, &r.facts, f.asked) == policy.None:
 		why = policy.Status // an error must not displace what can cover for it
 	case partial && span.Len() < size && !resumable(entry),
@@ -36,7 +33,7 @@ func (e *Edge) admit(r *request, f *fill, resp *message.Response) head {
 		why = policy.Memory
 	}
 	if why != policy.None {
-		if f.old != nil && supersedes(r, resp.Status, why) {
+		if f.old != nil && supersedes(r, f.old, resp.Status, why) {
 			e.store.Remove(f.old)
 		}
 		return head{refused: why}
@@ -53,14 +50,22 @@ func (e *Edge) admit(r *request, f *fill, resp *message.Response) head {
 	return head{entry: entry, download: e.startDownload(r, f, entry, span, resp)}
 }
 
+// wholeStatus returns the status of the response that resp is all of, or a sound part of.
+func wholeStatus(resp *message.Response) int {
+	if _, _, sound := carried(resp); sound {
+		return http.StatusOK
+	}
+	return resp.Status
+}
+
 // supersedes reports whether a response that is not stored shows the stored
 // one to be obsolete for everyone.
-func supersedes(r *request, status int, why policy.Reason) bool {
+func supersedes(r *request, old *store.Entry, status int, why policy.Reason) bool {
 	switch status {
 	case http.StatusRequestTimeout, http.StatusTooManyRequests, http.StatusBadRequest, http.StatusRequestHeaderFieldsTooLarge:
 		return false
 	}
-	return status < http.StatusInternalServerError && !r.facts.Personal && why != policy.Stale
+	return status < http.StatusInternalServerError && !r.facts.PersonalBeyond(old.Vary) && why != policy.Stale
 }
 
 func (e *Edge) startDownload(r *request, f *fill, entry *store.Entry, span policy.Span, resp *message.Response) *download {
@@ -84,19 +89,26 @@ func (e *Edge) admitValidation(r *request, f *fill, resp *message.Response) head
 		resp.Reset()
 		return head{again: true}
 	}
-	fields := policy.Freshen(old.Fields, resp.Fields.Without(isAge))
+	fields := policy.Freshen(old.Fields, resp.Fields.Without(isAge), resp.Provenance != message.Guest)
 	entry := e.newEntry(r, f, old.Status, fields, policy.Born(resp.Fields, f.asked))
 	entry.Size, entry.Body, entry.BodyID = old.Size, old.Body, old.BodyID
+	entry.Personal = resp.Provenance != message.Guest || old.Personal && !trustedByTag(old)
 
 	got := head{
 		entry: entry, validated: true, refused: refuse(r, entry, resp),
-		cookies: resp.Fields.Without(func(name string) bool { return name != "Set-Cookie" }),
+		cookies: resp.Fields.Without(func(name string) bool { return !isSetCookie(name) }),
 	}
 	if got.refused == policy.None && !e.put(f, entry) {
 		got.refused = policy.Purged
 	}
-	if got.refused == policy.NoStore || got.refused == policy.Private {
+	if got.refused == policy.NoStore || got.refused == policy.Private || got.refused == policy.Unconfirmed {
 		e.store.Remove(old)
+	}
+	if old.Personal && got.refused != policy.None && got.refused != policy.RequestNoStore {
+		// The body is another user's, and the origin has stopped saying that all may have it.
+		e.store.Remove(old)
+		resp.Reset()
+		return head{again: true}
 	}
 	return got
 }
@@ -105,7 +117,7 @@ func refuse(r *request, entry *store.Entry, resp *message.Response) policy.Reaso
 	if isStale(resp) {
 		return policy.Stale
 	}
-	return policy.RefuseStore(entry.Freshness, entry.Fields, &r.facts)
+	return policy.RefuseStore(entry.Freshness, entry.Fields, entry.Personal, &r.facts)
 }
 
 func isAge(name string) bool { return name == "Age" }
@@ -127,7 +139,7 @@ func (e *Edge) newEntry(r *request, f *fill, status int, fields message.Block, b
 	vary := policy.VaryOf(fields)
 	entry := &store.Entry{
 		Key: r.key, Vary: vary, Variant: r.facts.Variant(vary), Status: status, Fields: fields,
-		Freshness: policy.NewFreshness(status, fields, born), Personal: r.facts.Personal, Stamp: f.stamp,
+		Freshness: policy.NewFreshness(status, fields, born), Stamp: f.stamp,
 	}
 	if r.source == fromOwner {
 		entry.Lease = int64(e.uptime(f.asked) + leaseTime)
@@ -182,7 +194,7 @@ func (e *Edge) remember(r *request, f *fill, got head, status int) {
 		} else {
 			e.uncacheable.set(r.markHash(), e.uptime(now))
 		}
-	case policy.RequestNoStore, policy.Purged, policy.Memory, policy.Stale:
+	case policy.RequestNoStore, policy.Purged, policy.Memory, policy.Stale, policy.Unconfirmed:
 		// These say nothing of the next response.
 	default:
 		e.uncacheable.set(r.markHash(), e.uptime(now))
@@ -192,11 +204,14 @@ func (e *Edge) remember(r *request, f *fill, got head, status int) {
 // reconsider forgets that r's key is uncacheable if a passed response shows
 // otherwise. Ranges all pass while it is marked, so no fill would find out.
 func (e *Edge) reconsider(r *request, resp *message.Response) {
-	if resp.Status != http.StatusOK && resp.Status != http.StatusPartialContent || policy.StrongValidator(resp.Fields) == "" {
+	inParts := r.facts.Range != "" || r.Method == http.MethodHead
+	if _, _, ok := carried(resp); !ok || inParts && policy.StrongValidator(resp.Fields) == "" {
 		return
 	}
 	f := policy.NewFreshness(http.StatusOK, resp.Fields, policy.Born(resp.Fields, r.began))
-	if policy.RefuseStore(f, resp.Fields, &r.facts) == policy.None && policy.RefuseHit(f, &r.facts, time.Now()) == policy.None {
+	why := policy.RefuseStore(f, resp.Fields, resp.Provenance != message.Guest, &r.facts)
+	storable := why == policy.None || why == policy.Unconfirmed && !e.guestDiffers(r)
+	if storable && policy.RefuseHit(f, &r.facts, time.Now()) == policy.None {
 		e.uncacheable.clear(r.markHash())
 	}
 }

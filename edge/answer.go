@@ -16,6 +16,7 @@ func (e *Edge) answerFromMemory(r *request, entry *store.Entry, resp *message.Re
 	var buf [2]policy.Span
 	spans := r.answerHead(buf[:0], entry, entry.Size, r.began, resp)
 	switch {
+	case resp.Status == http.StatusRequestedRangeNotSatisfiable: // the origin may have more by now
 	case len(spans) == 0:
 		return true
 	case len(spans) > 1:
@@ -53,6 +54,7 @@ func (e *Edge) answer(
 	if fetched, ok = body.prepare(ctx, spans, d); !ok {
 		body.Close()
 		resp.Reset()
+		r.entry = nil
 		return false, false
 	}
 	if resp.Body = body; len(spans) > 1 {
@@ -66,7 +68,11 @@ func (e *Edge) answer(
 func (r *request) answerHead(
 	dst []policy.Span, entry *store.Entry, size int64, now time.Time, resp *message.Response,
 ) []policy.Span {
-	resp.Status, resp.Fields, resp.Length = entry.Status, entry.Fields, size
+	r.entry = entry
+	resp.Status, resp.Fields, resp.Length, resp.Provenance = entry.Status, entry.Fields, size, message.Guest
+	if entry.Personal {
+		resp.Provenance = message.Personal
+	}
 	resp.Extra = append(resp.Extra, "Age: "...)
 	resp.Extra = strconv.AppendInt(resp.Extra, int64(entry.Freshness.Age(now)/time.Second), 10)
 	resp.Extra = append(resp.Extra, "\r\n"...)

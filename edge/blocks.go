@@ -105,12 +105,12 @@ func (e *Edge) fetchBlocks(r *request, d *download) {
 func (e *Edge) fetchSpan(
 	ctx context.Context, r *request, entry *store.Entry, span policy.Span, resp *message.Response,
 ) (policy.Span, error) {
-	if err := e.fetch(ctx, r, message.Header{{Name: "Range", Value: span.Range()}}, true, resp); err != nil {
+	if _, err := e.fetch(ctx, r.askerOf(entry), message.Header{{Name: "Range", Value: span.Range()}}, true, resp); err != nil {
 		return span, err
 	}
 	got, size, ok := carried(resp)
 	switch {
-	case !policy.SpeaksForAll(resp.Status, resp.Fields, &r.facts):
+	case !policy.SpeaksForAll(resp.Status, resp.Fields, resp.Provenance != message.Guest):
 		err := fmt.Errorf("upstream answered %d, which says nothing of the stored object", resp.Status)
 		resp.Discard()
 		return span, err
@@ -120,10 +120,15 @@ func (e *Edge) fetchSpan(
 		return got, nil
 	}
 	resp.Discard()
+	e.dropChanged(r, entry)
+	return span, errChanged
+}
+
+// dropChanged removes an entry that upstream has shown to be obsolete.
+func (e *Edge) dropChanged(r *request, entry *store.Entry) {
 	e.store.Remove(entry)
 	// A peer may hold the same old version, and must not bring it back.
 	e.invalidated.note(r.objectHash(), e.uptime(time.Now()))
-	return span, errChanged
 }
 
 // carried returns the part of a body that a 200 or a 206 carries, and the
@@ -136,5 +141,9 @@ func carried(resp *message.Response) (span policy.Span, size int64, ok bool) {
 		return span, resp.Length, resp.Status == http.StatusOK
 	}
 	span, size, ok = policy.ParseContentRange(resp.Fields.Get("Content-Range"))
-	return span, size, ok && (resp.Length < 0 || resp.Length == span.Len())
+	if resp.Length < 0 {
+		// A filter that compresses after the range was cut leaves Content-Range untrue.
+		return span, size, ok && !resp.Fields.Has("Content-Encoding")
+	}
+	return span, size, ok && resp.Length == span.Len()
 }

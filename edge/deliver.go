@@ -3,6 +3,7 @@ package edge
 import (
 	"strings"
 
+	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
@@ -12,10 +13,21 @@ type chores uint8
 const (
 	dropFields chores = 1 << iota // it has fields that are not for clients
 	mapNames                      // it has URLs or cookies
+	examined                      // in an entry's Chores: the others are known
 )
 
-// choresOf is the one pass over its header that every response pays for.
-// It depends on nothing but the header.
+// chores returns what resp needs. An entry's header is examined only once.
+func (r *request) chores(resp *message.Response) chores {
+	todo := choresOf(message.Block(message.Borrow(resp.Extra)))
+	if r.entry == nil || resp.Fields != r.entry.Fields {
+		return todo | choresOf(resp.Fields)
+	}
+	if r.entry.Chores.Load() == 0 {
+		r.entry.Chores.Store(uint32(choresOf(resp.Fields) | examined))
+	}
+	return todo | chores(r.entry.Chores.Load())
+}
+
 func choresOf(fields message.Block) chores {
 	var todo chores
 	for name := range fields.All() {
@@ -32,11 +44,7 @@ func choresOf(fields message.Block) chores {
 // forEdgesOnly is true of fields that peers and the store need, and of
 // Alt-Svc, which speaks of the origin's ports. The listener adds the edge's own.
 func forEdgesOnly(name string) bool {
-	switch name {
-	case "Alt-Svc", "Surrogate-Key", "Surrogate-Control", "Cache-Tag", "Xkey", "X-Cache-Tags", "X-Magento-Tags":
-		return true
-	}
-	return false
+	return name == "Alt-Svc" || name == "Surrogate-Control" || purge.ListsTags(name)
 }
 
 func isAmazons(name string) bool { return strings.HasPrefix(name, "X-Amz-") }
@@ -44,7 +52,7 @@ func isAmazons(name string) bool { return strings.HasPrefix(name, "X-Amz-") }
 // deliver turns the header that edges store and pass to each other into the
 // one for r's client.
 func (e *Edge) deliver(r *request, resp *message.Response) {
-	todo := choresOf(resp.Fields) | choresOf(message.Block(message.Borrow(resp.Extra)))
+	todo := r.chores(resp)
 	if todo&mapNames != 0 && r.outcome != outcomeLocal {
 		r.mapNames(resp)
 	}

@@ -64,7 +64,7 @@ func browserRequest(more ...message.Field) *message.Request {
 			{Name: "Accept", Value: "image/avif,image/webp,*/*;q=0.8"},
 			{Name: "Accept-Encoding", Value: "gzip, deflate, br, zstd"},
 			{Name: "Accept-Language", Value: "en-GB,en;q=0.9"},
-			{Name: "Cookie", Value: "theme=dark; basket=3"},
+			{Name: "Cookie", Value: "theme=dark; connect.sid=3"},
 			{Name: "Dnt", Value: "1"},
 		}, more...),
 	}

@@ -66,21 +66,53 @@ func (e *Edge) Explain(ctx context.Context, rawURL string, header message.Header
 		return x.because(r.facts.Pass), nil
 	}
 
+	if r.facts.FillsAsGuest() {
+		r = r.guest("")
+	}
 	var resp message.Response
+	defer resp.Discard()
 	asked := time.Now()
-	fill := message.Request{Method: http.MethodGet, Target: r.target, Header: r.facts.FillHeader()}
-	if err := e.askOrigin(ctx, r, &fill, &resp); err != nil {
+	if err := e.fetchFromOrigin(ctx, r, nil, &resp); err != nil {
 		return x, fmt.Errorf("explain %q: %w", rawURL, err)
 	}
-	defer resp.Discard()
 	freshness := policy.NewFreshness(resp.Status, resp.Fields, policy.Born(resp.Fields, asked))
 	x.Status, x.Vary, x.Fields = resp.Status, policy.VaryOf(resp.Fields), cachingFields(resp.Fields)
 	x.Lifetime = int64(freshness.Lifetime(&r.facts) / time.Second)
-	why := policy.RefuseStore(freshness, resp.Fields, &r.facts)
+	why := policy.RefuseStore(freshness, resp.Fields, resp.Provenance != message.Guest, &r.facts)
+	if why == policy.Unconfirmed && e.wouldConfirm(ctx, r, &resp) {
+		why = policy.None
+	}
 	if why == policy.None {
 		why = policy.RefuseHit(freshness, &r.facts, time.Now())
 	}
-	return x.because(why), nil
+	x = x.because(why)
+	if freshness.TakesTTL() && (why == policy.Stale || why == policy.NoLifetime || why == policy.Personal) {
+		x.Advice = ttlAdvice(r, x)
+	}
+	return x, nil
+}
+
+// wouldConfirm reports whether a guest gets the same as r did.
+func (e *Edge) wouldConfirm(ctx context.Context, r *request, resp *message.Response) bool {
+	body := newReadAhead(e.store, resp)
+	defer body.Close()
+	body.fill(ctx)
+	var guest message.Response
+	defer guest.Discard()
+	return e.guestGetsSame(ctx, r.guest(""), resp, body, &guest)
+}
+
+// ttlAdvice says how to cache a response to which the origin gives no lifetime.
+func ttlAdvice(r *request, x Explanation) string {
+	rule := policy.SuggestRule(r.target, r.facts.Personal)
+	switch {
+	case x.Lifetime > 0 && x.Rule > 0 && r.facts.Personal:
+		return fmt.Sprintf("the request has a cookie or credential, and the origin gives no lifetime; "+
+			"if the response is the same for everyone, add shared: true to rule %d", x.Rule)
+	case x.Rule > 0:
+		return fmt.Sprintf("the origin gives no lifetime, so each request goes to it; have it send max-age, or put this before rule %d: %s", x.Rule, rule)
+	}
+	return "the origin gives no lifetime, so each request goes to it; have it send max-age, or add this to the site's rules: " + rule
 }
 
 func (x Explanation) because(why policy.Reason) Explanation {

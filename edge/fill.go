@@ -29,6 +29,7 @@ type fill struct {
 	asked  time.Time    // when it began
 	old    *store.Entry // that it validates or replaces, or nil
 	headed chan struct{}
+	joined bool // it is in the table, so others may wait for it
 
 	// These are set before headed is closed.
 	entry    *store.Entry // nil if the response is not for the store
@@ -84,7 +85,7 @@ func (e *Edge) join(f *fill) *fill {
 	if e.fills.byKey == nil {
 		e.fills.byKey = map[fillKey]*fill{}
 	}
-	e.fills.byKey[f.key] = f
+	f.joined, e.fills.byKey[f.key] = true, f
 	return f
 }
 
@@ -112,9 +113,23 @@ func (e *Edge) fill(ctx context.Context, r *request, a *attempt, resp *message.R
 	case ctx.Err() != nil:
 		e.failed(r, a.fwd, ctx.Err(), resp)
 		return true
+	case a.held != nil && r.variesOnReplaced(a.held.Vary):
+		e.pass(ctx, r, policy.VaryAll, resp)
+		return true
+	case e.wantsGuest(r, a):
+		return e.fillAsGuest(ctx, r, a, resp)
+	case r.facts.FillsAsGuest():
+		e.pass(ctx, r, policy.Personal, resp)
+		return true
+	case !r.canFill():
+		e.pass(ctx, r, policy.Authorization, resp)
+		if resp.Status >= http.StatusInternalServerError {
+			e.coverWithStale(ctx, r, a, resp)
+		}
+		return true
 	case a.round >= maxRounds,
 		// The origin can answer these with less than a fill would ask for.
-		uncacheable && a.stale == nil && (r.facts.Range != "" || r.facts.Conditional || r.Method == http.MethodHead):
+		uncacheable && a.stale == nil && (r.facts.Altered || r.Method == http.MethodHead):
 		e.pass(ctx, r, policy.Uncacheable, resp)
 		e.reconsider(r, resp)
 		return true
@@ -133,6 +148,12 @@ func (e *Edge) fill(ctx context.Context, r *request, a *attempt, resp *message.R
 	}
 	// Others will wait for this fetch, so it must not end with r's client.
 	return e.lead(ctx, e.ctx, r, a, f, resp)
+}
+
+// canFill reports whether a fill may be made of r: either it may be changed,
+// or it needs no change.
+func (r *request) canFill() bool {
+	return !r.facts.AsSent || r.Method == http.MethodGet && r.Target == r.target && r.facts.FillsAsSent()
 }
 
 // storedMeanwhile reports whether a fill ended between r's lookup and its join.
@@ -190,17 +211,34 @@ func (e *Edge) follow(ctx context.Context, r *request, a *attempt, f *fill, resp
 
 // refresh validates an entry in the background, unless a fill is at it already.
 func (e *Edge) refresh(served *request, entry *store.Entry) {
-	r, a := served.own(), &attempt{fwd: fwdStale, stale: entry, vary: entry.Vary}
+	r := served.own()
+	if r.facts.FillsAsGuest() || r.facts.ValidatesAsGuest(entry.Freshness, entry.Vary) {
+		r = r.guest(entry.Vary)
+	}
+	if r.canFill() {
+		e.validateInBackground(r, entry)
+	} else {
+		e.recheckAsGuest(r, entry)
+	}
+}
+
+func (e *Edge) validateInBackground(r *request, entry *store.Entry) {
+	a := &attempt{fwd: fwdStale, stale: entry, vary: entry.Vary}
 	f := e.newFill(r, a)
 	if e.join(f) != f {
 		return
 	}
 	started := !e.storedMeanwhile(r, a) && e.tasks.try(func() {
 		var resp message.Response
-		if got := e.fetchHead(e.ctx, r, f, &resp); got.download != nil {
+		got := e.fetchHead(e.ctx, r, f, &resp)
+		if got.download != nil {
 			got.download.detach()
 		}
 		resp.Discard()
+		// This user's answer says nothing of the entry, which would be served stale until a guest came.
+		if got.refused != policy.None && got.refused != policy.Unconfirmed && !f.failed && r.facts.Personal {
+			e.recheckAsGuest(r, entry)
+		}
 	})
 	if !started {
 		e.abandon(f)

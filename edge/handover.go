@@ -144,7 +144,7 @@ func (e *Edge) offer(ctx context.Context, entry *store.Entry) bool {
 			header = append(slices.Clip(header), message.Field{Name: "Range", Value: span.Range()})
 		}
 		var resp message.Response
-		if !e.askInTurn(ctx, r.view.ring, r, pull, r.toPeer(http.MethodGet, header), &resp) {
+		if !e.askInTurn(ctx, r.view.ring, r, hop{kind: pull}, r.toPeer(http.MethodGet, header), &resp) {
 			return r.view.ring.Owner(r.slot) == ""
 		}
 		resp.Discard()

@@ -26,6 +26,10 @@ func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fi
 		return true
 	case got.again:
 		return false
+	case !r.facts.AsSent && r.variesOnReplaced(policy.VaryOf(resp.Fields)):
+		resp.Discard()
+		e.pass(ctx, r, policy.VaryAll, resp)
+		return true
 	case got.entry == nil:
 		e.relay(ctx, r, a.fwd, got.refused, resp)
 		return true
@@ -39,7 +43,9 @@ func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fi
 		}
 		return false
 	}
-	resp.Extra = append(resp.Extra, cookies...)
+	if !r.standIn { // a guest's new session would replace the client's own
+		resp.Extra = append(resp.Extra, cookies...)
+	}
 	params, result := a.fwd, paramStored
 	if r.outcome = outcomeMiss; got.validated {
 		params, r.outcome = params+paramValidated, outcomeValidated
@@ -65,8 +71,8 @@ type head struct {
 // fill's waiters.
 func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message.Response) head {
 	var got head
-	f.err = e.fetch(ctx, r, r.fillFields(f.old), f.old == nil || f.old.Lease != 0, resp)
-	f.failed = f.err != nil || resp.Status >= http.StatusInternalServerError || isCover(resp)
+	direct, err := e.fetch(ctx, r, r.fillFields(f.old), f.old == nil || f.old.Lease != 0, resp)
+	f.err, f.failed = err, err != nil || resp.Status >= http.StatusInternalServerError || isCover(resp)
 	switch {
 	case f.err != nil:
 	case resp.Status == http.StatusNotModified && f.old != nil:
@@ -74,8 +80,19 @@ func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message
 	default:
 		got = e.admit(r, f, resp)
 	}
+	if got.refused == policy.Unconfirmed && got.entry == nil {
+		var pending bool
+		if got, pending = e.confirm(ctx, r, f, direct, resp); pending {
+			return got
+		}
+	}
 	e.remember(r, f, got, resp.Status)
+	e.publish(f, got)
+	return got
+}
 
+// publish tells a fill's waiters what came of it.
+func (e *Edge) publish(f *fill, got head) {
 	if got.refused == policy.None {
 		f.entry, f.download = got.entry, got.download
 	}
@@ -83,11 +100,13 @@ func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message
 		e.fills.remove(f)
 	}
 	close(f.headed)
-	return got
 }
 
 // fillFields returns the range and conditions that a fill sends.
 func (r *request) fillFields(stale *store.Entry) message.Header {
+	if r.facts.AsSent {
+		return nil
+	}
 	var fields message.Header
 	// The owner's copy may have changed within its Last-Modified second.
 	if stale != nil && (r.source != fromOwner || policy.StrongValidator(stale.Fields) != "") {
@@ -122,6 +141,8 @@ func (r *request) firstBlocks() (policy.Span, bool) {
 // the client's own range and conditions, so they are applied here.
 func (e *Edge) relay(ctx context.Context, r *request, fwd string, why policy.Reason, resp *message.Response) {
 	switch {
+	case r.standIn && resp.Status < http.StatusInternalServerError:
+		dropBody(resp) // it is not the client's answer
 	case r.facts.NotModified(resp.Status, resp.Fields):
 		dropBody(resp)
 		makeNotModified(resp)

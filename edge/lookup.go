@@ -26,7 +26,7 @@ const (
 func (e *Edge) judge(r *request, entry *store.Entry, now time.Time) verdict {
 	purged := e.purged(entry)
 	switch {
-	case purged == purge.Hard, purged == purge.Unsure,
+	case purged == purge.Hard, purged == purge.Unsure, r.variesOnReplaced(entry.Vary),
 		policy.RefuseSharing(entry.Freshness, entry.Personal, &r.facts) != policy.None:
 		return unusable
 	case purged == purge.Soft:
@@ -48,8 +48,11 @@ func (e *Edge) judge(r *request, entry *store.Entry, now time.Time) verdict {
 type attempt struct {
 	round int
 	fwd   string       // why the store did not answer
+	held  *store.Entry // the entry of its variant, usable or not
 	stale *store.Entry // to validate, if any
 	vary  string       // what this key's responses were last seen to vary on
+
+	guestFailed bool // a guest in its place got nothing that it can use
 }
 
 // answerStored answers from the store, or notes in a why it cannot.
@@ -59,14 +62,20 @@ func (e *Edge) answerStored(ctx context.Context, r *request, a *attempt, resp *m
 		a.fwd, a.vary = fwdVaryMiss, entry.Vary
 		return r.selects(entry)
 	})
+	a.held = entry
 	if entry == nil {
 		return false
 	}
+	a.vary = entry.Vary
 	switch v := e.judge(r, entry, time.Now()); v {
 	case unusable:
-		if a.fwd = fwdMiss; e.purged(entry) == purge.Hard {
-			a.fwd = fwdURIMiss
+		a.fwd = fwdMiss
+		switch purged := e.purged(entry); {
+		case purged == purge.Hard:
+			a.fwd, a.held = fwdURIMiss, nil
 			e.store.Remove(entry)
+		case purged == purge.Keep && r.confirmsByTag(entry):
+			a.stale = entry
 		}
 	case stale:
 		a.fwd, a.stale = fwdStale, entry

@@ -22,20 +22,40 @@ func (r *request) objectHash() uint64 {
 	return maphash.String(r.site.seed, r.target)
 }
 
-// markHash tells apart the kinds of request for one object that fare
-// differently: a page may be cached for guests only, and a file only whole.
+// What is added to an object's hash, so that one table holds all of its marks.
+const (
+	// Kinds of request that fare differently: a page may be cached for guests
+	// only, and a file only whole.
+	markPersonal = 1 << iota
+	markPartial
+	markHTTPS
+
+	markGuestDiffers // a guest gets another answer than a personal request
+	markSizeAsked    // the origin was just asked whether the body has grown
+	markGuestAsked   // it was just asked, as a guest, whether the object is gone
+)
+
+// markHash identifies the object and the kind of request.
 func (r *request) markHash() uint64 {
 	hash := r.objectHash()
 	if r.facts.Personal {
-		hash++
+		hash += markPersonal
 	}
 	if r.facts.Range != "" || r.Method == http.MethodHead {
-		hash += 2
+		hash += markPartial
 	}
 	if r.Scheme == "https" {
-		hash += 4
+		hash += markHTTPS
 	}
 	return hash
+}
+
+// firstThisSecond reports whether r is the first request for its object to
+// claim a mark in the present second.
+func (e *Edge) firstThisSecond(r *request, mark uint64) bool {
+	hash, now := r.objectHash()+mark, e.uptime(time.Now())
+	cell := newMark(hash, now+time.Second)
+	return e.uncacheable[hash%tableSize].Swap(cell) != cell
 }
 
 func (e *Edge) knownUncacheable(r *request) bool {
@@ -48,8 +68,12 @@ type marks [tableSize]atomic.Uint64
 
 const lowerHalf = 1<<32 - 1
 
+func newMark(hash uint64, expiry time.Duration) uint64 {
+	return hash&^lowerHalf | uint64(expiry/time.Second)
+}
+
 func (m *marks) set(hash uint64, now time.Duration) {
-	m[hash%tableSize].Store(hash&^lowerHalf | uint64((now+markTime)/time.Second))
+	m[hash%tableSize].Store(newMark(hash, now+markTime))
 }
 
 func (m *marks) has(hash uint64, now time.Duration) bool {

@@ -12,11 +12,13 @@ import (
 
 // hop says why a peer sent a request. It travels as the last field of the
 // header, where no client can put one, as "kind first sender purge-vector".
+// The field before it is an X-Forwarded-Host.
 type hop struct {
 	kind   hopKind
 	first  bool // the sender tried no edge before this one
 	from   string
 	purges string
+	host   string // that the client named, or "" for a fill; believe it only if it is one of the site's
 }
 
 type hopKind string
@@ -48,7 +50,7 @@ func (r *request) toPeer(method string, header message.Header) message.Request {
 // a refusal comes without a Cache-Status.
 func (e *Edge) ask(ctx context.Context, member string, h hop, req message.Request, resp *message.Response) bool {
 	field := message.Field{Name: hopField, Value: string(h.kind) + " " + strconv.FormatBool(h.first) + " " + e.name + " " + e.purges.Vector()}
-	req.Header = append(req.Header[:len(req.Header):len(req.Header)], field)
+	req.Header = append(req.Header[:len(req.Header):len(req.Header)], message.Field{Name: forwardedHost, Value: h.host}, field)
 	if err := e.cluster.Fetch(ctx, member, &req, resp); err != nil || resp.CacheStatus == "" {
 		resp.Discard()
 		return false
@@ -62,14 +64,15 @@ const maxTries = 4
 // askInTurn asks the edges on the slot's preference list, up to this one,
 // until one answers. It does not wait for gossip to drop those that do not.
 func (e *Edge) askInTurn(
-	ctx context.Context, edges *ring.Ring, r *request, kind hopKind, req message.Request, resp *message.Response,
+	ctx context.Context, edges *ring.Ring, r *request, h hop, req message.Request, resp *message.Response,
 ) bool {
 	tries := 0
 	for member := range edges.Preference(r.slot) {
 		if tries++; member == e.name || tries > maxTries || ctx.Err() != nil {
 			return false
 		}
-		if e.ask(ctx, member, hop{kind: kind, first: tries == 1}, req, resp) {
+		h.first = tries == 1
+		if e.ask(ctx, member, h, req, resp) {
 			return true
 		}
 		if ctx.Err() == nil {
@@ -93,7 +96,12 @@ func cutHop(req *message.Request) (message.Header, hop, bool) {
 	kind, rest, _ := strings.Cut(req.Header[last].Value, " ")
 	first, rest, _ := strings.Cut(rest, " ")
 	from, purges, _ := strings.Cut(rest, " ")
-	return req.Header[:last], hop{hopKind(kind), first == "true", from, purges}, kind != ""
+	h := hop{kind: hopKind(kind), first: first == "true", from: from, purges: purges}
+	if last > 0 && req.Header[last-1].Name == forwardedHost {
+		last--
+		h.host = req.Header[last].Value
+	}
+	return req.Header[:last], h, kind != ""
 }
 
 func (p peerHandler) Hit(req *message.Request, resp *message.Response) bool {

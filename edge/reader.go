@@ -118,6 +118,9 @@ func (b *reader) fetchAhead(ctx context.Context, index int64, span policy.Span) 
 	if !resumable(b.entry) || b.r.facts.OnlyIfCached || b.r.hop.kind == handOver {
 		return false
 	}
+	if b.entry.Personal && b.r.facts.AsSent {
+		return false // the block needs this request's credentials, and a range would change it
+	}
 	if b.e.store.Strained() {
 		return b.span != span || b.relay(ctx) == nil
 	}

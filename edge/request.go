@@ -24,7 +24,9 @@ type request struct {
 	facts  policy.Request
 	source source
 
-	key     string // set once the request has left the hit path
+	key     string       // set once the request has left the hit path
+	entry   *store.Entry // that it was answered from, or nil
+	standIn bool         // the edge made it, as a guest in a personal request's place
 	outcome outcome
 }
 
@@ -58,7 +60,7 @@ func (e *Edge) place(r *request, req *message.Request, h hop) bool {
 	if i := policy.Match(r.site.Rules, req, r.target); i >= 0 {
 		rule = r.site.Rules[i]
 	}
-	r.facts = policy.Read(req, rule, r.site.NegativeTTL)
+	r.facts = policy.Read(req, rule, policy.Site{NegativeTTL: r.site.NegativeTTL, Anonymous: r.site.Origin.S3 != nil})
 
 	switch {
 	case h.kind == fromClient && !e.owns(r.view, r.slot):
@@ -84,9 +86,27 @@ func (r *request) own() *request {
 	c := *r
 	c.Request = r.Clone()
 	c.target = strings.Clone(r.target)
-	c.hop = hop{kind: hopKind(strings.Clone(string(r.hop.kind))), first: r.hop.first, from: strings.Clone(r.hop.from)}
+	c.hop = hop{kind: hopKind(strings.Clone(string(r.hop.kind))), first: r.hop.first, from: strings.Clone(r.hop.from), host: strings.Clone(r.hop.host)}
 	c.facts.Rebind(c.Request)
 	return &c
+}
+
+// clientHost returns the Host that the client sent, to whichever edge.
+func (r *request) clientHost() string {
+	switch {
+	case r.hop.kind == fromClient:
+		return r.Host
+	case r.hop.host != "" && r.sites.find(r.hop.host).site == r.site:
+		return r.hop.host
+	}
+	return r.site.firstName
+}
+
+// variesOnReplaced reports whether a response that varies so depends on
+// something that a fill sends otherwise than r's client did.
+func (r *request) variesOnReplaced(vary string) bool {
+	return vary != "" && (r.facts.VariesOnReplaced(vary) ||
+		strings.Contains(vary, forwardedHost) && !strings.EqualFold(r.clientHost(), r.site.firstName))
 }
 
 // selects reports whether an entry under r's key is r's variant.

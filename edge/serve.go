@@ -2,6 +2,7 @@ package edge
 
 import (
 	"context"
+	"net/http"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/origin/message"
@@ -46,10 +47,21 @@ func (e *Edge) serve(ctx context.Context, r *request, resp *message.Response) {
 	}
 	// This edge is the owner, stands in for it, or keeps a hot copy.
 	r.key = r.site.key(r.Scheme, r.target)
-	for attempt := (attempt{}); ; attempt.round++ {
-		if e.answerStored(ctx, r, &attempt, resp) || e.fill(ctx, r, &attempt, resp) {
-			return
+	var a attempt
+	e.answerOrFill(ctx, r, &a, resp)
+	switch resp.Status {
+	case http.StatusRequestedRangeNotSatisfiable:
+		e.askIfGrown(ctx, r, resp)
+	case http.StatusNotFound, http.StatusGone:
+		if r.facts.Personal && r.entry == nil && a.held != nil {
+			e.recheckAsGuest(r, a.held)
 		}
+	}
+}
+
+func (e *Edge) answerOrFill(ctx context.Context, r *request, a *attempt, resp *message.Response) {
+	for !e.answerStored(ctx, r, a, resp) && !e.fill(ctx, r, a, resp) {
+		a.round++
 	}
 }
 

@@ -19,18 +19,52 @@ const statusClientLeft = 499
 
 var errNotHeld = errors.New("the draining edge no longer holds the object")
 
+// forwardedHost tells the origin, or a peer, which name the client used.
+const forwardedHost = "X-Forwarded-Host"
+
 // fetch gets the response for a fill from the nearest that has it: a previous
-// holder if cold is set, the owner or the shield, and last the origin. extra
-// replaces the client's range and conditions.
-func (e *Edge) fetch(ctx context.Context, r *request, extra message.Header, cold bool, resp *message.Response) error {
-	if e.cluster != nil && e.fetchFromPeer(ctx, r, extra, cold, resp) {
-		return nil
+// holder if cold is set, the owner or the shield, and last the origin, in which
+// case direct is true. extra replaces the client's range and conditions.
+func (e *Edge) fetch(ctx context.Context, r *request, extra message.Header, cold bool, resp *message.Response) (direct bool, err error) {
+	if e.cluster != nil && e.fetchFromPeer(ctx, r, extra, cold, resp) && r.settleProvenance(resp) {
+		return false, nil
 	}
 	if r.source == fromDrainer {
-		return errNotHeld
+		return false, errNotHeld
 	}
-	req := message.Request{Method: http.MethodGet, Target: r.target, Header: append(r.facts.FillHeader(), extra...)}
-	return e.askOrigin(ctx, r, &req, resp)
+	return true, e.fetchFromOrigin(ctx, r, extra, resp)
+}
+
+// settleProvenance deals with a peer that does not say whose request got a
+// response, as one of an earlier release does not. If it could be another
+// user's, it is discarded and the result is false.
+func (r *request) settleProvenance(resp *message.Response) bool {
+	switch {
+	case resp.Provenance != message.Unstated:
+	case policy.MayBeAnothers(resp.Status, resp.Fields, &r.facts):
+		resp.Discard()
+		return false
+	default:
+		resp.Provenance = r.provenance(resp.Fields)
+	}
+	return true
+}
+
+func (r *request) provenance(fields message.Block) message.Provenance {
+	if r.facts.Personal && r.facts.PersonalBeyond(policy.VaryOf(fields)) {
+		return message.Personal
+	}
+	return message.Guest
+}
+
+// fetchFromOrigin asks as a fill does: with nothing that the key leaves out.
+func (e *Edge) fetchFromOrigin(ctx context.Context, r *request, extra message.Header, resp *message.Response) error {
+	header := r.facts.FillHeader()
+	if r.facts.AsSent && len(extra) > 0 {
+		header = header.Without(policy.IsRangeOrCondition) // for the rest of a body that is under way
+	}
+	req := message.Request{Method: http.MethodGet, Target: r.target, Header: append(header, extra...)}
+	return e.askOrigin(ctx, r, r.site.firstName, &req, resp)
 }
 
 func (e *Edge) fetchFromPeer(ctx context.Context, r *request, extra message.Header, cold bool, resp *message.Response) bool {
@@ -42,10 +76,12 @@ func (e *Edge) fetchFromPeer(ctx context.Context, r *request, extra message.Head
 	if r.source == fromOrigin && len(holders) == 0 {
 		return false
 	}
-	req := r.toPeer(http.MethodGet, append(r.Header.Without(policy.IsRangeOrCondition), extra...))
+	// Like the origin, the peer gets nothing that the key leaves out: it may pass the request on.
+	req := r.toPeer(http.MethodGet, append(r.facts.PeerFillHeader(), extra...))
+	req.Target = r.target
 	switch {
 	case r.source == fromOwner:
-		return e.askInTurn(ctx, r.view.ring, r, forwarded, req, resp)
+		return e.askInTurn(ctx, r.view.ring, r, hop{kind: forwarded}, req, resp)
 	case e.invalidated.since(r.objectHash(), e.uptime(now)-distrustTime):
 		return false
 	case r.source == fromDrainer:
@@ -55,11 +91,15 @@ func (e *Edge) fetchFromPeer(ctx context.Context, r *request, extra message.Head
 	case e.askHolders(ctx, holders, req, resp):
 		return true
 	}
-	return r.source == fromShield && e.askInTurn(ctx, r.view.Rings[r.view.Shield], r, shield, req, resp)
+	return r.source == fromShield && e.askInTurn(ctx, r.view.Rings[r.view.Shield], r, hop{kind: shield}, req, resp)
 }
 
-// askOrigin sends req, with what the origin should know of r's client.
-func (e *Edge) askOrigin(ctx context.Context, r *request, req *message.Request, resp *message.Response) error {
+// askOrigin sends req, with what the origin should know of r's client. host
+// is the public name to give, if any.
+func (e *Edge) askOrigin(ctx context.Context, r *request, host string, req *message.Request, resp *message.Response) error {
+	if host != "" {
+		req.Header = append(req.Header, message.Field{Name: forwardedHost, Value: host})
+	}
 	req.Header = append(req.Header,
 		message.Field{Name: "X-Forwarded-For", Value: r.Client.Unmap().WithZone("").String()},
 		message.Field{Name: "X-Forwarded-Proto", Value: r.Scheme},
@@ -73,6 +113,7 @@ func (e *Edge) askOrigin(ctx context.Context, r *request, req *message.Request, 
 		return err
 	}
 	resp.Fields = dated(r.facts.ResponseFields(resp.Fields), time.Now())
+	resp.Provenance = r.provenance(resp.Fields)
 	return nil
 }
 

@@ -31,18 +31,21 @@ func TestOneClientsRefusalCostsOthersNoBlocks(t *testing.T) {
 func TestPrivateBlocksNeverCompleteASharedFile(t *testing.T) {
 	throughEveryEdge(t, func(t *testing.T, d door) {
 		public, private := randomText("public", 2*oneBlock), randomText("private", 2*oneBlock)
-		for i, control := range []string{"private, max-age=60", "no-store", "no-cache"} {
-			target := d.target(fmt.Sprint("/book", i))
-			d.origin.handle(target, func(w http.ResponseWriter, r *http.Request) {
-				if r.Header.Get("Cookie") != "" {
-					content([]byte(private), "Cache-Control: "+control, longAgo)(w, r)
-					return
-				}
-				content([]byte(public), cacheForAnHour, longAgo)(w, r)
-			})
-			d.expectRange(target, public, "0-1048575", 0, oneBlock)
-			d.expect(d.get(target, "Cookie: u=1"), 200, private, "detail=")
-			d.expect(d.get(target), 200, public, "")
+		for i, control := range []string{"private, max-age=60", "no-store", "no-cache", "max-age=60"} {
+			// The first block is a guest's, and then a user's that the origin marked for all.
+			for j, first := range []string{"Accept: */*", "Cookie: u=0"} {
+				target := d.target(fmt.Sprint("/book", i, "-", j))
+				d.origin.handle(target, func(w http.ResponseWriter, r *http.Request) {
+					if r.Header.Get("Cookie") == "u=1" {
+						content([]byte(private), "Cache-Control: "+control, longAgo)(w, r)
+						return
+					}
+					content([]byte(public), cacheForAnHour+", public", longAgo)(w, r)
+				})
+				d.expect(d.get(target, "Range: bytes=0-9", first), 206, public[:10], "stored")
+				d.expect(d.get(target, "Cookie: u=1"), 200, []string{public, private}[j], "fwd=partial")
+				d.expect(d.get(target), 200, public, "")
+			}
 		}
 	})
 }

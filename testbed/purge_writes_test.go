@@ -47,6 +47,18 @@ func TestWriteHoldsForAnOwnerThatWasAway(t *testing.T) {
 	}
 }
 
+func TestWriteHoldsForAnOwnerThatWasForgotten(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 3, withFrontEnds(0), withConfig(purgeDisk))
+	written, _ := cdn.cacheOnDisk("e3")
+	cdn.stop("e3")
+	cdn.settle()
+	cdn.run("forget", "e3")
+	cdn.writeVia("e1", written)
+	cdn.start("e3")
+	cdn.wantEverywhere(written, "new")
+}
+
 func TestWriteHoldsForAShieldThatWasAway(t *testing.T) {
 	t.Parallel()
 	cdn := startCDN(t, 3, withFrontEnds(0), withRegions(3), withConfig(purgeDisk))

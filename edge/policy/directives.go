@@ -26,6 +26,7 @@ const (
 	hasStaleWhileRevalidate
 	explicit // the origin gave a lifetime
 	hasValidator
+	targeted // the directives come from a field that is meant for CDNs
 )
 
 func (f flags) hasAny(of flags) bool { return f&of != 0 }
@@ -40,16 +41,9 @@ type directives struct {
 	maxAge, sMaxAge, staleIfError, staleWhileRevalidate seconds
 }
 
-// set records one directive. The qualified forms of private and no-cache
-// count as the unqualified, which is the stricter (RFC 9111 §5.2.2.4).
+// set records one directive, other than those that prohibitions finds.
 func (d *directives) set(name string, value seconds) {
 	switch name {
-	case "no-store":
-		d.flags |= noStore
-	case "no-cache":
-		d.flags |= noCache
-	case "private":
-		d.flags |= private
 	case "public":
 		d.flags |= public
 	case "must-revalidate":
@@ -76,10 +70,46 @@ func (d *directives) setFirst(has flags, field *seconds, value seconds) {
 	}
 }
 
+// readDirectives returns the directives that bind this cache: those of the
+// first field that has any, of CDN-Cache-Control, Surrogate-Control and
+// Cache-Control. A field that is passed over for being malformed can still forbid.
+func readDirectives(fields message.Block) directives {
+	cdnField, surrogateField := fields.Join("Cdn-Cache-Control"), fields.Join("Surrogate-Control")
+	d, ok := parseTargeted(cdnField)
+	if !ok {
+		general := parseCacheControl(fields.Join("Cache-Control"))
+		if d, ok = parseSurrogate(surrogateField); ok {
+			// Other CDNs heed private beside Surrogate-Control, and origins count on that.
+			d.flags |= general.flags & private
+		} else {
+			d = general
+		}
+	}
+	d.flags |= prohibitions(cdnField) | prohibitions(surrogateField)
+	return d
+}
+
+// prohibitions finds the words that restrict sharing wherever they stand, so
+// that a wrong separator or a stray quote cannot publish a private page. The
+// qualified forms count as the unqualified, which are stricter (RFC 9111 §5.2.2.4).
+func prohibitions(field string) (found flags) {
+	field = strings.ToLower(field)
+	if strings.Contains(field, "private") {
+		found |= private
+	}
+	if strings.Contains(field, "no-store") {
+		found |= noStore
+	}
+	if strings.Contains(field, "no-cache") {
+		found |= noCache
+	}
+	return found
+}
+
 // parseCacheControl reads a Cache-Control field. A bad number counts as
 // zero, so that the response is stale (RFC 9111 §4.2.1).
 func parseCacheControl(field string) directives {
-	var d directives
+	d := directives{flags: prohibitions(field)}
 	for member := range message.List(field) {
 		name, arg, _ := strings.Cut(member, "=")
 		if len(arg) > 2 && arg[0] == '"' && arg[len(arg)-1] == '"' {
@@ -110,7 +140,29 @@ func parseTargeted(field string) (d directives, ok bool) {
 		number, _ := item.Value.(int64)
 		d.set(name, clampSeconds(number))
 	}
+	d.flags |= targeted
 	return d, true
+}
+
+// parseSurrogate reads a Surrogate-Control field, which counts only if it
+// gives a lifetime. "max-age=60+30" may be served stale for 30 s, and a
+// directive with ";name" is for the CDN of that name.
+func parseSurrogate(field string) (d directives, ok bool) {
+	for member := range message.List(field) {
+		if strings.Contains(member, ";") {
+			continue
+		}
+		name, arg, _ := strings.Cut(member, "=")
+		arg, extension, extended := strings.Cut(arg, "+")
+		value, _ := parseSeconds(arg)
+		d.set(strings.ToLower(message.Trim(name)), value)
+		if extended {
+			value, _ = parseSeconds(extension)
+			d.set("stale-if-error", value)
+		}
+	}
+	d.flags |= targeted
+	return d, d.hasAny(hasMaxAge | hasSMaxAge)
 }
 
 func parseSeconds(text string) (seconds, bool) {

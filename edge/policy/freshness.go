@@ -41,10 +41,7 @@ func Born(fields message.Block, asked time.Time) int64 {
 
 // NewFreshness reads a response's header, which must have a Date.
 func NewFreshness(status int, fields message.Block, born int64) Freshness {
-	d, targeted := parseTargeted(fields.Join("Cdn-Cache-Control"))
-	if !targeted {
-		d = parseCacheControl(fields.Join("Cache-Control"))
-	}
+	d := readDirectives(fields)
 	f := Freshness{
 		Born: born, status: uint16(status), flags: d.flags | explicit,
 		staleIfError: d.staleIfError, staleWhileRevalidate: d.staleWhileRevalidate,
@@ -54,8 +51,8 @@ func NewFreshness(status int, fields message.Block, born int64) Freshness {
 		f.lifetime = d.sMaxAge
 	case d.hasAny(hasMaxAge):
 		f.lifetime = d.maxAge
-	case !targeted && fields.Has("Expires"):
-		if expires, ok := parseDate(fields.Get("Expires")); ok { // §5.3: else it has expired
+	case !d.hasAny(targeted) && fields.Has("Expires"):
+		if expires, ok := parseExpires(fields); ok { // §5.3: else it has expired
 			f.lifetime = clampSeconds(expires - dateOf(fields, born))
 		}
 	default:
@@ -68,18 +65,23 @@ func NewFreshness(status int, fields message.Block, born int64) Freshness {
 	return f
 }
 
+// guess gives a lifetime only to a response that says public. Any other may
+// have been let through by the origin's rules on address, referrer or expiry.
 func (f Freshness) guess(fields message.Block) seconds {
-	modified, ok := parseDate(fields.Get("Last-Modified"))
 	// Pragma binds no cache, but an origin that sends it wants no guess.
-	if !ok || !f.mayGuess() || message.ListHas(fields.Get("Pragma"), "no-cache") {
+	if !f.hasAny(public) || message.ListHas(fields.Get("Pragma"), "no-cache") {
+		return 0
+	}
+	modified, ok := parseDate(fields.Get("Last-Modified"))
+	if !ok {
 		return 0
 	}
 	return min(clampSeconds((dateOf(fields, f.Born)-modified)/guessDivisor), maxGuess)
 }
 
-// mayGuess reports whether the response can be stored without a lifetime
+// needsNoLifetime reports whether the response can be stored without a lifetime
 // from the origin (RFC 9111 §3, RFC 9110 §15.1).
-func (f Freshness) mayGuess() bool {
+func (f Freshness) needsNoLifetime() bool {
 	switch f.status {
 	case 200, 203, 204, 300, 301, 308, 404, 405, 410, 414, 501:
 		return true
@@ -99,10 +101,10 @@ func (f Freshness) Lifetime(req *Request) time.Duration {
 	case f.hasAny(noCache):
 		return 0
 	case f.hasAny(explicit):
-	case f.status == http.StatusOK && req.rule.TTL > 0:
+	case f.TakesTTL() && req.rule.TTL > 0:
 		lifetime = req.rule.TTL
 	case f.status == http.StatusNotFound, f.status == http.StatusGone:
-		lifetime = req.negativeTTL
+		lifetime = req.site.NegativeTTL
 	}
 	if limit := req.rule.MaxTTL; limit != nil {
 		return min(lifetime, *limit)
@@ -114,6 +116,11 @@ func (f Freshness) Lifetime(req *Request) time.Duration {
 // reused: a lifetime of its own above zero, without no-cache.
 func (f Freshness) SameForAll() bool {
 	return f.hasAny(explicit) && f.lifetime > 0 && !f.hasAny(noCache)
+}
+
+// TakesTTL reports whether a rule's ttl would be the response's lifetime.
+func (f Freshness) TakesTTL() bool {
+	return f.status == http.StatusOK && !f.hasAny(explicit|noCache)
 }
 
 // RefuseHit reports why the response may not be served as it is, or None if
@@ -141,10 +148,10 @@ func RefuseStaleOnError(f Freshness, req *Request, now time.Time) Reason {
 	switch {
 	case f.status >= http.StatusInternalServerError:
 		return Status
-	case f.hasAny(hasStaleIfError | hasSMaxAge), f.Lifetime(req) == 0: // §5.2.2.10
+	case f.hasAny(hasStaleIfError | hasSMaxAge): // §5.2.2.10
 	case req.rule.Stale != nil:
 		window = *req.rule.Stale
-	default:
+	case f.Lifetime(req) > 0:
 		window = max(window, defaultStale)
 	}
 	return f.refuseStale(req, now, window)
@@ -174,6 +181,28 @@ func parseDate(text string) (int64, bool) {
 	}
 	t, err := http.ParseTime(text)
 	return t.Unix(), err == nil
+}
+
+// parseExpires takes only a single Expires that is spelled exactly as one of
+// the three forms of RFC 9110 §5.6.7, letter case aside.
+func parseExpires(fields message.Block) (int64, bool) {
+	text := fields.Get("Expires")
+	if text != fields.Join("Expires") {
+		return 0, false
+	}
+	for _, layout := range [...]string{http.TimeFormat, "Monday, 02-Jan-06 15:04:05 GMT", time.ANSIC} {
+		// time.Parse lets one-digit hours, fractions and runs of spaces through.
+		t, err := time.Parse(layout, strings.ToUpper(text))
+		if err == nil && strings.EqualFold(afterWeekday(t.Format(layout)), afterWeekday(text)) {
+			return t.Unix(), true
+		}
+	}
+	return 0, false
+}
+
+func afterWeekday(date string) string {
+	_, rest, _ := strings.Cut(date, " ")
+	return rest
 }
 
 func dateOf(fields message.Block, born int64) int64 {

@@ -30,7 +30,7 @@ func header(lines string) message.Header {
 }
 
 func get(lines string, rule policy.Rule) *policy.Request {
-	r := policy.Read(&message.Request{Method: "GET", Target: "/", Header: header(lines)}, rule, negativeTTL)
+	r := policy.Read(&message.Request{Method: "GET", Target: "/", Header: header(lines)}, rule, policy.Site{NegativeTTL: negativeTTL})
 	return &r
 }
 
@@ -59,9 +59,23 @@ func TestLifetime(t *testing.T) {
 		{200, "CDN-Cache-Control: max-age=60|Cache-Control: no-store", policy.Rule{}, time.Minute},
 		{200, "CDN-Cache-Control: Max-Age=5|Cache-Control: max-age=60", policy.Rule{}, time.Minute},
 		{200, "CDN-Cache-Control: public|Expires: Sun, 11 Jan 2026 00:01:00 GMT", policy.Rule{}, 0},
-		{200, dayOld, policy.Rule{}, 144 * time.Minute},
-		{200, "Last-Modified: Sat, 10 Jan 2015 00:00:00 GMT", policy.Rule{}, 24 * time.Hour},
-		{200, dayOld + "|Pragma: no-cache", policy.Rule{}, 0},
+		{200, dayOld, policy.Rule{}, 0},
+		{301, dayOld, policy.Rule{}, 0},
+		{200, "Cache-Control: public|" + dayOld, policy.Rule{}, 144 * time.Minute},
+		{200, "Cache-Control: public|Last-Modified: Sat, 10 Jan 2015 00:00:00 GMT", policy.Rule{}, 24 * time.Hour},
+		{200, "Cache-Control: public|" + dayOld + "|Pragma: no-cache", policy.Rule{}, 0},
+		{200, "Expires: Sunday, 11-Jan-26 00:01:00 GMT", policy.Rule{}, time.Minute},
+		{200, "Expires: Sun Jan 11 00:01:00 2026", policy.Rule{}, time.Minute},
+		{200, "Expires: SUN, 11 JAN 2026 00:01:00 gmt", policy.Rule{}, time.Minute},
+		{200, "Expires: Sun, 11 Jan 2026 1:01:00 GMT", policy.Rule{}, 0},
+		{200, "Expires: Sun, 11  Jan 2026 01:01:00 GMT", policy.Rule{}, 0},
+		{200, "Expires: Sun, 11 Jan 2026 01:01:00.5 GMT", policy.Rule{}, 0},
+		{200, "Expires: Sunday, 11-Jan-26 01:01:00 EST", policy.Rule{}, 0},
+		{200, "Expires: Sun, 11 Jan 2026 00:01:00 GMT|Expires: Sun, 11 Jan 2026 00:01:00 GMT", policy.Rule{}, 0},
+		{200, "Surrogate-Control: max-age=60+30|Cache-Control: no-store", policy.Rule{}, time.Minute},
+		{200, "Surrogate-Control: max-age=5;other|Cache-Control: max-age=60", policy.Rule{}, time.Minute},
+		{200, `Surrogate-Control: content="ESI/1.0"|Cache-Control: max-age=60`, policy.Rule{}, time.Minute},
+		{200, "Surrogate-Control: max-age=5|CDN-Cache-Control: max-age=60", policy.Rule{}, time.Minute},
 		{200, dayOld, policy.Rule{TTL: time.Minute}, time.Minute},
 		{200, "Cache-Control: max-age=1", policy.Rule{TTL: time.Minute}, time.Second},
 		{200, "Cache-Control: max-age=60", policy.Rule{MaxTTL: new(time.Second)}, time.Second},
@@ -114,17 +128,36 @@ func TestRefuseStore(t *testing.T) {
 		{"Authorization: x", shared, 200, hour, policy.Authorization},
 		{"Authorization: x", policy.Rule{}, 200, hour + ", public", policy.None},
 		{"Authorization: x", policy.Rule{}, 200, dayOld + "|Cache-Control: public", policy.Personal},
-		{"Cookie: a=b", policy.Rule{}, 200, hour, policy.None},
+		{"Authorization: x", policy.Rule{}, 200, hour + ", must-revalidate", policy.Unconfirmed},
+		{"Authorization: x", policy.Rule{}, 200, hour + "|Vary: Authorization", policy.Authorization},
+		{"Authorization: x|Accept-Encoding: zstd, gzip", policy.Rule{}, 200, hour + ", public|Content-Encoding: zstd", policy.Authorization},
+		{"Authorization: x|Npm-Session: 1", policy.Rule{}, 200, hour + ", public|Vary: npm-session", policy.VaryAll},
+		{"Cookie: a=b", policy.Rule{}, 200, hour, policy.Unconfirmed},
+		{"X-Api-Secret: 1", policy.Rule{}, 200, hour, policy.Unconfirmed},
+		{"Cookie: a=b", policy.Rule{}, 200, hour + ", public", policy.None},
+		{"Cookie: a=b", policy.Rule{}, 200, "Cache-Control: s-maxage=1", policy.None},
+		{"Cookie: a=b", policy.Rule{}, 200, "CDN-Cache-Control: max-age=1", policy.None},
+		{"Cookie: a=b", policy.Rule{}, 200, hour + "|Vary: Cookie", policy.None},
+		{"Cookie: a=b|X-Api-Key: 1", policy.Rule{}, 200, hour + "|Vary: Cookie", policy.Personal},
+		{"Cookie: a=b", policy.Rule{}, 301, hour, policy.Personal},
+		{"X-Playback-Session-Id: 1|CMCD-Session: a|npm-auth-type: web|Proxy-Authorization: x", policy.Rule{}, 200, dayOld, policy.None},
+		{"", shared, 200, "Cache-Control: max-age=60; Private", policy.Private},
+		{"", shared, 200, `Cache-Control: x=", no-store`, policy.NoStore},
+		{"", shared, 200, hour + "|CDN-Cache-Control: max-age=60 private", policy.Private},
+		{"", shared, 200, hour + "|CDN-Cache-Control: max-age=60;no-store", policy.NoStore},
+		{"", shared, 200, hour + "|Surrogate-Control: no-store", policy.NoStore},
+		{"", shared, 200, "Cache-Control: private|Surrogate-Control: max-age=60", policy.Private},
 		{"Cookie: a=b", policy.Rule{}, 200, hour + ", no-cache|" + dayOld, policy.Personal},
 		{"Cookie: a=b", policy.Rule{}, 404, "", policy.Personal},
 		{"Cookie: a=b", policy.Rule{TTL: time.Minute}, 200, "", policy.Personal},
 		{"Cookie: a=b", policy.Rule{TTL: time.Minute, StripCookies: true}, 200, "", policy.None},
-		{"Cookie: a=b", shared, 200, "", policy.None},
+		{"Cookie: a=b", shared, 200, "", policy.Unconfirmed},
 		{"X-ApiKey: 1", policy.Rule{StripCookies: true}, 200, dayOld, policy.Personal},
 		{"X_SESSION_ID: 1", policy.Rule{}, 200, dayOld, policy.Personal},
 	} {
 		f, fields := response(c.status, c.fields)
-		if got := policy.RefuseStore(f, fields, get(c.request, c.rule)); got != c.want {
+		req := get(c.request, c.rule)
+		if got := policy.RefuseStore(f, fields, req.PersonalBeyond(policy.VaryOf(fields)), req); got != c.want {
 			t.Errorf("%q gets %d %q: refusal = %q, want %q", c.request, c.status, c.fields, got, c.want)
 		}
 	}
@@ -142,6 +175,7 @@ func TestRefuseStaleOnError(t *testing.T) {
 		{"max-age=2", new(48 * time.Hour), 25 * time.Hour, policy.None},
 		{"max-age=2, stale-if-error=60", new(time.Duration(0)), 3 * time.Second, policy.TooStale},
 		{"max-age=0", nil, time.Second, policy.TooStale},
+		{"max-age=0", new(time.Hour), time.Second, policy.None},
 		{"max-age=0, stale-if-error=60", nil, time.Second, policy.None},
 		{"max-age=2, stale-if-error=60", nil, time.Hour, policy.TooStale},
 		{"max-age=2, must-revalidate, stale-if-error=60", nil, 3 * time.Second, policy.MustRevalidate},
@@ -177,7 +211,7 @@ func TestVariantsMatchAsTheOriginWouldSeeThem(t *testing.T) {
 		if got := get(c.b, policy.Rule{}).Selects(vary, variant); got != c.same {
 			t.Errorf("%q: %q selects the variant of %q = %v, want %v", c.fields, c.b, c.a, got, c.same)
 		}
-		rebuilt := policy.Read(&message.Request{Method: "GET", Header: policy.VariantHeader(variant)}, policy.Rule{}, 0)
+		rebuilt := policy.Read(&message.Request{Method: "GET", Header: policy.VariantHeader(variant)}, policy.Rule{}, policy.Site{})
 		if !rebuilt.Selects(vary, variant) {
 			t.Errorf("%q: the header rebuilt from %q does not select it", c.fields, variant)
 		}
@@ -210,6 +244,8 @@ func TestRulesMatch(t *testing.T) {
 		{Paths: []string{"/static/*"}},
 		{Paths: []string{"*.m3u8"}, Queries: []string{"live"}},
 		{Paths: []string{"/a*b*b"}},
+		{Cookies: []string{"pass_*"}, Bypass: true},
+		{Queries: []string{"rest_route"}, Bypass: true},
 	}
 	for _, c := range []struct {
 		target, header string
@@ -222,6 +258,8 @@ func TestRulesMatch(t *testing.T) {
 		{"/static/a/b.css", "", 3}, {"/static/%2e%2e/me", "", -1}, {"/static/..;/me", "", -1}, {`/static/..\me`, "", -1},
 		{"/v/a.m3u8?live", "", 4}, {"/v/a.m3u8", "", -1}, {"/me;.m3u8?live", "", -1},
 		{"/abb", "", 5}, {"/ab", "", -1},
+		{"/", "Cookie: pass.1=x", 6}, {"/", "Cookie: pass 1=x", 6}, {"/", "Cookie: pass[1=x", 6}, {"/", "Cookie: pass%2E1=x", 6},
+		{"/", "Cookie: pass[1]=x", -1}, {"/?rest.route=/", "", 7}, {"/?+rest+route[]=/", "", 7},
 	} {
 		if got := policy.Match(rules, &message.Request{Target: c.target, Header: header(c.header)}, c.target); got != c.want {
 			t.Errorf("%s with %q matches rule %d, want %d", c.target, c.header, got, c.want)
@@ -244,7 +282,7 @@ func FuzzResponseHeader(f *testing.F) {
 			"Set-Cookie: a|Cache-Control: " + cacheControl + "|CDN-Cache-Control: " + targeted + rest,
 		} {
 			freshness, fields := response(200, lines)
-			if policy.RefuseStore(freshness, fields, req) == policy.None {
+			if policy.RefuseStore(freshness, fields, false, req) == policy.None {
 				t.Errorf("%q may be stored", lines)
 			}
 			if freshness.Lifetime(req) < 0 || freshness.Age(epoch) < 0 {

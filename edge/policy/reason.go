@@ -29,6 +29,7 @@ const (
 	SetCookie      Reason = "set-cookie"
 	Authorization  Reason = "authorization"
 	Personal       Reason = "personal"
+	Unconfirmed    Reason = "unconfirmed"
 	Status         Reason = "status"
 	VaryAll        Reason = "vary"
 	Stream         Reason = "stream"
@@ -71,12 +72,15 @@ func (r Reason) Advice() string {
 	case Authorization:
 		return "the request has Authorization; have the origin send public or s-maxage if anyone may see the response"
 	case Personal:
-		return "the request has a cookie or credential and the origin gives no lifetime; " +
-			"have it send max-age, or add a rule with strip_cookies: true or shared: true"
+		return "the request has a cookie or credential, and nothing shows that the response is the same for everyone; " +
+			"have the origin send public with max-age, or add a rule with strip_cookies: true or shared: true"
+	case Unconfirmed:
+		return "a guest gets another answer than this request, so neither is stored for it; " +
+			"if that makes no difference, add a rule with strip_cookies: true or shared: true"
 	case Status:
 		return "this status is not cached, or only with a lifetime from the origin; fix the error, or have the origin send max-age"
 	case VaryAll:
-		return "the response varies on * or on the client's address; have the origin list request headers in Vary"
+		return "the response varies on *, on the client's address or on a field that a fill replaces; have the origin list request headers in Vary"
 	case Stream:
 		return "an event stream is relayed as it comes, and never stored"
 	case NoLifetime:

@@ -2,32 +2,40 @@ package policy
 
 import (
 	"net/http"
+	"strings"
 	"time"
 
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
+// Site is what the rules need to know of a site.
+type Site struct {
+	NegativeTTL time.Duration // of a 404 or 410 that gives no lifetime
+	Anonymous   bool          // its origin is never sent a client's credentials
+}
+
 // Request is what the rules need to know of a request. It borrows the
 // request's header.
 type Request struct {
 	Pass         Reason // why the store takes no part, or None
-	Personal     bool   // it has a cookie or a credential
+	Personal     bool   // it has a cookie or a credential that the origin would see
+	AsSent       bool   // it has Authorization, which may sign its method and fields, so nothing in it may change
+	Altered      bool   // a fill would leave out fields that a pass would send
 	Conditional  bool   // it has If-None-Match or If-Modified-Since
 	OnlyIfCached bool
 	Range        string // of a GET; "" for none
 	Loop         string // its CDN-Loop
 
-	header      message.Header
-	rule        Rule
-	negativeTTL time.Duration
-	connection  string
-	authorized  bool
-	noStore     bool
+	header     message.Header
+	rule       Rule
+	site       Site
+	connection string
+	noStore    bool
 }
 
 // Read sums up a request under the rule that it matches.
-func Read(req *message.Request, rule Rule, negativeTTL time.Duration) Request {
-	r := Request{header: req.Header, rule: rule, negativeTTL: negativeTTL}
+func Read(req *message.Request, rule Rule, site Site) Request {
+	r := Request{header: req.Header, rule: rule, site: site}
 	for _, f := range req.Header {
 		r.note(f)
 	}
@@ -47,9 +55,9 @@ func Read(req *message.Request, rule Rule, negativeTTL time.Duration) Request {
 	return r
 }
 
-// Rebind makes r borrow from req, a copy of the request that it was read from.
+// Rebind reads req in place of the request that r was read from, under the same rule.
 func (r *Request) Rebind(req *message.Request) {
-	*r = Read(req, r.rule, r.negativeTTL)
+	*r = Read(req, r.rule, r.site)
 }
 
 func (r *Request) note(f message.Field) {
@@ -59,9 +67,11 @@ func (r *Request) note(f message.Field) {
 		"Sec-Ch-Ua", "Sec-Ch-Ua-Mobile", "Sec-Ch-Ua-Platform", "Upgrade-Insecure-Requests":
 		// What browsers always send is spared the search below.
 	case "Cookie":
-		r.Personal = r.Personal || !r.rule.StripCookies
+		r.Personal = r.Personal || !r.rule.StripCookies && !r.site.Anonymous
 	case "Authorization":
-		r.Personal, r.authorized = true, true
+		if !r.site.Anonymous {
+			r.Personal, r.AsSent = true, true
+		}
 	case "Cache-Control":
 		// The other directives would let any client force a trip to the origin.
 		r.noStore = r.noStore || message.ListHas(f.Value, "no-store")
@@ -71,19 +81,31 @@ func (r *Request) note(f message.Field) {
 	case "Cdn-Loop":
 		r.Loop = message.JoinList(r.Loop, f.Value)
 	case "Range":
-		r.Range = message.JoinList(r.Range, f.Value)
+		r.Range, r.Altered = message.JoinList(r.Range, f.Value), true
 	case "If-None-Match", "If-Modified-Since":
-		r.Conditional = true
+		r.Conditional, r.Altered = true, true
 	case "If-Match", "If-Unmodified-Since": // RFC 9111 §4.3.2
 		r.Pass = Precondition
 	case "Upgrade":
-		// An offer of a newer HTTP is between the client and us, and is declined.
-		if !message.ListHas(f.Value, "h2c") {
+		if asksForTunnel(f.Value) {
 			r.Pass = Upgrade
 		}
 	default:
-		r.Personal = r.Personal || message.NamesCredential(f.Name)
+		r.Altered = r.Altered || replacedInFill(f.Name)
+		r.Personal = r.Personal || r.isCredential(f.Name)
 	}
+}
+
+// asksForTunnel reports whether an Upgrade field wants more than a newer HTTP
+// or TLS (RFC 2817). Those offers are between the client and us, and are declined.
+func asksForTunnel(upgrade string) bool {
+	for protocol := range message.List(upgrade) {
+		name, _, _ := strings.Cut(protocol, "/")
+		if !strings.EqualFold(name, "h2c") && !strings.EqualFold(name, "TLS") && !strings.EqualFold(name, "HTTP") {
+			return true
+		}
+	}
+	return false
 }
 
 // ResponseFields returns the origin's header as the request's rule lets it through.

@@ -65,7 +65,7 @@ func (r *Rule) matchesQuery(query string) bool {
 		return true
 	}
 	for part := range strings.SplitSeq(query, "&") {
-		if name, _, _ := strings.Cut(part, "="); name != "" && r.matchesText(r.Queries, name, unescape(name)) {
+		if name, _, _ := strings.Cut(part, "="); name != "" && r.matchesName(r.Queries, name) {
 			return true
 		}
 	}
@@ -82,12 +82,45 @@ func (r *Rule) matchesCookie(header message.Header) bool {
 		}
 		for pair := range strings.SplitSeq(f.Value, ";") {
 			name, _, _ := strings.Cut(pair, "=")
-			if name = message.Trim(name); name != "" && r.matchesText(r.Cookies, name, unescape(name)) {
+			if name = message.Trim(name); name != "" && r.matchesName(r.Cookies, name) {
 				return true
 			}
 		}
 	}
 	return false
+}
+
+// matchesName matches the name of a cookie or parameter. A bypass also holds
+// for the spellings that PHP reads as that name.
+func (r *Rule) matchesName(patterns []string, name string) bool {
+	decoded := unescape(name)
+	if r.matchesText(patterns, name, decoded) {
+		return true
+	}
+	if !r.Bypass || !strings.ContainsAny(decoded, phpSpecials) {
+		return false
+	}
+	var buf [128]byte
+	return matchesAny(patterns, message.Borrow(appendPHPName(buf[:0], decoded)))
+}
+
+const phpSpecials = ". +[\x00"
+
+// appendPHPName appends the variable that PHP makes of a decoded name: "a.b",
+// " a b" and "a[b" are all a_b, and "a[b]" is a.
+func appendPHPName(dst []byte, name string) []byte {
+	name, _, _ = strings.Cut(strings.TrimLeft(name, " +"), "\x00")
+	if open := strings.IndexByte(name, '['); open >= 0 && strings.Contains(name[open:], "]") {
+		name = name[:open]
+	}
+	for i := range len(name) {
+		c := name[i]
+		if strings.IndexByte(phpSpecials, c) >= 0 {
+			c = '_'
+		}
+		dst = append(dst, c)
+	}
+	return dst
 }
 
 // cleanPath returns a path as a lenient origin reads it: decoded, with

@@ -8,8 +8,9 @@ import (
 )
 
 // RefuseStore reports why a response to req may not be stored, or None if it
-// may (RFC 9111 §3).
-func RefuseStore(f Freshness, fields message.Block, req *Request) Reason {
+// may (RFC 9111 §3). personal says whether it was fetched with a credential
+// that its variant leaves out. Unconfirmed means that only that is in the way.
+func RefuseStore(f Freshness, fields message.Block, personal bool, req *Request) Reason {
 	switch {
 	case f.hasAny(noStore):
 		return NoStore
@@ -21,42 +22,35 @@ func RefuseStore(f Freshness, fields message.Block, req *Request) Reason {
 		return SetCookie
 	case isEventStream(fields.Get("Content-Type")):
 		return Stream
-	case variesOnAll(fields.Join("Vary")):
+	case variesOnAll(fields.Join("Vary")), req.Altered && req.VariesOnReplaced(VaryOf(fields)):
 		return VaryAll
-	case req.authorized && !f.hasAny(public|hasSMaxAge|mustRevalidate): // §3.5
+	case personal && req.AsSent && !f.mayStoreAuthorized(fields, req):
 		return Authorization
-	case RefuseSharing(f, false, req) != None:
+	case (personal || req.Personal) && !f.SameForAll() && !req.rule.Shared:
 		return Personal
-	case f.Lifetime(req) == 0 && !f.hasAny(hasValidator|hasStaleIfError|hasStaleWhileRevalidate):
+	case f.Lifetime(req) == 0 && !f.usefulWhenStale(req):
 		return NoLifetime
 	case req.noStore: // §5.2.1.5
 		return RequestNoStore
-	}
-	return None
-}
-
-// RefuseSharing reports why req may not use a response in any way, or None.
-// personal says whether a personal request fetched it.
-//
-// Even validation is out: a page that depends on a cookie often has the same
-// Last-Modified for everyone.
-func RefuseSharing(f Freshness, personal bool, req *Request) Reason {
-	if (personal || req.Personal) && !f.SameForAll() && !req.rule.Shared {
+	case !personal, f.forSharedCaches():
+		return None
+	case f.status != http.StatusOK, variesOnCredential(fields.Join("Vary")):
 		return Personal
 	}
-	return None
+	return Unconfirmed
 }
 
-// SpeaksForAll reports whether the answer to req, for a part of a stored body,
-// shows what has become of that body. An error, a refusal of one client and
-// a user's private copy neither continue it nor prove it obsolete.
-func SpeaksForAll(status int, fields message.Block, req *Request) bool {
-	switch status {
-	case 200, 206, 404, 410, 416:
-		f := NewFreshness(status, fields, 0)
-		return !req.Personal || !f.hasAny(private|noStore) && RefuseSharing(f, false, req) == None
-	}
-	return false
+// mayStoreAuthorized applies RFC 9111 §3.5. Since the request went as it was
+// sent, its answer must also be one that a fill could have got.
+func (f Freshness) mayStoreAuthorized(fields message.Block, req *Request) bool {
+	encoding := fields.Get("Content-Encoding")
+	return f.hasAny(public|hasSMaxAge|targeted|mustRevalidate) && (encoding == "" || message.ListHas(req.encoding(), encoding))
+}
+
+// usefulWhenStale reports whether a response with no lifetime can be
+// validated, or may cover for a failing origin.
+func (f Freshness) usefulWhenStale(req *Request) bool {
+	return f.hasAny(hasValidator|hasStaleIfError|hasStaleWhileRevalidate) || req.rule.Stale != nil && *req.rule.Stale > 0
 }
 
 func (f Freshness) storableStatus() bool {
@@ -68,7 +62,7 @@ func (f Freshness) storableStatus() bool {
 	if f.hasAny(mustUnderstand) && http.StatusText(int(f.status)) == "" { // §5.2.2.3
 		return false
 	}
-	return f.status >= http.StatusOK && (f.hasAny(explicit) || f.mayGuess())
+	return f.status >= http.StatusOK && (f.hasAny(explicit) || f.needsNoLifetime())
 }
 
 func isEventStream(contentType string) bool {
@@ -77,15 +71,19 @@ func isEventStream(contentType string) bool {
 	return strings.EqualFold(media, "text/event-stream") || strings.EqualFold(media, "multipart/x-mixed-replace")
 }
 
-// Freshen returns a stored header as a 304 or a HEAD response updates it
-// (RFC 9111 §3.2). Fields that describe the stored bytes stay as they are.
-func Freshen(stored, update message.Block) message.Block {
+// Freshen returns a stored header as a 304 updates it (RFC 9111 §3.2). Fields
+// that describe the stored bytes stay as they are. Of a personal 304 that is
+// not itself marked for shared caches, only the fields about caching are taken.
+func Freshen(stored, update message.Block, personal bool) message.Block {
+	forAll := SpeaksForAll(http.StatusOK, update, personal)
 	update = update.Without(func(name string) bool {
 		switch name {
 		case "Content-Encoding", "Content-Md5", "Content-Range", "Etag", "Set-Cookie":
 			return true
+		case "Cache-Control", "Cdn-Cache-Control", "Surrogate-Control", "Expires", "Date", "Vary":
+			return false
 		}
-		return false
+		return !forAll
 	})
 	return stored.Without(update.Has) + update
 }

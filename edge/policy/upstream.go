@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"slices"
 	"strconv"
 	"strings"
 
@@ -21,10 +22,28 @@ func (r *Request) PassHeader() message.Header {
 // FillHeader returns the fields that go upstream with a fill: none that could
 // select an answer which the key does not cover.
 func (r *Request) FillHeader() message.Header {
+	if r.AsSent {
+		return r.PassHeader()
+	}
 	header := r.header.Without(func(name string) bool {
 		return name == "Accept-Encoding" || r.withheldFromFill(name)
 	})
 	return append(header, message.Field{Name: "Accept-Encoding", Value: r.encoding()})
+}
+
+// PeerFillHeader returns the fields for a fill that another edge makes for
+// this one. That edge reduces them further, under the same rule.
+func (r *Request) PeerFillHeader() message.Header {
+	if r.AsSent {
+		return r.header.Without(IsRangeOrCondition)
+	}
+	return r.header.Without(replacedInFill)
+}
+
+// FillsAsSent reports whether a request that may not be changed asks for the
+// whole response, as a fill does.
+func (r *Request) FillsAsSent() bool {
+	return !slices.ContainsFunc(r.header, func(f message.Field) bool { return replacedInFill(f.Name) && !isIncidental(f.Name) })
 }
 
 // withheld reports whether a client's field never reaches the origin.
@@ -34,8 +53,8 @@ func (r *Request) withheld(name string) bool {
 		return r.withheld(undoUnderscores(name))
 	}
 	switch name {
-	case "Forwarded", "X-Forwarded", "X-Real-Ip", "X-Host", "X-Original-Host", "X-Http-Host-Override",
-		"X-Original-Url", "X-Rewrite-Url", "X-Url-Scheme", "Front-End-Https",
+	case "X-Host", "X-Original-Host", "X-Http-Host-Override", "X-Original-Url", "X-Rewrite-Url",
+		"X-Url-Scheme", "Front-End-Https", "Cf-Visitor",
 		"Proxy",    // CGI takes it for HTTP_PROXY
 		"Cdn-Loop", // the edge sends its own
 		"Expect":   // answered by the edge
@@ -45,10 +64,30 @@ func (r *Request) withheld(name string) bool {
 			return true
 		}
 	}
-	return strings.HasPrefix(name, "X-Forwarded-") || message.HopByHop(name, r.connection)
+	return describesClient(name) || message.HopByHop(name, r.connection) || r.site.Anonymous && message.NamesCredential(name)
 }
 
-func (r *Request) withheldFromFill(name string) bool {
+// describesClient reports whether proxies or CDNs use a field to tell an
+// origin where the client is. An origin that trusts us would believe it.
+func describesClient(name string) bool {
+	switch name {
+	case "X-Remote-Addr", "Remote-Addr", "X-Originating-Ip", "X-Coming-From", "Cdn-Src-Ip", "X-Azure-Socketip",
+		"X-Envoy-External-Address", "Cf-Connecting-Ipv6", "Cf-Pseudo-Ipv4", "Cf-Ipcountry":
+		return true
+	}
+	if strings.HasSuffix(name, "-Ip") {
+		for _, ending := range [...]string{"Client-Ip", "Real-Ip", "Connecting-Ip", "Connection-Ip", "Remote-Ip", "User-Ip", "user-Ip", "True-Ip"} {
+			if strings.HasSuffix(name, ending) {
+				return true
+			}
+		}
+	}
+	return strings.Contains(name, "Forwarded") || strings.HasSuffix(name, "Clientip") || strings.HasPrefix(name, "Cloudfront-Viewer-")
+}
+
+// replacedInFill reports whether a field goes with a pass and not with a
+// fill, whose answer must suit every client of its key.
+func replacedInFill(name string) bool {
 	if strings.IndexByte(name, '_') >= 0 {
 		if name = undoUnderscores(name); name == "Accept-Encoding" {
 			return true // the origin could take it for the one that the edge sends
@@ -58,8 +97,10 @@ func (r *Request) withheldFromFill(name string) bool {
 	case "X-Http-Method-Override", "X-Http-Method", "X-Method-Override":
 		return true
 	}
-	return IsRangeOrCondition(name) || r.withheld(name)
+	return IsRangeOrCondition(name) || isIncidental(name)
 }
+
+func (r *Request) withheldFromFill(name string) bool { return replacedInFill(name) || r.withheld(name) }
 
 // IsRangeOrCondition reports whether a request field asks for less than the
 // whole response.

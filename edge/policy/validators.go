@@ -50,6 +50,9 @@ func OmittedFrom304(name string) bool {
 func Conditions(stored message.Block) message.Header {
 	// Not both: an origin that looks only at the date would miss a change within its second.
 	if etag, ok := stored.Lookup("Etag"); ok {
+		if plain := unencodedTag(etag, stored); plain != etag {
+			etag += ", " + plain
+		}
 		return message.Header{{Name: "If-None-Match", Value: etag}}
 	}
 	if modified := strongDate(stored); modified != "" {
@@ -58,25 +61,39 @@ func Conditions(stored message.Block) message.Header {
 	return nil
 }
 
+// unencodedTag removes the "-gzip" or "-br" that Apache adds to the tag of a
+// body that it compresses. It compares conditions with the tag that it started from.
+func unencodedTag(etag string, stored message.Block) string {
+	if start, ok := strings.CutSuffix(etag, "-"+stored.Get("Content-Encoding")+`"`); ok && stored.Has("Content-Encoding") {
+		return start + `"`
+	}
+	return etag
+}
+
 // Confirms reports whether a 304 or a HEAD response speaks of the stored one
 // (RFC 9111 §4.3.4). Servers that compress weaken the tag of a 200 and not
 // that of a 304, so tags are compared weakly.
 func Confirms(stored, update message.Block) bool {
 	if etag, ok := update.Lookup("Etag"); ok && stored.Has("Etag") {
-		return opaque(etag) == opaque(stored.Get("Etag"))
+		return opaque(unencodedTag(etag, stored)) == opaque(unencodedTag(stored.Get("Etag"), stored))
 	}
 	modified, ok := update.Lookup("Last-Modified")
 	return !ok || !stored.Has("Last-Modified") || modified == stored.Get("Last-Modified")
 }
 
-// StrongValidator returns what names these exact bytes in If-Range, or "" if
-// nothing does (RFC 9110 §13.1.5, §8.8.2.2). Only with one can the parts of a
-// body come from different responses.
+// StrongTag returns the entity tag, or "" if there is none or it is weak.
+func StrongTag(fields message.Block) string {
+	if etag := fields.Get("Etag"); !strings.HasPrefix(etag, "W/") {
+		return etag
+	}
+	return ""
+}
+
+// StrongValidator returns what names these exact bytes, or "" if nothing does
+// (RFC 9110 §8.8.1, §8.8.2.2). Only with one can the parts of a body come from
+// different responses.
 func StrongValidator(fields message.Block) string {
-	if etag, ok := fields.Lookup("Etag"); ok {
-		if strings.HasPrefix(etag, "W/") {
-			return ""
-		}
+	if etag := StrongTag(fields); etag != "" {
 		return etag
 	}
 	if fields.Has("Content-Encoding") {
@@ -97,10 +114,16 @@ func strongDate(fields message.Block) string {
 	return ""
 }
 
+// SameValidators reports whether two responses agree in ETag and
+// Last-Modified, however weak or absent those are.
+func SameValidators(a, b message.Block) bool {
+	return a.Get("Etag") == b.Get("Etag") && a.Get("Last-Modified") == b.Get("Last-Modified")
+}
+
 // SameBytes reports whether two responses carry parts of one body
 // (RFC 9111 §3.4).
 func SameBytes(a, b message.Block) bool {
 	validator := StrongValidator(a)
-	return validator != "" && validator == StrongValidator(b) &&
+	return validator != "" && validator == StrongValidator(b) && a.Get("Etag") == b.Get("Etag") &&
 		a.Get("Content-Encoding") == b.Get("Content-Encoding")
 }

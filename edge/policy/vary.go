@@ -48,6 +48,20 @@ func (r *Request) Selects(vary, variant string) bool {
 	return string(r.appendVariant(buf[:0], vary)) == variant
 }
 
+// VariesOnReplaced reports whether vary names a field that the request has
+// and a fill leaves out. A fill's answer is then not the answer to this request.
+func (r *Request) VariesOnReplaced(vary string) bool {
+	if !r.Altered {
+		return false
+	}
+	for name := range message.List(vary) {
+		if replacedInFill(name) && r.header.Has(name) {
+			return true
+		}
+	}
+	return false
+}
+
 // VariantHeader returns a header whose Variant is the given one.
 func VariantHeader(variant string) message.Header {
 	var header message.Header

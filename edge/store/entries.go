@@ -10,38 +10,47 @@ import (
 	"github.com/ringcdn/ringcdn/origin/message"
 )
 
-// Get returns the newest entry of key in memory that match accepts, or nil.
-// It counts as a use, and never waits for the disk.
+// Get returns the entry of key in memory that match accepts, or nil. Of
+// several, it takes the one with the longest Vary, which was made for requests
+// most like this one, and then the newest. It counts as a use, and never waits
+// for the disk.
 func (s *Store) Get(key []byte, match func(*Entry) bool) *Entry {
 	text := message.Borrow(key)
 	newest, entries := s.memory.use(s.salt.key(text), text)
-	if newest == nil || match(newest) {
+	switch {
+	case len(entries) != 1:
+		return best(entries, match)
+	case match(newest): // without a look at the slice, which is one more cache miss
 		return newest
-	}
-	return first(entries[1:], match)
-}
-
-func first(entries []*Entry, match func(*Entry) bool) *Entry {
-	if i := slices.IndexFunc(entries, match); i >= 0 {
-		return entries[i]
 	}
 	return nil
 }
 
-// Load is like Get, but looks on disk too, and keeps what it finds there in memory.
+func best(entries []*Entry, match func(*Entry) bool) (found *Entry) {
+	for _, e := range entries {
+		if (found == nil || len(e.Vary) > len(found.Vary)) && match(e) {
+			found = e
+		}
+	}
+	return found
+}
+
+// Load is like Get, but looks on disk too. It brings all of the key's entries
+// into memory, so that Get can choose among them.
 func (s *Store) Load(key string, match func(*Entry) bool) *Entry {
 	hash := s.salt.key(key)
 	_, held := s.memory.use(hash, key)
-	if e := first(held, match); e != nil || s.disk == nil {
+	if e := best(held, match); e != nil || s.disk == nil {
 		return e
 	}
+	var saved []*Entry
 	for v := range s.disk.entries(hash, key, true) {
-		if !slices.ContainsFunc(held, v.sameVariant) && match(v.Entry) {
+		if !slices.ContainsFunc(held, v.sameVariant) && !slices.ContainsFunc(saved, v.sameVariant) {
 			s.promote(hash, v)
-			return v.Entry
+			saved = append(saved, v.Entry)
 		}
 	}
-	return nil
+	return best(saved, match)
 }
 
 // promote copies an entry to memory, unless it was removed or replaced while it was read.

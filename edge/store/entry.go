@@ -29,7 +29,7 @@ func NewBodyID() BodyID {
 	return BodyID(rand.Uint64() | 1)
 }
 
-// Entry is one stored response. Once it is put, only Checked may change.
+// Entry is one stored response. Once it is put, only Checked and Chores may change.
 //
 // It is charged for the length of its strings and the capacity of Body, so
 // they must not be parts of something larger.
@@ -44,12 +44,13 @@ type Entry struct {
 	BodyID BodyID // names the blocks; a revalidated entry keeps it
 
 	Freshness policy.Freshness
-	Personal  bool   // fetched for a request with cookies or credentials
+	Personal  bool   // fetched with a cookie or credential that Variant leaves out
 	Stamp     uint64 // the purge log's position when the fill began
 	Lease     int64  // not zero for a hot copy, which never goes to disk
 
-	// Checked is the edge's to use. It is not saved.
+	// These are the edge's to use, for what it has worked out. They are not saved.
 	Checked atomic.Uint64
+	Chores  atomic.Uint32
 }
 
 func (e *Entry) sameVariant(other *Entry) bool {

@@ -32,7 +32,7 @@ Examples:
 			&cli.BoolFlag{Name: "soft", Usage: "only force revalidation, so that old objects can cover for a failing origin"},
 			&cli.BoolFlag{Name: "prefix", Usage: "purge all that starts with each URL"},
 			&cli.StringFlag{Name: "site", Usage: "the `NAME` of the site, for --tag and --all"},
-			&cli.StringSliceFlag{Name: "tag", Usage: "purge all with such a `TAG...` in Surrogate-Key or Cache-Tag"},
+			&cli.StringSliceFlag{Name: "tag", Usage: "purge all with such a `TAG...` in Surrogate-Key or another tag field"},
 			&cli.BoolFlag{Name: "all", Usage: "purge the whole site"},
 		},
 		Action: p.runPurge,

@@ -20,6 +20,10 @@ func (c *Cluster) Start(ctx context.Context, peer message.Handler) error {
 	if err != nil {
 		return err
 	}
+	if _, forgotten := g.Forgotten[c.Self().Name]; forgotten && c.opts.Purges.Behind() {
+		c.opts.Purges.Distrust("this member was forgotten, so nobody kept the writes that it missed")
+		_ = c.opts.Purges.Save() // the log has said why, and without its file the next start is empty too
+	}
 	if err := c.number(g.Members); err != nil {
 		return err
 	}

@@ -92,7 +92,7 @@ func (n *Node) configureEdge(c *config.Config, sites []edge.Site) error {
 	if err != nil {
 		return err
 	}
-	next := edge.Config{Zone: c.Zone, HTTPSPort: int(n.ports.HTTPS), Sites: sites}
+	next := edge.Config{Zone: c.Zone, HTTPPort: int(n.ports.HTTP), HTTPSPort: int(n.ports.HTTPS), Sites: sites}
 	if output != nil {
 		next.Access = n.access.Record
 	}

@@ -57,7 +57,7 @@ func (h Header) Without(drop func(name string) bool) Header {
 }
 
 // spareFields is room for what an edge adds to a header that it copied.
-const spareFields = 6
+const spareFields = 7
 
 // Block serialises h.
 func (h Header) Block() Block {

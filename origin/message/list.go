@@ -75,24 +75,19 @@ func HopByHop(name, connection string) bool {
 	return connection != "" && ListHas(connection, name)
 }
 
-// NamesCredential reports whether a field's name has auth, key, token or session in it.
+// credentialWords are what the names of credentials have in them, by first letter.
+var credentialWords = [256][]string{
+	'a': {"auth"}, 'c': {"cookie", "credential"}, 'j': {"jwt"}, 'k': {"key"}, 'p': {"passw"},
+	's': {"session", "secret", "signature"}, 't': {"token"},
+}
+
+// NamesCredential reports whether a field's name suggests that it says who is asking.
 func NamesCredential(name string) bool {
 	for i := range len(name) {
-		var word string
-		switch name[i] | 0x20 { // lower case
-		case 'a':
-			word = "auth"
-		case 'k':
-			word = "key"
-		case 't':
-			word = "token"
-		case 's':
-			word = "session"
-		default:
-			continue
-		}
-		if len(name)-i >= len(word) && strings.EqualFold(name[i:i+len(word)], word) {
-			return true
+		for _, word := range credentialWords[name[i]|0x20] { // lower case
+			if len(name)-i >= len(word) && strings.EqualFold(name[i:i+len(word)], word) {
+				return true
+			}
 		}
 	}
 	return false

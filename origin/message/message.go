@@ -71,6 +71,7 @@ type Response struct {
 	Fields      Block
 	Extra       []byte // more lines in the form of a Block, in a buffer that Reset keeps
 	CacheStatus string // the Cache-Status field; "" for none
+	Provenance  Provenance
 
 	// Length is the size of the body, or -1 if unknown. In the answer to a
 	// HEAD it is what a GET would get, and Data and Body are nil.
@@ -80,6 +81,17 @@ type Response struct {
 
 	Tunnel io.ReadWriteCloser // the far end of a 101
 }
+
+// Provenance says whose request got a response from the origin. Edges tell
+// each other, and clients never see it. The values travel on the peer link.
+type Provenance uint8
+
+const (
+	Unstated   Provenance = iota // by a member that does not keep track
+	Guest                        // it had no credential, other than those that the response varies on
+	Personal                     // it had one
+	Confirming                   // it had one, and the sender is now asking as a guest too
+)
 
 // Reset empties r for another request.
 func (r *Response) Reset() {

@@ -234,7 +234,7 @@ func (a *asker) deliver(f mux.Frame) error {
 	if c == nil {
 		return nil
 	}
-	if err := parseResponse(f.Payload, &c.resp); err != nil {
+	if err := parseResponse(f, &c.resp); err != nil {
 		return err
 	}
 	if !f.Has(mux.End) {

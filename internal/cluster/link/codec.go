@@ -20,7 +20,8 @@
 //	ping      either    asks for a pong
 //	pong      either
 //
-// The End flag on a response or data frame completes the body.
+// The End flag on a response or data frame completes the body. The two flag
+// bits above it on a response are its [message.Provenance].
 package link
 
 import (
@@ -53,6 +54,8 @@ const (
 	maxInline  = 64 << 10 // body bytes in a response frame, which need no credit
 	maxStreams = 16384    // requests under way on one connection
 )
+
+const provenanceShift, provenanceMask = 1, 3
 
 var errMalformed = errors.New("malformed frame")
 
@@ -95,11 +98,11 @@ func parseRequest(payload []byte, req *message.Request) (window int64, err error
 // appendResponse appends the head of resp, with its Data if that is small, and
 // reports whether that is all. If not, resp is left as what is still to send.
 func appendResponse(dst []byte, id uint32, resp *message.Response) (frames []byte, ended bool) {
-	head, data := mux.Frame{Type: frameResponse, Stream: id}, resp.Data
+	head, data := mux.Frame{Type: frameResponse, Flags: uint8(resp.Provenance) << provenanceShift, Stream: id}, resp.Data
 	if len(data) > maxInline {
 		data = nil
 	} else if ended = resp.Body == nil; ended {
-		head.Flags = mux.End
+		head.Flags |= mux.End
 	}
 	start := len(dst)
 	dst = head.Append(dst)
@@ -120,9 +123,10 @@ func appendResponse(dst []byte, id uint32, resp *message.Response) (frames []byt
 	return dst, ended
 }
 
-// parseResponse fills resp from one copy of payload.
-func parseResponse(payload []byte, resp *message.Response) error {
-	p := parser{rest: bytes.Clone(payload)}
+// parseResponse fills resp from one copy of a frame's payload.
+func parseResponse(f mux.Frame, resp *message.Response) error {
+	p := parser{rest: bytes.Clone(f.Payload)}
+	resp.Provenance = message.Provenance(f.Flags >> provenanceShift & provenanceMask)
 	resp.Status = int(p.number(999))
 	resp.Length = p.number(math.MaxInt64) - 1
 	resp.CacheStatus = p.text()

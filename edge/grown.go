@@ -1,0 +1,33 @@
+package edge
+
+import (
+	"context"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// askIfGrown replaces a 416 from the store by the origin's answer, if that has
+// the range: recordings and logs grow within their lifetime. It asks at most
+// once a second for each object.
+func (e *Edge) askIfGrown(ctx context.Context, r *request, resp *message.Response) {
+	entry := r.entry
+	if entry == nil || r.facts.OnlyIfCached || entry.Freshness.Age(time.Now()) < time.Second || !e.firstThisSecond(r, markSizeAsked) {
+		return
+	}
+	asker := *r.askerOf(entry)
+	var latest message.Response
+	e.pass(ctx, &asker, policy.Stale, &latest)
+	_, size, ok := carried(&latest)
+	unchanged := size == entry.Size || size < 0 && policy.SameValidators(entry.Fields, latest.Fields)
+	if !ok || unchanged || !policy.SpeaksForAll(latest.Status, latest.Fields, latest.Provenance != message.Guest) {
+		latest.Discard()
+		return
+	}
+	e.dropChanged(r, entry)
+	if asker.standIn {
+		replace(&latest, isSetCookie)
+	}
+	*resp, r.outcome = latest, asker.outcome
+}

@@ -1,0 +1,98 @@
+package edge
+
+import (
+	"context"
+	"net/http"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// guest returns r as a guest would send it: without the credentials that vary
+// does not name. r must borrow nothing.
+func (r *request) guest(vary string) *request {
+	g, req := *r, *r.Request
+	req.Header = r.facts.GuestHeader(vary)
+	g.Request, g.entry, g.standIn = &req, nil, true
+	g.facts.Rebind(&req)
+	return &g
+}
+
+// askerOf returns the request that asks for more of an entry's body on r's
+// behalf. A guest's body is continued by a guest, so that no user's bytes get into it.
+func (r *request) askerOf(entry *store.Entry) *request {
+	if !entry.Personal && r.facts.PersonalBeyond(entry.Vary) {
+		return r.guest(entry.Vary)
+	}
+	return r
+}
+
+// wantsGuest reports whether r's fill is to be made without its credentials.
+func (e *Edge) wantsGuest(r *request, a *attempt) bool {
+	switch {
+	case !r.facts.Personal, r.standIn, a.guestFailed:
+		return false
+	case a.stale != nil:
+		return r.facts.FillsAsGuest() || r.facts.ValidatesAsGuest(a.stale.Freshness, a.stale.Vary)
+	}
+	return r.facts.FillsAsGuest() && !e.guestDiffers(r)
+}
+
+// fillAsGuest has a guest fill the store, and answers r from that. If the
+// guest gets nothing that r may share, it reports false, and r asks for itself.
+func (e *Edge) fillAsGuest(ctx context.Context, r *request, a *attempt, resp *message.Response) bool {
+	kept := ""
+	if !r.facts.FillsAsGuest() {
+		kept = a.stale.Vary
+	}
+	g := r.guest(kept)
+	e.answerOrFill(ctx, g, &attempt{vary: a.vary}, resp)
+	switch {
+	case resp.Status >= http.StatusInternalServerError, g.outcome == outcomeError:
+		// Asking again would double the load on an origin that is failing.
+		replace(resp, isSetCookie)
+	case g.entry == nil || !r.selects(g.entry) || e.judge(r, g.entry, time.Now()) == unusable:
+		resp.Discard()
+		a.guestFailed = true
+		if r.facts.FillsAsGuest() {
+			e.markGuestDiffers(r)
+		}
+		return false
+	}
+	r.entry, r.outcome = g.entry, g.outcome
+	return true
+}
+
+// recheckAsGuest finds out in the background whether an entry is obsolete,
+// when the origin's answer to a personal request suggests so.
+func (e *Edge) recheckAsGuest(r *request, entry *store.Entry) {
+	if !r.standIn && r.facts.PersonalBeyond(entry.Vary) && e.firstThisSecond(r, markGuestAsked) {
+		e.validateInBackground(r.own().guest(entry.Vary), entry)
+	}
+}
+
+// confirmsByTag reports whether a guest's 304 would make r free to use an
+// entry that is unconfirmed.
+func (r *request) confirmsByTag(entry *store.Entry) bool {
+	return policy.RefuseSharing(entry.Freshness, entry.Personal, &r.facts) == policy.Unconfirmed && trustedByTag(entry)
+}
+
+// trustedByTag reports whether an entry's tag is taken as proof of its bytes.
+// Pages often have one tag for all users, and are cheap to fetch again.
+func trustedByTag(entry *store.Entry) bool {
+	return entry.Size > store.BlockSize && policy.StrongTag(entry.Fields) != ""
+}
+
+func (e *Edge) guestDiffers(r *request) bool {
+	return e.uncacheable.has(r.markHash()+markGuestDiffers, e.uptime(r.began))
+}
+
+func (e *Edge) markGuestDiffers(r *request) {
+	now := e.uptime(time.Now())
+	e.uncacheable.set(r.markHash(), now)
+	e.uncacheable.set(r.markHash()+markGuestDiffers, now)
+}
+
+func isSetCookie(name string) bool { return name == "Set-Cookie" }

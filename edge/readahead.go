@@ -1,0 +1,105 @@
+package edge
+
+import (
+	"context"
+	"io"
+	"sync/atomic"
+
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/origin/message"
+)
+
+// readAhead is a response's body whose first block is read at the origin's
+// pace, so that it can be examined however slow the client is. The client gets
+// each byte as it arrives. The client and the examiner each close it.
+type readAhead struct {
+	block   *store.Block
+	source  message.Body
+	grew    chan struct{}
+	stopped atomic.Bool
+	users   atomic.Int32
+	sent    int
+
+	filled   chan struct{} // closed when fill has set the two below, and is done with source
+	overflow []byte        // read, and past the block's end
+	err      error
+}
+
+// newReadAhead puts one in place of resp's body.
+func newReadAhead(s *store.Store, resp *message.Response) *readAhead {
+	capacity := int64(store.BlockSize)
+	if resp.Length >= 0 {
+		capacity = min(capacity, resp.Length)
+	}
+	b := &readAhead{block: s.NewBlock(int(capacity)), source: slice(resp, 0, -1), grew: make(chan struct{}, 1), filled: make(chan struct{})}
+	b.users.Store(2)
+	resp.Body = b
+	return b
+}
+
+// fill reads until the block is full, the body ends, or stop is called.
+func (b *readAhead) fill(ctx context.Context) {
+	defer close(b.filled)
+	for len(b.overflow) == 0 && !b.stopped.Load() {
+		chunk, err := b.source.Next(ctx)
+		if err != nil {
+			b.err = err
+			return
+		}
+		n := min(chunk.Size, b.block.Cap()-b.block.Len())
+		b.block.Write(chunk.Data[:n])
+		b.overflow = chunk.Data[n:]
+		select {
+		case b.grew <- struct{}{}:
+		default:
+		}
+	}
+}
+
+func (b *readAhead) stop() { b.stopped.Store(true) }
+
+// start returns what fill has read, and whether that is the whole body.
+func (b *readAhead) start() (data []byte, whole bool, err error) {
+	data = b.block.Chunk(0, b.block.Len()).Data
+	if b.err == io.EOF {
+		return data, true, nil
+	}
+	return data, false, b.err
+}
+
+func (b *readAhead) Next(ctx context.Context) (message.Chunk, error) {
+	for filling := true; ; {
+		if from, to := b.sent, b.block.Len(); from < to {
+			b.sent = to
+			return b.block.Chunk(from, to), nil
+		}
+		if !filling {
+			return b.nextAfterBlock(ctx)
+		}
+		select {
+		case <-b.grew:
+		case <-b.filled:
+			filling = false
+		case <-ctx.Done():
+			return message.Chunk{}, ctx.Err()
+		}
+	}
+}
+
+func (b *readAhead) nextAfterBlock(ctx context.Context) (message.Chunk, error) {
+	if data := b.overflow; len(data) > 0 {
+		b.overflow = nil
+		return message.Bytes(data), nil
+	}
+	if b.err != nil {
+		return message.Chunk{}, b.err
+	}
+	return b.source.Next(ctx)
+}
+
+func (b *readAhead) Close() {
+	if b.users.Add(-1) == 0 {
+		b.source.Close()
+		b.block.Release()
+	}
+}
