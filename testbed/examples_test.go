@@ -77,7 +77,11 @@ func TestWordPressExample(t *testing.T) {
 	cdn := startExample(t, "wordpress.yaml")
 	cdn.expectLifetime(5*time.Minute, "/product/hat/", "Cookie: _ga=1")
 	cdn.expectLifetime(7*exampleDay, "/wp-content/uploads/cookie.png", "Cookie: wordpress_logged_in_1=ann")
+	for _, post := range []string{"/cartoons", "/cartography/", "/checkout-tips/", "/my-accountant/", "/wp-json-explained/", "/wp-admin-guide/", "/wc-apiary/"} {
+		cdn.expectLifetime(5*time.Minute, post)
+	}
 	for _, target := range []string{
+		"/cart", "/checkout?step=2", "/my-account", "/wp-admin", "/wp-json", "/wc-api/paypal/", "/wc-auth/v1/authorize",
 		"/cart/", "/checkout/order-received/7/", "/my-account/", "/wp-admin/", "/wp-login.php", "/wp-json/wc/store/cart",
 		"/wp-content/plugins/a/b.php", "/wp-content/../my-account/", "/?add-to-cart=7", "/?wc-ajax=get_refreshed_fragments", "/cookie/",
 	} {
@@ -97,7 +101,11 @@ func TestWordPressExample(t *testing.T) {
 func TestHLSExample(t *testing.T) {
 	t.Parallel()
 	cdn := startExample(t, "hls.yaml")
-	cdn.expectLifetime(time.Second, "/live/news/index.m3u8")
+	for _, changing := range []string{"index.m3u8", "index.m3u8?_HLS_msn=17", "manifest.mpd", "poster.jpg"} {
+		cdn.expectLifetime(time.Second, "/live/news/"+changing)
+	}
+	cdn.origin.serve("/live/news/17.m4s", cacheForAnHour)
+	cdn.expectLifetime(5*time.Minute, "/live/news/17.m4s")
 	cdn.expectLifetime(5*time.Minute, "/live/news/17.ts")
 	cdn.expectLifetime(30*exampleDay, "/vod/intro/index.m3u8", "Cookie: a=b")
 	if playlist, segment := cdn.locate("/vod/intro/index.m3u8"), cdn.locate("/vod/intro/720p/1.ts"); playlist.Slot != segment.Slot {
@@ -114,12 +122,21 @@ func TestMirrorExample(t *testing.T) {
 	cdn.expectLifetime(365*exampleDay, "/pool/main/g/g++_1%2b2.deb")
 	cdn.expectLifetime(365*exampleDay, "/dists/stable/main/binary-amd64/by-hash/SHA256/00")
 
-	const index = "/dists/stable/InRelease"
-	cdn.origin.serveBody(index, []byte("old"), cacheForAnHour, `ETag: "1"`)
-	cdn.get(index)
-	cdn.origin.serveBody(index, []byte("new"), cacheForAnHour, `ETag: "2"`)
-	if got := cdn.get(index).body; got != "new" {
-		t.Errorf("after the mirror's update, the index is the %s one", got)
+	indexes := []string{"/dists/stable/InRelease", "/pool/main/g/", "/project/trace/master"}
+	for _, index := range indexes {
+		cdn.origin.serveBody(index, []byte("old"), cacheForAnHour, `ETag: "1"`)
+		cdn.get(index)
+		cdn.origin.serveBody(index, []byte("new"), cacheForAnHour, `ETag: "2"`)
+		if got := cdn.get(index).body; got != "new" {
+			t.Errorf("after the mirror's update, %s is the %s one", index, got)
+		}
+	}
+
+	cdn.origin.stop()
+	for _, index := range indexes {
+		if got := cdn.get(index); got.StatusCode != http.StatusOK || got.body != "new" {
+			t.Errorf("with the mirror down, %s gets %d %q", index, got.StatusCode, got.body)
+		}
 	}
 }
 

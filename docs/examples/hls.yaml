@@ -1,4 +1,4 @@
-# HLS video, live and on demand. Give players the playlist's hashed URL:
+# HLS and DASH video, live and on demand. Give players the playlist's hashed URL:
 #   ringcdn url https://video.cdn.example.com/vod/intro/index.m3u8
 zone: cdn.example.com
 nameservers:
@@ -18,8 +18,12 @@ sites:
     response_headers: {Access-Control-Allow-Origin: "*"}
     negative_ttl: 1s                  # a live segment that is not there yet soon will be
     rules:
-      # Under half a segment's length, and never stale: an old playlist stalls players.
-      - {path: "/live/*.m3u8", strip_cookies: true, ttl: 1s, max_ttl: 1s, stale: 0}
-      # Short, in case a stream restarts and numbers its segments anew.
-      - {path: /live/*, strip_cookies: true, ttl: 5m}
+      # Segments. Short, in case a stream restarts and numbers them anew.
+      - path: [/live/*.ts, /live/*.m4s, /live/*.mp4, /live/*.m4a, /live/*.m4v, /live/*.aac, /live/*.webm]
+        strip_cookies: true
+        ttl: 5m
+        max_ttl: 5m
+      # Playlists, .mpd manifests and all else that changes under one name. Under half a
+      # segment's length, and never stale: an old playlist stalls players.
+      - {path: /live/*, strip_cookies: true, ttl: 1s, max_ttl: 1s, stale: 0}
       - {path: /vod/*, strip_cookies: true, ttl: 30d}

@@ -16,7 +16,10 @@ sites:
     follow_redirects: 3               # else clients would be sent past the cache
     negative_ttl: 10s
     rules:
+      # A folder's listing changes, even under /pool/.
+      - {path: "*/", max_ttl: 0, stale: 7d}
       # These never change under one name.
       - {path: [/pool/*, /dists/*/by-hash/*], ttl: 365d}
       # Indexes must agree with each other, so each use checks with the origin.
-      - {path: /dists/*, max_ttl: 0}
+      # While no origin answers, the last copy serves.
+      - {path: "*", max_ttl: 0, stale: 7d}

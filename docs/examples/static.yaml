@@ -17,7 +17,7 @@ sites:
     ignore_query: [utm_*, fbclid, gclid]
     negative_ttl: 1m
     rules:
-      # A name here holds a hash of the content, so it never changes.
+      # A name here holds a hash of the content, so it never changes. If yours do not, remove this rule.
       - {path: /assets/*, strip_cookies: true, ttl: 365d}
       # After a deploy: ringcdn purge --site www --all --soft
       - {path: "*", strip_cookies: true, ttl: 1h}

@@ -21,8 +21,9 @@ sites:
     rules:                            # the first that matches wins
       - {path: ["*.php", "*.php/*"], bypass: true}
       - {path: [/wp-content/*, /wp-includes/*], strip_cookies: true, ttl: 7d}
+      - {path: [/wp-admin, /wp-admin/*, /wp-json, /wp-json/*, /wc-api, /wc-api/*, /wc-auth/*], bypass: true}
       # Use your own shop's paths, if it has renamed or translated these.
-      - {path: [/wp-admin*, /wp-json*, /wc-api*, /cart*, /checkout*, /my-account*], bypass: true}
+      - {path: [/cart, /cart/*, /checkout, /checkout/*, /my-account, /my-account/*], bypass: true}
       - {query: [add-to-cart, remove_item, wc-ajax, wc-api, download_file, preview, rest_route], bypass: true}
       # Add the cookie of any plug-in that changes pages, such as a currency switcher.
       - cookie:
@@ -32,5 +33,5 @@ sites:
           - woocommerce_*
           - wp_woocommerce_session_*
         bypass: true
-      # Other cookies, such as those of analytics, make no difference.
+      # Other cookies, such as those of analytics, make no difference: pages are fetched without them.
       - {path: "*", ttl: 5m, shared: true}
