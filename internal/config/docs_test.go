@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strings"
 	"testing"
 
 	"go.yaml.in/yaml/v3"
@@ -39,12 +40,16 @@ func TestExampleConfigsCompile(t *testing.T) {
 	}
 }
 
-// A block may leave out top-level keys, which then come from a minimal config.
+// A block may leave out top-level keys, which then come from a minimal config,
+// or be the rules of its site.
 func TestEveryYAMLBlockInTheManualLoads(t *testing.T) {
 	block, found := regexp.MustCompile("(?s)```ya?ml\n(.*?)```"), 0
 	for path, page := range readDocs(t, "docs/*.md", "*.md") {
 		for _, match := range block.FindAllStringSubmatch(page, -1) {
 			found++
+			if strings.HasPrefix(match[1], "rules:") {
+				match[1] = minimal + "    " + strings.ReplaceAll(match[1], "\n", "\n    ")
+			}
 			var whole, part map[string]yaml.Node
 			err := yaml.Unmarshal([]byte(minimal), &whole)
 			if err == nil {
