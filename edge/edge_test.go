@@ -28,7 +28,7 @@ func must[T any](value T, err error) T {
 
 func warmEdge(t testing.TB, req *message.Request) *edge.Edge {
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
-		w.Header().Set("Cache-Control", "max-age=3600")
+		w.Header().Set("Cache-Control", "public, max-age=3600")
 		w.Header().Set("Etag", `"v1"`)
 		w.Header().Set("Vary", "Accept-Encoding")
 		_, _ = w.Write(make([]byte, 1024))

@@ -190,6 +190,9 @@ func (e *Edge) follow(ctx context.Context, r *request, a *attempt, f *fill, resp
 		return false
 	case f.entry == nil:
 		return false
+	case f.entry == a.held && a.fwd == fwdPartial:
+		e.fills.remove(f) // it brought the very entry whose missing blocks r could not get
+		return false
 	}
 	a.vary = f.entry.Vary
 	if !r.selects(f.entry) || e.judge(r, f.entry, time.Now()) < refreshing {

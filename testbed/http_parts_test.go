@@ -42,7 +42,7 @@ func TestPrivateBlocksNeverCompleteASharedFile(t *testing.T) {
 					}
 					content([]byte(public), cacheForAnHour+", public", longAgo)(w, r)
 				})
-				d.expect(d.get(target, "Range: bytes=0-9", first), 206, public[:10], "stored")
+				d.expect(d.get(target, "Range: bytes=0-1048575", first), 206, public[:oneBlock], "stored")
 				d.expect(d.get(target, "Cookie: u=1"), 200, []string{public, private}[j], "fwd=partial")
 				d.expect(d.get(target), 200, public, "")
 			}
