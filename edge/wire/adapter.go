@@ -34,6 +34,13 @@ func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) 
 		}
 	}()
 	control := http.NewResponseController(w)
+	out := &bodyWriter{w: w, control: control}
+	if a.conn == nil {
+		out.stall = a.server.limits.Stall // over TCP the patrol sees to this
+	}
+	if isExtendedConnect(r) {
+		return a.webSocket(r, out)
+	}
 	req := translate(r, a.shared)
 	var body *upload
 	if req.Length != 0 {
@@ -45,9 +52,7 @@ func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) 
 
 	var resp message.Response
 	defer resp.Discard()
-	if !a.server.handler.Hit(req, &resp) {
-		a.server.handler.Serve(r.Context(), req, &resp)
-	}
+	a.ask(r.Context(), req, &resp)
 	if resp.Status < http.StatusOK {
 		body.stop() // a tunnel must be the only reader
 		return resp.Tunnel != nil && a.conn != nil && a.tunnel(control, &resp)
@@ -57,20 +62,24 @@ func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) 
 	if a.conn != nil && !keep {
 		w.Header().Set("Connection", "close")
 	}
-	if !a.respond(r, &bodyWriter{w: w, control: control}, &resp) {
+	if !a.respond(r, out, &resp) {
 		return false
 	}
 	// What is left of an upload must never be taken for the next request.
 	return !keep || body.discardRest()
 }
 
+// ask has the handler answer req.
+func (a *adapter) ask(ctx context.Context, req *message.Request, resp *message.Response) {
+	if !a.server.handler.Hit(req, resp) {
+		a.server.handler.Serve(ctx, req, resp)
+	}
+}
+
 func (a *adapter) respond(r *http.Request, out *bodyWriter, resp *message.Response) (whole bool) {
 	a.setHeader(out.w.Header(), resp)
 	out.w.WriteHeader(resp.Status)
 	out.length.stated = resp.Length
-	if a.conn == nil {
-		out.stall = a.server.limits.Stall // over TCP the patrol sees to this
-	}
 	switch {
 	case !hasBody(r.Method, resp):
 		return out.send(nil) == nil // before the library states a length of 0

@@ -43,16 +43,7 @@ func TestConnectionIsTakenBackOnlyAfterItsLastRead(t *testing.T) {
 		resp.Status, resp.Length, resp.Body = 200, -1, endless()
 		resp.Data = pattern(64 << 10)
 	})
-	l, err := listenTCP("127.0.0.1:0")
-	check(t, err)
-	defer func() { _ = l.Close() }()
-	client, err := net.Dial("tcp", l.Addr().String())
-	check(t, err)
-	tcp, err := l.Accept()
-	check(t, err)
-	c, err := newConn(r.Server, &port{scheme: "http"}, tcp.(*net.TCPConn))
-	check(t, err)
-	defer c.abort()
+	c, client := r.unservedConn()
 	stream := &heldStream{Conn: c.stream, reading: make(chan struct{}, 1), released: make(chan struct{})}
 	c.stream = stream
 	ended := make(chan struct{})
@@ -67,8 +58,24 @@ func TestConnectionIsTakenBackOnlyAfterItsLastRead(t *testing.T) {
 	}
 	close(stream.released)
 	check(t, client.SetReadDeadline(time.Now().Add(patience)))
-	_, err = io.ReadAll(client)
+	_, err := io.ReadAll(client)
 	check(t, err)
 	check(t, client.Close())
 	receive(t, ended, "the connection to end")
+}
+
+// unservedConn returns both ends of a connection that the test is to serve itself.
+func (r *rig) unservedConn() (*conn, net.Conn) {
+	t := r.t
+	l, err := listenTCP("127.0.0.1:0")
+	check(t, err)
+	defer func() { _ = l.Close() }()
+	client, err := net.Dial("tcp", l.Addr().String())
+	check(t, err)
+	tcp, err := l.Accept()
+	check(t, err)
+	c, err := newConn(r.Server, &port{scheme: "http"}, tcp.(*net.TCPConn))
+	check(t, err)
+	t.Cleanup(c.abort)
+	return c, client
 }

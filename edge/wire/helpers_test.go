@@ -112,6 +112,11 @@ func start(t testing.TB, limits Limits, h serveFunc) *rig {
 
 func startHandler(t testing.TB, limits Limits, h message.Handler) *rig {
 	t.Helper()
+	return startWith(t, Options{Handler: h, Limits: limits})
+}
+
+func startWith(t testing.TB, opts Options) *rig {
+	t.Helper()
 	public, key, err := ed25519.GenerateKey(nil)
 	check(t, err)
 	template := &x509.Certificate{DNSNames: []string{"a.test"}, NotAfter: time.Now().Add(time.Hour)}
@@ -122,12 +127,12 @@ func startHandler(t testing.TB, limits Limits, h message.Handler) *rig {
 
 	r := &rig{t: t, trust: &tls.Config{ServerName: "a.test", RootCAs: x509.NewCertPool()}}
 	r.trust.RootCAs.AddCert(leaf)
-	config := &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
-	r.Server = New(Options{Handler: h, TLS: config, Limits: limits})
+	opts.TLS = &tls.Config{Certificates: []tls.Certificate{{Certificate: [][]byte{der}, PrivateKey: key}}}
+	r.Server = New(opts)
 	t.Cleanup(r.Close)
 	r.plain, err = r.ListenHTTP("127.0.0.1:0")
 	check(t, err)
-	r.secure, err = r.ListenHTTPS("127.0.0.1:0")
+	r.secure, err = r.ListenHTTPS("127.0.0.1:0", nil)
 	check(t, err)
 	return r
 }

@@ -2,7 +2,10 @@ package wire
 
 import (
 	"context"
+	"crypto/hmac"
+	"crypto/sha256"
 	"errors"
+	"log/slog"
 	"net"
 	"net/http"
 	"sync"
@@ -38,11 +41,12 @@ type quicPort struct {
 
 var errFull = errors.New("too many connections")
 
-func (s *Server) newQUICPort(udp *net.UDPConn) (*quicPort, error) {
+func (s *Server) newQUICPort(udp *net.UDPConn, resetSecret []byte) (*quicPort, error) {
 	p := &quicPort{server: s, udp: udp}
 	p.transport = &quic.Transport{
-		Conn:        udp,
-		ConnContext: s.admitQUIC,
+		Conn:              udp,
+		ConnContext:       s.admitQUIC,
+		StatelessResetKey: resetKey(resetSecret, udp.LocalAddr()),
 		// A source address is free to forge, so places must not go to unproven ones.
 		VerifySourceAddress: func(net.Addr) bool { return s.Connections() >= s.limits.Connections/2 },
 	}
@@ -51,6 +55,7 @@ func (s *Server) newQUICPort(udp *net.UDPConn) (*quicPort, error) {
 		MaxHeaderBytes:    MaxHeaderBytes,
 		ReadHeaderTimeout: s.limits.Header,
 		IdleTimeout:       s.limits.Idle,
+		Logger:            slog.New(warningsOnly{s.log.Handler()}),
 	}
 	var err error
 	// Listen, unlike ListenEarly, takes no 0-RTT data, which could be replayed.
@@ -62,6 +67,18 @@ func (s *Server) newQUICPort(udp *net.UDPConn) (*quicPort, error) {
 		MaxConnectionReceiveWindow: maxQUICWindow,
 	})
 	return p, err
+}
+
+// resetKey returns the key of a socket's stateless resets. Sockets must not
+// share one, or each would give out the tokens that end the connections of the
+// others (RFC 9000 §21.11).
+func resetKey(secret []byte, socket net.Addr) *quic.StatelessResetKey {
+	if secret == nil {
+		return nil
+	}
+	mac := hmac.New(sha256.New, secret)
+	mac.Write([]byte(socket.String()))
+	return new(quic.StatelessResetKey(mac.Sum(nil)))
 }
 
 // admitQUIC counts a new connection for as long as ctx lasts, or refuses it.
@@ -93,6 +110,9 @@ func (p *quicPort) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	defer p.end()
 	client := addrOf(r.Context().Value(http3.RemoteAddrContextKey).(net.Addr)).Addr()
 	a := adapter{server: p.server, shared: message.Request{Scheme: "https", Client: client}}
+	if r.ContentLength < 0 && r.Method != http.MethodConnect {
+		defer peekBody(w, r)()
+	}
 	a.ServeHTTP(w, r)
 }
 

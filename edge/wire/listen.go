@@ -32,7 +32,11 @@ func (s *Server) ListenHTTP(addr string) (netip.AddrPort, error) {
 
 // ListenHTTPS serves HTTP/1.1 and HTTP/2 under TLS on a HOST:PORT, and HTTP/3
 // on the UDP port of that number. It returns the address bound.
-func (s *Server) ListenHTTPS(addr string) (netip.AddrPort, error) {
+//
+// With a resetSecret, an HTTP/3 client of an earlier server that had the same
+// secret and address is told at once that its connection is gone (RFC 9000
+// §10.3). No two servers that run at the same time may share the secret.
+func (s *Server) ListenHTTPS(addr string, resetSecret []byte) (netip.AddrPort, error) {
 	if s.tls == nil {
 		return netip.AddrPort{}, fmt.Errorf("listen on %s: no TLS configuration", addr)
 	}
@@ -41,7 +45,7 @@ func (s *Server) ListenHTTPS(addr string) (netip.AddrPort, error) {
 		return netip.AddrPort{}, err
 	}
 	bound := addrOf(l.Addr())
-	h3, err := s.newQUICPort(udp)
+	h3, err := s.newQUICPort(udp, resetSecret)
 	if err != nil {
 		return netip.AddrPort{}, errors.Join(err, l.Close(), udp.Close())
 	}

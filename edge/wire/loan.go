@@ -53,8 +53,10 @@ func (c *lentConn) giveBack() {
 	close(c.returned)
 }
 
+type readDeadliner interface{ SetReadDeadline(time.Time) error }
+
 // interruptRead fails the read under way, and those that follow.
-func interruptRead(r interface{ SetReadDeadline(time.Time) error }) {
+func interruptRead(r readDeadliner) {
 	_ = r.SetReadDeadline(time.Unix(1, 0)) // if it fails, so does the read
 }
 

@@ -2,7 +2,7 @@ package wire
 
 import (
 	"context"
-	"log/slog"
+	"log"
 	"net"
 	"net/http"
 )
@@ -33,7 +33,7 @@ func (c *conn) serveNetHTTP(unread []byte) {
 		MaxHeaderBytes:               MaxHeaderBytes - netHTTPSlack,
 		ReadHeaderTimeout:            c.server.limits.Header,
 		DisableGeneralOptionsHandler: true,
-		ErrorLog:                     slog.NewLogLogger(c.server.log.Handler(), slog.LevelDebug),
+		ErrorLog:                     log.New(netHTTPLog{c.server}, "", 0),
 		BaseContext:                  func(net.Listener) context.Context { return c.ctx },
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			switch state {

@@ -17,7 +17,6 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
-	"runtime/debug"
 	"sync"
 	"time"
 
@@ -157,23 +156,6 @@ func (s *Server) snapshot(dst []*conn) []*conn {
 		dst = append(dst, c)
 	}
 	return dst
-}
-
-// warn logs a fault, unless it was logged within the last minute.
-func (s *Server) warn(fault string, args ...any) {
-	s.mu.Lock()
-	recent := time.Since(s.warned[fault]) < time.Minute
-	if !recent {
-		s.warned[fault] = time.Now()
-	}
-	s.mu.Unlock()
-	if !recent {
-		s.log.Warn(fault, args...)
-	}
-}
-
-func (s *Server) warnPanic(cause any) {
-	s.warn("panic while serving a request", "cause", cause, "stack", string(debug.Stack()))
 }
 
 var errClosed = errors.New("server is closed")

@@ -88,7 +88,7 @@ func TestPortInUseIsNamed(t *testing.T) {
 	check(t, err)
 	defer func() { _ = udp.Close() }()
 	for _, addr := range []string{r.plain.String(), udp.LocalAddr().String()} {
-		if _, err := r.ListenHTTPS(addr); err == nil || !strings.Contains(err.Error(), addr+": bind: address already in use") {
+		if _, err := r.ListenHTTPS(addr, nil); err == nil || !strings.Contains(err.Error(), addr+": bind: address already in use") {
 			t.Errorf("listening on %s: %v", addr, err)
 		}
 	}

@@ -16,10 +16,6 @@ import (
 func translate(r *http.Request, req message.Request) *message.Request {
 	req.Method, req.Host, req.Proto = r.Method, r.Host, r.Proto
 	req.Target, req.Length = originForm(r.RequestURI), r.ContentLength
-	// HTTP/3 does not tell a request with no body from one with no length.
-	if r.ProtoMajor > 1 && req.Length < 0 && (r.Method == http.MethodGet || r.Method == http.MethodHead) {
-		req.Length = 0
-	}
 	req.Header = make(message.Header, 0, len(r.Header))
 	for name, values := range r.Header {
 		switch {

@@ -2,6 +2,8 @@ package node
 
 import (
 	"cmp"
+	"crypto/hkdf"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"net"
@@ -64,12 +66,26 @@ func (n *Node) listenHTTPS(c *config.Config) error {
 		if slices.Contains(n.https, binding) {
 			continue
 		}
-		if _, err := n.server.ListenHTTPS(binding); err != nil {
+		secret, err := n.resetSecret(c)
+		if err != nil {
+			return err
+		}
+		if _, err := n.server.ListenHTTPS(binding, secret); err != nil {
 			return portError("HTTPS", "ports.https", err)
 		}
 		n.https = append(n.https, binding)
 	}
 	return nil
+}
+
+// resetSecret returns what this edge's HTTP/3 stateless resets are made from.
+// It is the same after a restart, and differs from every other edge's.
+func (n *Node) resetSecret(c *config.Config) ([]byte, error) {
+	secrets, err := c.Secrets()
+	if err != nil {
+		return nil, err
+	}
+	return hkdf.Key(sha256.New, []byte(secrets[0]), nil, "ringcdn stateless reset 1 "+n.opts.Name, sha256.Size)
 }
 
 func (n *Node) listenDNS() error {
