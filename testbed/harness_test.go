@@ -4,6 +4,8 @@ import (
 	"context"
 	"flag"
 	"fmt"
+	"io"
+	"log"
 	"net/http"
 	"net/netip"
 	"os"
@@ -32,12 +34,16 @@ const (
 	asBinary = "TESTBED_AS_RINGCDN=1"
 )
 
+// defaultLog is what code in this process writes without a member's logger.
+var defaultLog syncBuffer
+
 func TestMain(m *testing.M) {
 	if slices.Contains(os.Environ(), asBinary) {
 		process := cli.Process{Stdin: os.Stdin, Stdout: os.Stdout, Stderr: os.Stderr, Notify: signal.Notify, Ignore: signal.Ignore}
 		os.Exit(cli.Run(context.Background(), process, os.Args[1:]))
 	}
 	allowWaitingInParallel()
+	log.SetOutput(io.MultiWriter(os.Stderr, &defaultLog))
 	m.Run()
 }
 
@@ -48,6 +54,8 @@ type testCDN struct {
 	t      testing.TB
 	origin *scriptedOrigin
 	site   *ring.Site
+
+	defaultLogStart int // how long defaultLog was at the start
 
 	scheme    string
 	transport http.RoundTripper
@@ -124,7 +132,7 @@ func reserveNetwork(t testing.TB) testbed.Network {
 func startCDN(t testing.TB, edges int, options ...option) *testCDN {
 	t.Helper()
 	network := reserveNetwork(t)
-	c := &testCDN{t: t, origin: startOrigin(t, network.Host(1).String()), scheme: "http"}
+	c := &testCDN{t: t, origin: startOrigin(t, network.Host(1).String()), scheme: "http", defaultLogStart: len(defaultLog.String())}
 	o := testbed.Options{
 		Edges:     edges,
 		FrontEnds: 1,
@@ -156,22 +164,26 @@ func (c *testCDN) apply(o *testbed.Options, options []option) {
 	o.Site, o.Config = expand(o.Site), expand(o.Config)
 }
 
+// close ends the members, and fails the test if any of them showed a bug.
 func (c *testCDN) close() {
 	const shown = 8 << 10
-	for _, m := range c.Members() {
-		log := m.Log()
-		// A real process reports these only in its log.
-		for _, sign := range []string{"WARNING: DATA RACE", "\npanic: ", "\nfatal error: "} {
-			if i := strings.Index(log, sign); i >= 0 {
-				c.t.Errorf("%s: %s", m.Name, log[i:min(len(log), i+shown)])
-			}
-		}
-		if c.t.Failed() {
-			c.t.Logf("log of %s:\n%s", m.Name, log[max(0, len(log)-shown):])
-		}
-	}
 	if err := c.Close(); err != nil {
 		c.t.Error(err)
+	}
+	for _, m := range c.Members() {
+		if fault := m.Fault(); fault != "" {
+			c.t.Errorf("%s: %s", m.Name, fault)
+		}
+	}
+	stray := defaultLog.String()[c.defaultLogStart:]
+	if i := testbed.FindFault([]byte(stray)); i >= 0 {
+		c.t.Errorf("the default logger, in this test or one beside it: %.*s", shown, stray[i:])
+	}
+	if c.t.Failed() {
+		for _, m := range c.Members() {
+			text := m.Log()
+			c.t.Logf("log of %s:\n%s", m.Name, text[max(0, len(text)-shown):])
+		}
 	}
 }
 

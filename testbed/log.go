@@ -13,20 +13,44 @@ const logLimit = 256 << 10
 type logTail struct {
 	echo io.Writer
 
-	mu   sync.Mutex
-	text []byte
+	mu    sync.Mutex
+	text  []byte
+	fault []byte // the log from its first fault on, which trimming spares
 }
 
 func (l *logTail) Write(p []byte) (int, error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.text = append(l.text, p...); len(l.text) > 2*logLimit {
+	l.text = append(l.text, p...)
+	l.noteFault(len(p))
+	if len(l.text) > 2*logLimit {
 		l.text = append(l.text[:0], l.text[len(l.text)-logLimit:]...)
 	}
 	if l.echo != nil {
 		return l.echo.Write(p)
 	}
 	return len(p), nil
+}
+
+// noteFault looks at the bytes that were just added to text.
+func (l *logTail) noteFault(added int) {
+	const overlap = 64 // a sign may have begun in an earlier write
+	start := len(l.text) - added
+	if l.fault == nil {
+		start = max(0, start-overlap)
+		i := FindFault(l.text[start:])
+		if i < 0 {
+			return
+		}
+		start += i
+	}
+	l.fault = append(l.fault, l.text[start:min(len(l.text), start+faultLimit-len(l.fault))]...)
+}
+
+func (l *logTail) firstFault() string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return string(l.fault)
 }
 
 func (l *logTail) String() string {

@@ -181,6 +181,10 @@ func (m *Member) PID() int {
 // Log returns the end of all that the member has written.
 func (m *Member) Log() string { return m.log.String() }
 
+// Fault returns what the member wrote from its first panic, fatal error or data
+// race on, however long ago, or "". A panic counts even if it was recovered.
+func (m *Member) Fault() string { return m.log.firstFault() }
+
 // HTTPAddr is where an edge serves HTTP.
 func (m *Member) HTTPAddr() netip.AddrPort { return netip.AddrPortFrom(m.Addr, m.ports.HTTP) }
 
