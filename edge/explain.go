@@ -110,9 +110,9 @@ func ttlAdvice(r *request, x Explanation) string {
 		return fmt.Sprintf("the request has a cookie or credential, and the origin gives no lifetime; "+
 			"if the response is the same for everyone, add shared: true to rule %d", x.Rule)
 	case x.Rule > 0:
-		return fmt.Sprintf("the origin gives no lifetime, so each request goes to it; have it send max-age, or put this before rule %d: %s", x.Rule, rule)
+		return fmt.Sprintf("the origin gives no lifetime, so each request goes to it; have it send max-age, or put this before rule %d: - %s", x.Rule, rule)
 	}
-	return "the origin gives no lifetime, so each request goes to it; have it send max-age, or add this to the site's rules: " + rule
+	return "the origin gives no lifetime, so each request goes to it; have it send max-age, or add this to the site's rules: - " + rule
 }
 
 func (x Explanation) because(why policy.Reason) Explanation {

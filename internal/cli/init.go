@@ -14,6 +14,7 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/internal/config"
 )
 
@@ -160,7 +161,7 @@ sites:
     # files are the same for every visitor, this caches them for an hour:
     # rules:
     #   - %[7]s
-`, p.zone, servers.String(), secretName, yamlList(members), p.site, p.origin, staticRule())
+`, p.zone, servers.String(), secretName, yamlList(members), p.site, p.origin, policy.StaticRule())
 }
 
 // yamlList quotes the addresses, as IPv6 needs.

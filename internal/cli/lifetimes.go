@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"path"
 	"slices"
 	"strings"
 
@@ -18,16 +17,6 @@ import (
 	"github.com/ringcdn/ringcdn/origin"
 	"github.com/ringcdn/ringcdn/origin/message"
 )
-
-func staticExtensions() []string {
-	return []string{".css", ".js", ".png", ".jpg", ".jpeg", ".gif", ".webp", ".avif", ".svg", ".ico", ".woff2"}
-}
-
-// staticRule caches static files. Without strip_cookies, a rule's ttl would
-// not serve visitors who have a cookie.
-func staticRule() string {
-	return `{path: ["*` + strings.Join(staticExtensions(), `", "*`) + `"], strip_cookies: true, ttl: 1h}`
-}
 
 // speaksOfCaching reports whether a header has anything to say on a response's lifetime.
 func speaksOfCaching(has func(name string) bool) bool {
@@ -47,12 +36,12 @@ func lifetimeAdvice(ctx context.Context, site edge.Site, from origin.Config, pag
 	if target := page.staticLink(ownHosts); target != "" {
 		// A file that cannot be fetched says nothing of lifetimes.
 		if file, err := fetchSample(ctx, from, target); err == nil {
-			consider(file, staticRule())
+			consider(file, policy.StaticRule())
 		}
 	}
 	// A page may differ by cookie, so its rule strips none, and cannot help if it sets one.
 	if !page.fields.Has("Set-Cookie") {
-		consider(page, fmt.Sprintf("{path: %s, ttl: 1m}", page.target))
+		consider(page, policy.SuggestRule(page.target, false))
 	}
 	if len(targets) == 0 {
 		return ""
@@ -87,8 +76,7 @@ func (s sample) staticLink(hosts []string) string {
 				continue
 			}
 			link, err := page.Parse(strings.TrimSpace(attribute.Val))
-			if err == nil && (link.Host == "" || slices.Contains(hosts, strings.ToLower(link.Host))) &&
-				slices.Contains(staticExtensions(), path.Ext(link.Path)) {
+			if err == nil && (link.Host == "" || slices.Contains(hosts, strings.ToLower(link.Host))) && policy.IsStatic(link.Path) {
 				return link.RequestURI()
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/internal/config"
 )
 
@@ -19,7 +20,7 @@ func TestLiveCheckNotesAMissingLifetime(t *testing.T) {
 		hour    = "Cache-Control: max-age=3600"
 	)
 	for name, c := range map[string]struct{ page, pageHeader, fileHeader, rules, want string }{
-		"neither":         {page: linking, want: "gives " + file + " and / no lifetime, so each request goes to it; have it send max-age, or add the rule " + staticRule() + " and add the rule {path: /, ttl: 1m}"},
+		"neither":         {page: linking, want: "gives " + file + " and / no lifetime, so each request goes to it; have it send max-age, or add the rule " + policy.StaticRule() + " and add the rule {path: \"/\", ttl: 5m}"},
 		"private page":    {page: linking, pageHeader: "Cache-Control: private", want: "gives " + file + " no lifetime"},
 		"session page":    {page: linking, pageHeader: "Set-Cookie: a=b", fileHeader: hour},
 		"page alone":      {page: linking, fileHeader: hour, want: "gives / no lifetime"},
@@ -27,7 +28,7 @@ func TestLiveCheckNotesAMissingLifetime(t *testing.T) {
 		"link too far":    {page: strings.Repeat(" ", maxSample) + linking, pageHeader: hour},
 		"not HTML":        {page: linking, pageHeader: "Content-Type: text/plain", want: "gives / no"},
 		"both":            {page: linking, pageHeader: hour, fileHeader: "Expires: 0"},
-		"advice taken":    {page: linking, rules: staticRule() + ", {path: /, ttl: 1m}"},
+		"advice taken":    {page: linking, rules: policy.StaticRule() + ", {path: /, ttl: 1m}"},
 		"bypassed":        {page: linking, rules: "{bypass: true}"},
 		"rule has no ttl": {page: linking, rules: "{strip_cookies: true}", want: "or give rule 1 a ttl"},
 	} {
