@@ -9,7 +9,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/store"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // confirmTime is how long a fill's waiters wait for the start of a personal

@@ -4,7 +4,7 @@ import (
 	"strings"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // chores is what a response's header needs before a client may see it.

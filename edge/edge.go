@@ -17,7 +17,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/edge/store"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // Options are what an edge keeps for its whole life.

@@ -12,8 +12,8 @@ import (
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/origin"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // The edge's promises are scenarios in the testbed. Here is what only a

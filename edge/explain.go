@@ -11,7 +11,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/purge"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // Explanation says whether a request's response is cached, and if not, why.

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // forward has the owner answer, or the first edge after it that can. It

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // ProbeHost is the Host of a front end's health probe, which is not counted

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // askIfGrown replaces a 416 from the store by the origin's answer, if that has

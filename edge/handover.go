@@ -16,7 +16,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/store"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // maxPulls is how many objects a draining edge hands over at once.

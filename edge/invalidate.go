@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/ring"
 )
 

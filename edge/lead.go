@@ -8,7 +8,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/store"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // lead runs a fill under fetchCtx, and answers the request that began it. It

@@ -8,7 +8,7 @@ import (
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/edge/store"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // verdict is what a request may do with an entry of its variant.

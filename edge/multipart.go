@@ -6,7 +6,7 @@ import (
 	"io"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // multipart is the body of a 206 with several ranges (RFC 9110 §14.6).

@@ -11,8 +11,8 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/origin"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 func holdsNames(name string) bool {

@@ -5,8 +5,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/origin"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 func namesEdge(t testing.TB) *Edge {

@@ -4,7 +4,7 @@ import (
 	"context"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // pass relays a request to the origin as it came, without the store.

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/ringcdn/ringcdn/edge/store"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // pump moves a response's body into a download's blocks.

@@ -10,7 +10,7 @@ import (
 	"strings"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // servePurge answers PURGE as the purge plug-ins for Varnish send it.

@@ -6,7 +6,7 @@ import (
 	"sync/atomic"
 
 	"github.com/ringcdn/ringcdn/edge/store"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // readAhead is a response's body whose first block is read at the origin's

@@ -5,7 +5,7 @@ import (
 	"net/http"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // Hit answers a client from memory, if it can.

@@ -13,8 +13,8 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/origin"
-	"github.com/ringcdn/ringcdn/origin/message"
 	"github.com/ringcdn/ringcdn/ring"
 )
 

@@ -5,7 +5,7 @@ import (
 	"io"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // sliced is a part of a response's body, its Data included.

@@ -6,7 +6,7 @@ import (
 	"github.com/dunglas/httpsfv"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // label writes this edge's member of Cache-Status (RFC 9211). What hits and

@@ -7,8 +7,8 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/origin"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // complaintGap is the least time between two log lines about a site's origin.

@@ -9,7 +9,7 @@ import (
 	"io"
 	"net/http/httputil"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // buffer carries part of a body.

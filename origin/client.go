@@ -20,7 +20,7 @@ import (
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // DefaultTimeout is how long an origin may make no progress, unless configured.

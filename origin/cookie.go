@@ -3,7 +3,7 @@ package origin
 import (
 	"strings"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // EditCookie returns a Set-Cookie value in which edit has replaced the value

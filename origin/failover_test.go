@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 func post(body string, fields ...string) *message.Request {

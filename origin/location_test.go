@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 func TestOnlyARealChangeOfSchemeIsKept(t *testing.T) {

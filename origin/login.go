@@ -3,7 +3,7 @@ package origin
 import (
 	"strings"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // carriesLogin reports whether an exchange is part of a login that the origin

@@ -16,7 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 const (

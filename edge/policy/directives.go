@@ -5,7 +5,7 @@ import (
 
 	"github.com/dunglas/httpsfv"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // flags are the directives that a response has, and what else its header

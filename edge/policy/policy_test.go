@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 var epoch = time.Date(2026, 1, 11, 0, 0, 0, 0, time.UTC)

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // Site is what the rules need to know of a site.

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // Rule changes how a site caches some of its requests. It matches if each of

@@ -3,7 +3,7 @@ package policy
 import (
 	"strings"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // NotModified reports whether the client already has a response (RFC 9111

@@ -5,7 +5,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // blockOverhead is the heap that a Block itself takes.

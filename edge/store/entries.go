@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // Get returns the entry of key in memory that match accepts, or nil. Of

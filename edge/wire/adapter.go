@@ -6,7 +6,7 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // adapter puts the handler behind net/http's interface, for HTTP/3 and for

@@ -3,7 +3,7 @@ package wire
 import (
 	"sync"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 const (

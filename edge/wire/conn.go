@@ -10,8 +10,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/socket"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // conn is a client's TCP connection, whichever protocol serves it.

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // heldStream is a stream whose reads return only once it is released, and whose

@@ -14,7 +14,7 @@ import (
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 var overHTTP3 = route{name: "h3", proto: "HTTP/3.0", secure: true}

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // brief stands in for a timeout that a test waits out.

@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strconv"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/socket"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 var (

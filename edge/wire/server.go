@@ -20,8 +20,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/socket"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // Options configures a [Server].

@@ -5,7 +5,7 @@ import (
 	"io"
 	"net/http"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // tunnelClient is the client's end of a tunnel.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // isExtendedConnect reports whether r is a CONNECT with a :protocol, which

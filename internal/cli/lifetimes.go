@@ -14,8 +14,8 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/origin"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // speaksOfCaching reports whether a header has anything to say on a response's lifetime.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/node"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 func (p *program) locateCommand() *cli.Command {

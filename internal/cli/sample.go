@@ -6,8 +6,8 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/origin"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // maxSample bounds how much of a page is searched for a link.

@@ -27,7 +27,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/internal/cluster/link"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // Options configures a [Cluster].

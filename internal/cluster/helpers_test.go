@@ -18,7 +18,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 func TestMain(m *testing.M) {

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // Start opens the ports and joins the cluster, or founds it if no other

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/cluster/link"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/socket"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 const (

@@ -14,7 +14,7 @@ import (
 	"github.com/ringcdn/ringcdn/dnsfront"
 	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/edge/policy"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // minimal has eight lines, and ends inside its site.

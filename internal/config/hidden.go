@@ -5,7 +5,7 @@ import (
 	"strings"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // hiddenRules warns of each rule, and each of a rule's paths, that never

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 var (

@@ -11,7 +11,7 @@ import (
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/internal/cluster"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/ring"
 )
 

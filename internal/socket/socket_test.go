@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 func check(t *testing.T, err error) {

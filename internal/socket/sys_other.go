@@ -6,7 +6,7 @@ import (
 	"errors"
 	"syscall"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // CanSendFile says whether [Conn.Send] takes a chunk with a File.

@@ -6,7 +6,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // output is a write under way: head, then body.

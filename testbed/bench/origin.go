@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/wire"
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // origin has a body of any size at /SIZE/anything, which may be cached for an

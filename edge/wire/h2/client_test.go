@@ -14,8 +14,8 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

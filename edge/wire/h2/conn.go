@@ -18,8 +18,8 @@ import (
 
 	"golang.org/x/net/http2/hpack"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // Options is what a connection needs of the server that accepted it.

@@ -16,9 +16,9 @@ import (
 
 	"golang.org/x/net/http2"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // libraryClient is net/http's client, with windows so small that they matter.

@@ -5,8 +5,8 @@ import (
 	"encoding/binary"
 	"strconv"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // Responses are encoded with no dynamic table and no Huffman code. That costs

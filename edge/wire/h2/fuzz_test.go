@@ -14,9 +14,9 @@ import (
 	"golang.org/x/net/http2"
 	"golang.org/x/net/http2/hpack"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // patient yields its input a little at a time, once all handlers have run.

@@ -10,9 +10,9 @@ import (
 
 	"golang.org/x/net/http2"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 func TestFloodsCloseTheConnection(t *testing.T) {

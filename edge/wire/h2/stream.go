@@ -5,8 +5,8 @@ import (
 	"net/http"
 	"slices"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 var errReset = errors.New("stream closed before its upload was read")

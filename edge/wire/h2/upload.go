@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // intake is the receiving side of a flow-control window (RFC 9113 §5.2).

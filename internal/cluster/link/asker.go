@@ -8,8 +8,8 @@ import (
 	"net"
 	"sync"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // maxUnsent bounds the requests that wait for a member to read them.

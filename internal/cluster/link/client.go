@@ -7,7 +7,7 @@ import (
 	"net"
 	"sync"
 
-	"github.com/ringcdn/ringcdn/origin/message"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // Client sends requests to members, over one connection to each.

@@ -31,8 +31,8 @@ import (
 	"math"
 	"net/netip"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // ALPN names this version of the protocol in the TLS handshake. A change that

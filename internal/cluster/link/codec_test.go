@@ -12,9 +12,9 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 var sample = message.Request{

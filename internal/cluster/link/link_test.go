@@ -18,8 +18,8 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }

@@ -7,8 +7,8 @@ import (
 	"runtime/debug"
 	"sync"
 
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
-	"github.com/ringcdn/ringcdn/origin/message"
 )
 
 // answerer is the serving end of a connection.

@@ -1,0 +1,65 @@
+// Package logonce keeps a fault that recurs from flooding the log.
+package logonce
+
+import (
+	"cmp"
+	"context"
+	"log/slog"
+	"maps"
+	"sync"
+	"time"
+)
+
+// maxFaults bounds the faults that are remembered at once. More go unsaid.
+const maxFaults = 1024
+
+// UntilCleared is the gap of a log that repeats a fault only after [Log.Clear].
+const UntilCleared = time.Duration(1<<63 - 1)
+
+// Log says a fault when it begins, and again after each gap while it lasts.
+// A fault is known by a key, which must not come from a client.
+type Log struct {
+	log *slog.Logger
+	gap time.Duration
+
+	mu   sync.Mutex
+	said map[string]time.Time
+}
+
+// New returns a Log that writes to log, which may be nil.
+func New(log *slog.Logger, gap time.Duration) *Log {
+	return &Log{log: cmp.Or(log, slog.New(slog.DiscardHandler)), gap: gap, said: map[string]time.Time{}}
+}
+
+// Warn logs a warning, unless its key was logged within the gap.
+func (l *Log) Warn(key, message string, attrs ...any) { l.write(slog.LevelWarn, key, message, attrs) }
+
+// Error is Warn at the level of errors.
+func (l *Log) Error(key, message string, attrs ...any) { l.write(slog.LevelError, key, message, attrs) }
+
+// Clear notes that a fault has ended, so that its return is logged at once.
+func (l *Log) Clear(key string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	delete(l.said, key)
+}
+
+func (l *Log) write(level slog.Level, key, message string, attrs []any) {
+	if l.due(key) {
+		l.log.Log(context.Background(), level, message, attrs...)
+	}
+}
+
+func (l *Log) due(key string) bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if last, ok := l.said[key]; ok && time.Since(last) < l.gap {
+		return false
+	}
+	maps.DeleteFunc(l.said, func(_ string, last time.Time) bool { return time.Since(last) >= l.gap })
+	if len(l.said) == maxFaults {
+		return false
+	}
+	l.said[key] = time.Now()
+	return true
+}
