@@ -90,7 +90,7 @@ func TestAnswers(t *testing.T) {
 func TestHashedNameGetsTheFirstEdgesWithItsFamily(t *testing.T) {
 	config := testConfig()
 	f := startEdges(t, config, 3)
-	f.add(Edge{Name: "dual", Weight: 0.5, Public: addrs("10.0.0.9", "2001:db8::9", "2001:db8::a")})
+	f.add(testEdge{Name: "dual", Weight: 0.5, Public: addrs("10.0.0.9", "2001:db8::9", "2001:db8::a")})
 	for _, config.Answers = range []int{1, 2, MaxAnswers} {
 		f.SetZone(must(NewZone(config)))
 		for slot := range ring.Slot(10) {
@@ -109,7 +109,7 @@ func TestPlainNameVariesByWeight(t *testing.T) {
 	config := testConfig()
 	config.Hosts = []string{"CDN.test."}
 	f := startEdges(t, config, 4)
-	f.add(Edge{Name: "big", Weight: 4, Public: addrs("10.0.0.9")})
+	f.add(testEdge{Name: "big", Weight: 4, Public: addrs("10.0.0.9")})
 	const draws = 4000
 	leads := 0.0
 	for range draws {
@@ -128,7 +128,7 @@ func TestPlainNameVariesByWeight(t *testing.T) {
 
 func TestSharedAddressIsGivenOnce(t *testing.T) {
 	f := startEdges(t, testConfig(), 1)
-	f.add(Edge{Name: "twin", Weight: 1, Public: addrs("10.0.0.1")})
+	f.add(testEdge{Name: "twin", Weight: 1, Public: addrs("10.0.0.1")})
 	if got := f.lookup("shop.cdn.test", dns.TypeA); got != "10.0.0.1" {
 		t.Errorf("answer = %s", got)
 	}

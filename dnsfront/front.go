@@ -2,8 +2,8 @@
 //
 // A hashed name, such as 94bf--shop.cdn.example.com, is answered with the
 // owner of its slot, and a plain name with any healthy edges. A [Front] is
-// told the zone, the edges that are up and how busy their slots are. It
-// finds out by itself which edges answer HTTP.
+// told the zone, the edges that are up, their rings, and how busy their slots
+// are. It finds out by itself which edges answer HTTP.
 //
 // Every change is compiled into an immutable view with its records already
 // packed, so a query takes no lock and allocates nothing. UDP and TCP share
@@ -39,8 +39,7 @@ type Options struct {
 // Edge is an edge that is up, and neither draining nor stopping.
 type Edge struct {
 	Name   string
-	Region string // "" for the default region
-	Weight float64
+	Region string         // the key of its ring
 	Public []netip.Addr   // what answers hold
 	Probe  netip.AddrPort // where this front end reaches its HTTP port
 }
@@ -91,18 +90,20 @@ func (f *Front) SetZone(zone *Zone) {
 	f.publish()
 }
 
-// SetEdges replaces the edges. An empty list changes nothing, because the
-// last edges known are a better answer than none.
+// SetEdges replaces the edges and their rings, which are keyed by the names of
+// the zone's regions, or by "" if it has none. The rings must be those that the
+// edges use themselves, so they hold every edge, healthy or not. An empty list
+// changes nothing, because the last edges known are a better answer than none.
 //
 // A new edge is named only once it has answered a probe. SetEdges waits a
 // moment for that, so that nearby edges are in the answers when it returns.
-func (f *Front) SetEdges(edges []Edge) {
+func (f *Front) SetEdges(edges []Edge, rings map[string]*ring.Ring) {
 	if len(edges) == 0 {
 		return
 	}
 	patience, cancel := context.WithTimeout(f.ctx, firstProbeWait)
 	defer cancel()
-	for _, p := range f.replaceMembers(edges) {
+	for _, p := range f.replaceMembers(edges, rings) {
 		select {
 		case <-p.tried:
 		case <-patience.Done():
@@ -111,7 +112,7 @@ func (f *Front) SetEdges(edges []Edge) {
 }
 
 // replaceMembers returns the probes that it started.
-func (f *Front) replaceMembers(edges []Edge) (started []*probe) {
+func (f *Front) replaceMembers(edges []Edge, rings map[string]*ring.Ring) (started []*probe) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.ctx.Err() != nil {
@@ -135,7 +136,7 @@ func (f *Front) replaceMembers(edges []Edge) (started []*probe) {
 	for _, gone := range f.members {
 		gone.probe.stop()
 	}
-	f.members = members
+	f.members, f.rings = members, rings
 	f.publish()
 	return started
 }

@@ -5,12 +5,20 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 
 	"github.com/oschwald/maxminddb-golang/v2"
 )
+
+// Database is a MaxMind-format database of countries and continents.
+type Database struct {
+	Name string // of its file, for messages
+	Data []byte // a [Zone] does not keep it
+}
+
+// errDatabase marks a fault in the database, as opposed to one in the regions.
+var errDatabase = errors.New("geoip")
 
 // place is as much of a database record as decides a region.
 type place struct {
@@ -27,7 +35,7 @@ type country struct {
 
 // paintPlaces calls paint for each network of the database that a region
 // claims by country or continent. Queries then never touch the database.
-func paintPlaces(list []Region, database string, paint func(netip.Prefix, regionID)) error {
+func paintPlaces(list []Region, database *Database, paint func(netip.Prefix, regionID)) error {
 	countries, err := claims(list, "country", func(r Region) []string { return r.Countries }, canonicalCountry)
 	if err != nil {
 		return err
@@ -36,7 +44,7 @@ func paintPlaces(list []Region, database string, paint func(netip.Prefix, region
 	if err != nil {
 		return err
 	}
-	if database == "" {
+	if database == nil {
 		if len(countries)+len(continents) > 0 {
 			return errors.New("regions list countries or continents, so geoip must name a MaxMind-format database")
 		}
@@ -50,27 +58,22 @@ func paintPlaces(list []Region, database string, paint func(netip.Prefix, region
 		}
 	})
 	if err != nil {
-		return fmt.Errorf("geoip: %w", err)
+		return fmt.Errorf("%w: %w", errDatabase, err)
 	}
 	return nil
 }
 
-func readPlaces(path string, visit func(netip.Prefix, place)) error {
-	// Not mapped, because an updater may overwrite the file meanwhile.
-	data, err := os.ReadFile(path)
+func readPlaces(database *Database, visit func(netip.Prefix, place)) error {
+	db, err := maxminddb.OpenBytes(database.Data)
 	if err != nil {
-		return err
-	}
-	db, err := maxminddb.OpenBytes(data)
-	if err != nil {
-		return fmt.Errorf("%s is not a MaxMind-format database: %w", path, err)
+		return fmt.Errorf("%s is not a MaxMind-format database: %w", database.Name, err)
 	}
 	places, located := map[uintptr]place{}, false // many networks share a record
 	for result := range db.Networks() {
 		p, decoded := places[result.Offset()]
 		if !decoded || result.Err() != nil {
 			if err := result.Decode(&p); err != nil {
-				return fmt.Errorf("read %s: %w", path, err)
+				return fmt.Errorf("read %s: %w", database.Name, err)
 			}
 			places[result.Offset()] = p
 			located = located || p != place{}
@@ -78,7 +81,7 @@ func readPlaces(path string, visit func(netip.Prefix, place)) error {
 		visit(result.Prefix(), p)
 	}
 	if !located {
-		return fmt.Errorf("%s has no countries or continents; use a Country or City database", path)
+		return fmt.Errorf("%s has no countries or continents; use a Country or City database", database.Name)
 	}
 	return nil
 }

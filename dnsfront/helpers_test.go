@@ -43,11 +43,19 @@ func testConfig(records ...string) Config {
 	}
 }
 
+// testEdge is an Edge with the weight that its ring is built from.
+type testEdge struct {
+	Name, Region string
+	Weight       float64
+	Public       []netip.Addr
+	Probe        netip.AddrPort
+}
+
 // fixture is a front end with stand-ins for its edges' HTTP ports.
 type fixture struct {
 	*Front
 	t      testing.TB
-	edges  []Edge
+	edges  []testEdge
 	status map[string]*atomic.Int32 // what each edge answers to probes; 0 is silence
 }
 
@@ -62,12 +70,12 @@ func startFront(t testing.TB, config Config, options Options) *fixture {
 func startEdges(t testing.TB, config Config, n int) *fixture {
 	f := startFront(t, config, Options{})
 	for i := 1; i <= n; i++ {
-		f.add(Edge{Name: fmt.Sprint("e", i), Weight: 1, Public: addrs(fmt.Sprint("10.0.0.", i))})
+		f.add(testEdge{Name: fmt.Sprint("e", i), Weight: 1, Public: addrs(fmt.Sprint("10.0.0.", i))})
 	}
 	return f
 }
 
-func (f *fixture) add(edge Edge) {
+func (f *fixture) add(edge testEdge) {
 	status := new(atomic.Int32)
 	status.Store(http.StatusNoContent)
 	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
@@ -83,8 +91,23 @@ func (f *fixture) add(edge Edge) {
 	f.t.Cleanup(server.Close)
 	edge.Probe = netip.MustParseAddrPort(server.Listener.Addr().String())
 	f.edges, f.status[edge.Name] = append(f.edges, edge), status
-	f.SetEdges(f.edges)
+	f.setEdges(f.edges)
 	f.awaitHealth(edge.Name, true)
+}
+
+// setEdges builds the edges' rings, as a member does, and gives the front end both.
+func (f *fixture) setEdges(list []testEdge) {
+	var edges []Edge
+	byRegion := map[string][]ring.Edge{}
+	for _, e := range list {
+		edges = append(edges, Edge{Name: e.Name, Region: e.Region, Public: e.Public, Probe: e.Probe})
+		byRegion[e.Region] = append(byRegion[e.Region], ring.Edge{Name: e.Name, Weight: e.Weight})
+	}
+	rings := map[string]*ring.Ring{}
+	for region, members := range byRegion {
+		rings[region] = must(ring.New(members, ring.DefaultPoints))
+	}
+	f.SetEdges(edges, rings)
 }
 
 // setStatus makes edges answer probes with a status, and waits for the front end to see it.

@@ -77,12 +77,12 @@ func (f *Front) followLoad() {
 func (f *Front) respread(now time.Time) {
 	loads := map[string]rates{}
 	for _, m := range f.members {
-		load := loads[f.regionOf(m)]
+		load := loads[m.Region]
 		load.edges++
 		if now.Before(m.report.expires) {
 			load.add(m.report)
 		}
-		loads[f.regionOf(m)] = load
+		loads[m.Region] = load
 	}
 	if f.heat.update(loads, now) {
 		f.publish()

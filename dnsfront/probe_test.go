@@ -36,7 +36,7 @@ func TestEdgeThatNeverAnsweredIsNeverNamed(t *testing.T) {
 	mute := httptest.NewUnstartedServer(nil) // listens, and never accepts
 	defer mute.Close()
 	probe := netip.MustParseAddrPort(mute.Listener.Addr().String())
-	f.SetEdges(append(f.edges, Edge{Name: "mute", Weight: 1, Public: addrs("10.0.0.2"), Probe: probe}))
+	f.setEdges(append(f.edges, testEdge{Name: "mute", Weight: 1, Public: addrs("10.0.0.2"), Probe: probe}))
 	if got := f.lookup("shop.cdn.test", dns.TypeA); got != "10.0.0.1" {
 		t.Errorf("answer = %s", got)
 	}
@@ -57,8 +57,8 @@ func TestAnyAnswerIsBetterThanNone(t *testing.T) {
 	if got := f.lookup(hashedName(0x94bf), dns.TypeA); got != "10.0.0.3" {
 		t.Errorf("with every probe failing: %q, want the owner", got)
 	}
-	f.SetEdges(f.edges[:2])
-	f.SetEdges(nil)
+	f.setEdges(f.edges[:2])
+	f.setEdges(nil)
 	if got := f.lookup(hashedName(0x94bf), dns.TypeA); got != "10.0.0.1" {
 		t.Errorf("with no edge up: %q, want the last owner", got)
 	}

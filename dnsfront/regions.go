@@ -39,13 +39,12 @@ var privateNetworks = []string{
 
 // regions maps clients to regions.
 type regions struct {
-	home        regionID
-	defaultName string
-	choices     [][]string // for each region: itself, then those that stand in for it
-	v4, v6      *atlas     // nil if the config has no regions
+	home    regionID
+	choices [][]string // for each region: itself, then those that stand in for it
+	v4, v6  *atlas     // nil if the config has no regions
 }
 
-func newRegions(list []Region, database string) (*regions, error) {
+func newRegions(list []Region, database *Database) (*regions, error) {
 	if len(list) == 0 {
 		// Nothing would be painted, but a database that is named must be sound.
 		return &regions{choices: [][]string{{""}}}, paintPlaces(nil, database, nil)
@@ -54,8 +53,8 @@ func newRegions(list []Region, database string) (*regions, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &regions{home: home, defaultName: list[home].Name, v4: newAtlas(home), v6: newAtlas(home)}
-	if r.choices, err = listChoices(list, r.defaultName); err != nil {
+	r := &regions{home: home, v4: newAtlas(home), v6: newAtlas(home)}
+	if r.choices, err = listChoices(list, list[home].Name); err != nil {
 		return nil, err
 	}
 	// Later strokes cover earlier ones, so paint the weakest claims first.

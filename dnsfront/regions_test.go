@@ -4,8 +4,6 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/miekg/dns"
@@ -20,15 +18,9 @@ func prefixes(texts ...string) (list []netip.Prefix) {
 	return list
 }
 
-func writeFile(t testing.TB, data []byte) string {
-	path := filepath.Join(t.TempDir(), "geo.mmdb")
-	if err := os.WriteFile(path, data, 0o600); err != nil {
-		t.Fatal(err)
-	}
-	return path
-}
+func database(data []byte) *Database { return &Database{Name: "geo.mmdb", Data: data} }
 
-func regionConfig(t testing.TB) Config {
+func regionConfig() Config {
 	config := testConfig()
 	config.Regions = []Region{
 		{Name: "ap", Countries: []string{"jp", "GB"}, Networks: prefixes("2.1.2.128/25"), Fallback: []string{"eu"}},
@@ -38,7 +30,7 @@ func regionConfig(t testing.TB) Config {
 	place := func(network, country, continent string) geotest.Place {
 		return geotest.Place{Network: netip.MustParsePrefix(network), Country: country, Continent: continent}
 	}
-	config.GeoIP = writeFile(t, must(geotest.Database(
+	config.GeoIP = database(must(geotest.Database(
 		place("2.0.0.0/16", "DE", "EU"), place("2.1.0.0/16", "FR", "EU"), place("3.0.0.0/8", "GB", "EU"),
 		place("4.0.0.0/8", "BR", "SA"), place("2400::/12", "JP", "AS"),
 	)))
@@ -49,10 +41,10 @@ const apEdge, euEdge, usEdge = "10.0.1.1", "10.0.2.1", "10.0.3.1"
 
 // startRegions gives each region one edge, named after it.
 func startRegions(t testing.TB) *fixture {
-	f := startFront(t, regionConfig(t), Options{})
-	f.add(Edge{Name: "ap", Region: "ap", Weight: 1, Public: addrs(apEdge)})
-	f.add(Edge{Name: "eu", Region: "eu", Weight: 1, Public: addrs(euEdge)})
-	f.add(Edge{Name: "us", Weight: 1, Public: addrs(usEdge)})
+	f := startFront(t, regionConfig(), Options{})
+	f.add(testEdge{Name: "ap", Region: "ap", Weight: 1, Public: addrs(apEdge)})
+	f.add(testEdge{Name: "eu", Region: "eu", Weight: 1, Public: addrs(euEdge)})
+	f.add(testEdge{Name: "us", Region: "us", Weight: 1, Public: addrs(usEdge)})
 	return f
 }
 
@@ -172,7 +164,7 @@ func TestScopeIsTheWidestPrefixInOneRegion(t *testing.T) {
 }
 
 func TestBadRegionsAreNamed(t *testing.T) {
-	whole := must(os.ReadFile(regionConfig(t).GeoIP))
+	whole := regionConfig().GeoIP.Data
 	for want, spoil := range map[string]func(*Config){
 		"both the default":       func(c *Config) { c.Regions[0].Default = true },
 		"no region is the":       func(c *Config) { c.Regions[2].Default = false },
@@ -183,14 +175,13 @@ func TestBadRegionsAreNamed(t *testing.T) {
 		"two-letter code":        func(c *Config) { c.Regions[1].Countries = []string{"DEU"} },
 		"write GB":               func(c *Config) { c.Regions[1].Countries = []string{"uk"} },
 		"not one of AF":          func(c *Config) { c.Regions[1].Continents = []string{"US"} },
-		"geoip must name":        func(c *Config) { c.GeoIP = "" },
-		"is a directory":         func(c *Config) { c.Regions, c.GeoIP = nil, t.TempDir() },
-		"no such file":           func(c *Config) { c.GeoIP += ".missing" },
-		"not a MaxMind-format":   func(c *Config) { c.GeoIP = writeFile(t, whole[:len(whole)/2]) },
-		"geo.mmdb":               func(c *Config) { c.GeoIP = writeFile(t, whole[len(whole)/8:]) },
-		"has no countries or co": func(c *Config) { c.GeoIP = writeFile(t, must(geotest.Database())) },
+		"geoip must name":        func(c *Config) { c.GeoIP = nil },
+		"geoip: geo.mmdb is not": func(c *Config) { c.Regions, c.GeoIP = nil, database(nil) },
+		"not a MaxMind-format":   func(c *Config) { c.GeoIP = database(whole[:len(whole)/2]) },
+		"geo.mmdb":               func(c *Config) { c.GeoIP = database(whole[len(whole)/8:]) },
+		"has no countries or co": func(c *Config) { c.GeoIP = database(must(geotest.Database())) },
 	} {
-		config := regionConfig(t)
+		config := regionConfig()
 		spoil(&config)
 		wantError(t, config, want)
 	}

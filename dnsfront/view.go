@@ -43,7 +43,6 @@ func (a *addresses) appendFirst(dst []*rrset, n int, r *ring.Ring, slot ring.Slo
 
 // publish compiles the present state into the view that queries use. f.mu is held.
 func (f *Front) publish() {
-	f.buildRings()
 	pools := f.buildPools(func(m *member) bool { return m.probe.state == passing })
 	f.noteBlindness(len(pools) == 0)
 	if len(pools) == 0 {
@@ -60,33 +59,6 @@ func (f *Front) publish() {
 		v.pools = append(v.pools, chosen)
 	}
 	f.view.Store(v)
-}
-
-func (f *Front) regionOf(m *member) string {
-	return cmp.Or(m.Region, f.zone.regions.defaultName)
-}
-
-// buildRings puts every edge on its region's ring, healthy or not, as the
-// edges themselves do. It keeps the rings that have not changed.
-func (f *Front) buildRings() {
-	edges := map[string][]ring.Edge{}
-	for _, name := range slices.Sorted(maps.Keys(f.members)) {
-		m := f.members[name]
-		edges[f.regionOf(m)] = append(edges[f.regionOf(m)], ring.Edge{Name: name, Weight: m.Weight})
-	}
-	rings := make(map[string]*ring.Ring, len(edges))
-	for region, list := range edges {
-		rings[region] = f.rings[region]
-		if slices.Equal(rings[region].Edges(), list) {
-			continue
-		}
-		if r, err := ring.New(list, ring.DefaultPoints); err != nil {
-			f.options.Log.Error("DNS keeps the old ring", "region", region, "error", err)
-		} else {
-			rings[region] = r
-		}
-	}
-	f.rings = rings
 }
 
 // buildPools returns the pools of the regions that have a healthy edge.

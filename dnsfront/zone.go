@@ -35,8 +35,8 @@ type Config struct {
 	Sites []string // labels; each has a plain name and hashed names
 	Hosts []string // more plain names; those outside the zone are ignored
 
-	Regions []Region // none, for one ring of all edges
-	GeoIP   string   // the path of a MaxMind-format database, for countries and continents
+	Regions []Region  // none, for one ring of all edges
+	GeoIP   *Database // nil for none; regions that list countries or continents need one
 }
 
 // Zone is a checked and compiled [Config]. It is immutable.
@@ -59,8 +59,35 @@ type node struct {
 	rrsets []rrset
 }
 
-// NewZone checks config, and reads its database if it has one.
+// NewZone checks and compiles config. It does no I/O. Its errors are of type [*ConfigError].
 func NewZone(config Config) (*Zone, error) {
+	z, err := emptyZone(config)
+	if err != nil {
+		return nil, &ConfigError{Part: PartZone, Err: err}
+	}
+	if err := z.addSites(config.Sites, config.Hosts); err != nil {
+		return nil, &ConfigError{Part: PartSites, Err: err}
+	}
+	if err := z.addNameservers(config.Nameservers); err != nil {
+		return nil, &ConfigError{Part: PartNameservers, Err: err}
+	}
+	for i, text := range config.Records {
+		if err := z.addText(text); err != nil {
+			return nil, &ConfigError{Part: PartRecord, Record: i, Err: fmt.Errorf("dns.records %q: %w", text, err)}
+		}
+	}
+	z.regions, err = newRegions(config.Regions, config.GeoIP)
+	switch {
+	case errors.Is(err, errDatabase):
+		return nil, &ConfigError{Part: PartGeoIP, Err: err}
+	case err != nil:
+		return nil, &ConfigError{Part: PartRegions, Err: err}
+	}
+	return z, nil
+}
+
+// emptyZone returns a zone with config's name and settings, and no records.
+func emptyZone(config Config) (*Zone, error) {
 	z := &Zone{
 		origin:  dns.CanonicalName(config.Zone),
 		ttl:     uint32(config.TTL / time.Second),
@@ -77,20 +104,6 @@ func NewZone(config Config) (*Zone, error) {
 	}
 	if config.Answers < 0 || config.Answers > MaxAnswers {
 		return nil, fmt.Errorf("dns.answers is %d, need 1 to %d", config.Answers, MaxAnswers)
-	}
-	if err := z.addSites(config.Sites, config.Hosts); err != nil {
-		return nil, err
-	}
-	if err := z.addNameservers(config.Nameservers); err != nil {
-		return nil, err
-	}
-	for _, text := range config.Records {
-		if err := z.addText(text); err != nil {
-			return nil, fmt.Errorf("dns.records %q: %w", text, err)
-		}
-	}
-	if z.regions, err = newRegions(config.Regions, config.GeoIP); err != nil {
-		return nil, err
 	}
 	return z, nil
 }

@@ -1,6 +1,7 @@
 package dnsfront
 
 import (
+	"errors"
 	"net/netip"
 	"strings"
 	"testing"
@@ -55,5 +56,23 @@ func TestBadZonesAreNamed(t *testing.T) {
 		config := testConfig()
 		spoil(&config)
 		wantError(t, config, want)
+	}
+}
+
+func TestErrorsSayWhichPartIsAtFault(t *testing.T) {
+	for want, spoil := range map[ConfigError]func(*Config){
+		{Part: PartZone}:              func(c *Config) { c.Answers = MaxAnswers + 1 },
+		{Part: PartNameservers}:       func(c *Config) { c.Nameservers = nil },
+		{Part: PartSites}:             func(c *Config) { c.Sites = []string{"a.b"} },
+		{Part: PartRecord, Record: 1}: func(c *Config) { c.Records = []string{"a A 192.0.2.7", "b A 1.2.3"} },
+		{Part: PartRegions}:           func(c *Config) { c.GeoIP = nil },
+		{Part: PartGeoIP}:             func(c *Config) { c.GeoIP.Data = nil },
+	} {
+		config := regionConfig()
+		spoil(&config)
+		_, err := NewZone(config)
+		if got, ok := errors.AsType[*ConfigError](err); !ok || got.Part != want.Part || got.Record != want.Record {
+			t.Errorf("error = %#v, want part %d and record %d", err, want.Part, want.Record)
+		}
 	}
 }

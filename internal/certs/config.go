@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -22,7 +21,7 @@ const DefaultDirectory = "https://acme-v02.api.letsencrypt.org/directory"
 type Config struct {
 	Zone         string
 	Sites        []Site
-	Certificates []*tls.Certificate // from LoadPair
+	Certificates []*tls.Certificate // from ParsePair
 	ACME         *ACME
 }
 
@@ -39,28 +38,26 @@ type ACME struct {
 	RootCAs   *x509.CertPool // for reaching Directory; nil for the system's
 }
 
-// LoadPair reads a PEM certificate chain and its key, and checks that they
+// File is a file's contents, with its name for messages.
+type File struct {
+	Name string
+	Data []byte
+}
+
+// ParsePair parses a PEM certificate chain and its key, and checks that they
 // belong together and are valid now.
-func LoadPair(certFile, keyFile string) (*tls.Certificate, error) {
-	chain, err := os.ReadFile(certFile)
+func ParsePair(chain, key File) (*tls.Certificate, error) {
+	pair, err := tls.X509KeyPair(chain.Data, key.Data)
 	if err != nil {
-		return nil, err
-	}
-	key, err := os.ReadFile(keyFile)
-	if err != nil {
-		return nil, err
-	}
-	pair, err := tls.X509KeyPair(chain, key)
-	if err != nil {
-		return nil, fmt.Errorf("certificate %s with key %s: %s", certFile, keyFile, strings.TrimPrefix(err.Error(), "tls: "))
+		return nil, fmt.Errorf("certificate %s with key %s: %s", chain.Name, key.Name, strings.TrimPrefix(err.Error(), "tls: "))
 	}
 	switch leaf, now := pair.Leaf, time.Now(); {
 	case now.After(leaf.NotAfter):
-		return nil, fmt.Errorf("certificate %s: expired at %s; renew it", certFile, moment(leaf.NotAfter))
+		return nil, fmt.Errorf("certificate %s: expired at %s; renew it", chain.Name, moment(leaf.NotAfter))
 	case now.Before(leaf.NotBefore):
-		return nil, fmt.Errorf("certificate %s: not valid until %s; check this host's clock", certFile, moment(leaf.NotBefore))
+		return nil, fmt.Errorf("certificate %s: not valid until %s; check this host's clock", chain.Name, moment(leaf.NotBefore))
 	case len(leaf.DNSNames)+len(leaf.IPAddresses) == 0:
-		return nil, fmt.Errorf("certificate %s: has no subject alternative name, so clients would refuse it", certFile)
+		return nil, fmt.Errorf("certificate %s: has no subject alternative name, so clients would refuse it", chain.Name)
 	}
 	return &pair, nil
 }

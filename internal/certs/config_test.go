@@ -14,6 +14,9 @@ import (
 )
 
 func TestBadPairsAreNamed(t *testing.T) {
+	parse := func(pair certstest.Pair) (*tls.Certificate, error) {
+		return ParsePair(File{"chain.pem", []byte(pair.Cert)}, File{"key.pem", []byte(pair.Key)})
+	}
 	good, now := certstest.Valid(t, wildcard), time.Now()
 	for cause, pair := range map[string]certstest.Pair{
 		"does not match":              {Cert: good.Cert, Key: certstest.Valid(t, wildcard).Key},
@@ -23,12 +26,11 @@ func TestBadPairsAreNamed(t *testing.T) {
 		"not valid until":             certstest.Between(t, now.Add(time.Hour), now.Add(2*time.Hour), wildcard),
 		"no subject alternative name": certstest.Valid(t),
 	} {
-		certFile, keyFile := pair.Write(t)
-		if _, err := LoadPair(certFile, keyFile); err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), certFile) {
+		if _, err := parse(pair); err == nil || !strings.Contains(err.Error(), cause) || !strings.Contains(err.Error(), "chain.pem") {
 			t.Errorf("error = %v, want the file and %q", err, cause)
 		}
 	}
-	_, err := LoadPair(good.Write(t))
+	_, err := parse(good)
 	must(t, err)
 }
 

@@ -2,6 +2,7 @@ package config
 
 import (
 	"cmp"
+	"crypto/tls"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -63,36 +64,46 @@ func (c *Config) Secrets() ([]string, error) {
 
 func (c *Config) compileZone() (*dnsfront.Zone, error) {
 	zone := dnsfront.Config{Zone: c.Zone, Nameservers: c.Nameservers, TTL: c.DNS.TTL, Answers: c.DNS.Answers}
-
-	// Each step adds one part of the file, so that a fault can be given a line.
-	steps := []located[dnsfront.Config]{{zone, c.lines.nameservers}}
 	for _, s := range c.sites() {
 		zone.Sites = append(zone.Sites, s.Name)
 		zone.Hosts = append(zone.Hosts, slices.DeleteFunc(s.allHosts(), func(host string) bool { return host == "*" })...)
 	}
-	steps = append(steps, located[dnsfront.Config]{zone, c.lines.sites})
 	for _, record := range c.DNS.records {
 		zone.Records = append(zone.Records, record.value)
-		steps = append(steps, located[dnsfront.Config]{zone, record.line})
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.Regions)) {
 		zone.Regions = append(zone.Regions, c.Regions[name])
 	}
-	zone.GeoIP = c.geoIP.value
-
-	compiled, err := dnsfront.NewZone(zone)
-	if err == nil {
-		return compiled, nil
-	}
-	for _, step := range steps {
-		if _, err := dnsfront.NewZone(step.value); err != nil {
-			return nil, at(step.line, "", err)
+	if path := c.geoIP.value; path != "" {
+		// A city database is larger than maxFileSize. It is read and not
+		// mapped, because an updater may overwrite the file meanwhile.
+		data, err := os.ReadFile(path)
+		if err != nil {
+			return nil, at(c.geoIP.line, "geoip", err)
 		}
+		zone.GeoIP = &dnsfront.Database{Name: path, Data: data}
 	}
-	if strings.HasPrefix(err.Error(), "geoip") || errors.As(err, new(*fs.PathError)) {
-		return nil, at(cmp.Or(c.geoIP.line, c.lines.regions), "", err)
+	compiled, err := dnsfront.NewZone(zone)
+	if bad, ok := errors.AsType[*dnsfront.ConfigError](err); ok {
+		return nil, at(c.zoneLine(bad), "", err)
 	}
-	return nil, at(c.lines.regions, "", err)
+	return compiled, err
+}
+
+// zoneLine returns the line of the part of the zone that is at fault.
+func (c *Config) zoneLine(bad *dnsfront.ConfigError) int {
+	switch bad.Part {
+	case dnsfront.PartSites:
+		return c.lines.sites
+	case dnsfront.PartRecord:
+		return c.DNS.records[bad.Record].line
+	case dnsfront.PartRegions:
+		return c.lines.regions
+	case dnsfront.PartGeoIP:
+		return c.geoIP.line
+	default:
+		return c.lines.nameservers
+	}
 }
 
 func (c *Config) compileCerts() (certs.Config, error) {
@@ -104,7 +115,7 @@ func (c *Config) compileCerts() (certs.Config, error) {
 		return config, nil
 	}
 	for _, p := range c.TLS.pairs {
-		certificate, err := certs.LoadPair(p.cert.value, p.key.value)
+		certificate, err := readPair(p.cert.value, p.key.value)
 		if err != nil {
 			return config, at(p.cert.line, "", err)
 		}
@@ -154,6 +165,18 @@ func (s *Site) compile() (site edge.Site, err error) {
 		client.Close()
 	}
 	return site, err
+}
+
+func readPair(certFile, keyFile string) (*tls.Certificate, error) {
+	chain, err := os.ReadFile(certFile)
+	if err != nil {
+		return nil, err
+	}
+	key, err := os.ReadFile(keyFile)
+	if err != nil {
+		return nil, err
+	}
+	return certs.ParsePair(certs.File{Name: certFile, Data: chain}, certs.File{Name: keyFile, Data: key})
 }
 
 func readS3(region, path string) (*origin.S3, error) {

@@ -57,7 +57,7 @@ func (n *Node) publishView(members []cluster.Member) {
 		})
 	}
 	if n.front != nil {
-		n.front.SetEdges(v.dnsEdges(n.ports.HTTP))
+		n.front.SetEdges(v.dnsEdges(n.ports.HTTP), v.rings)
 	}
 	n.view.Store(v)
 }
@@ -142,7 +142,7 @@ func (v *view) regionOf(m cluster.Member) string { return cmp.Or(m.Region, v.def
 func (v *view) dnsEdges(httpPort uint16) (edges []dnsfront.Edge) {
 	for _, m := range v.edgesUp() {
 		probe := netip.AddrPortFrom(cmp.Or(m.Probe, m.Addr), httpPort)
-		edges = append(edges, dnsfront.Edge{Name: m.Name, Region: m.Region, Weight: m.Weight, Public: m.Public, Probe: probe})
+		edges = append(edges, dnsfront.Edge{Name: m.Name, Region: v.regionOf(m), Public: m.Public, Probe: probe})
 	}
 	return edges
 }
