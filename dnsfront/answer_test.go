@@ -10,6 +10,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/ringcdn/ringcdn/internal/testkit"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -92,7 +93,7 @@ func TestHashedNameGetsTheFirstEdgesWithItsFamily(t *testing.T) {
 	f := startEdges(t, config, 3)
 	f.add(testEdge{Name: "dual", Weight: 0.5, Public: addrs("10.0.0.9", "2001:db8::9", "2001:db8::a")})
 	for _, config.Answers = range []int{1, 2, MaxAnswers} {
-		f.SetZone(must(NewZone(config)))
+		f.SetZone(testkit.Value(NewZone(config)))
 		for slot := range ring.Slot(10) {
 			want := strings.Join(f.preference(slot)[:min(config.Answers, 4)], " ")
 			if got := f.lookup(hashedName(slot), dns.TypeA); got != want {
@@ -185,7 +186,7 @@ func TestAnsweringAllocatesNothing(t *testing.T) {
 	r, buffer, source := responder{front: f.Front}, make([]byte, maxUDP), netip.MustParseAddr("192.0.2.77")
 	var queries [][]byte
 	for _, name := range []string{hashedName(7), "shop.cdn.test", "cdn.test", strings.Repeat("x", 60) + ".cdn.test", "example.com"} {
-		queries = append(queries, must(question(name, dns.TypeA).Pack()), must(withSubnet(question(name, dns.TypeA), "1.2.3.0/24").Pack()))
+		queries = append(queries, testkit.Value(question(name, dns.TypeA).Pack()), testkit.Value(withSubnet(question(name, dns.TypeA), "1.2.3.0/24").Pack()))
 	}
 	// Probes allocate on their own goroutines; the mean rounds that away.
 	if n := testing.AllocsPerRun(2000, func() {
@@ -202,7 +203,7 @@ func BenchmarkHashedName(b *testing.B) {
 	r, buffer, source := responder{front: f.Front}, make([]byte, maxUDP), netip.MustParseAddr("192.0.2.77")
 	queries := make([][]byte, 1<<14)
 	for i := range queries {
-		queries[i] = must(question(hashedName(ring.Slot(i*40503)), dns.TypeA).Pack())
+		queries[i] = testkit.Value(question(hashedName(ring.Slot(i*40503)), dns.TypeA).Pack())
 	}
 	for i := 0; b.Loop(); i++ {
 		r.respond(buffer, queries[i%len(queries)], source)

@@ -13,17 +13,11 @@ import (
 	"github.com/miekg/dns"
 	"go.uber.org/goleak"
 
+	"github.com/ringcdn/ringcdn/internal/testkit"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-func must[T any](value T, err error) T {
-	if err != nil {
-		panic(err)
-	}
-	return value
-}
 
 func addrs(texts ...string) (list []netip.Addr) {
 	for _, text := range texts {
@@ -61,7 +55,7 @@ type fixture struct {
 
 func startFront(t testing.TB, config Config, options Options) *fixture {
 	options.ProbeHost = "probe.test"
-	f := &fixture{Front: New(must(NewZone(config)), options), t: t, status: map[string]*atomic.Int32{}}
+	f := &fixture{Front: New(testkit.Value(NewZone(config)), options), t: t, status: map[string]*atomic.Int32{}}
 	t.Cleanup(f.Close)
 	return f
 }
@@ -105,7 +99,7 @@ func (f *fixture) setEdges(list []testEdge) {
 	}
 	rings := map[string]*ring.Ring{}
 	for region, members := range byRegion {
-		rings[region] = must(ring.New(members, ring.DefaultPoints))
+		rings[region] = testkit.Value(ring.New(members, ring.DefaultPoints))
 	}
 	f.SetEdges(edges, rings)
 }
@@ -121,16 +115,7 @@ func (f *fixture) setStatus(status int32, names ...string) {
 }
 
 func (f *fixture) awaitHealth(name string, healthy bool) {
-	f.await(name+"'s health to change", func() bool { return f.Stats().Healthy[name] == healthy })
-}
-
-func (f *fixture) await(what string, done func() bool) {
-	f.t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(2 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			f.t.Fatalf("gave up waiting for %s", what)
-		}
-	}
+	testkit.Await(f.t, name+"'s health to change", func() bool { return f.Stats().Healthy[name] == healthy })
 }
 
 // preference returns the first address of each edge on a slot's list.
@@ -140,7 +125,7 @@ func (f *fixture) preference(slot ring.Slot) (list []string) {
 	for _, e := range f.edges {
 		edges, public[e.Name] = append(edges, ring.Edge{Name: e.Name, Weight: e.Weight}), e.Public[0].String()
 	}
-	for name := range must(ring.New(edges, ring.DefaultPoints)).Preference(slot) {
+	for name := range testkit.Value(ring.New(edges, ring.DefaultPoints)).Preference(slot) {
 		list = append(list, public[name])
 	}
 	return list
@@ -169,7 +154,7 @@ func (f *fixture) exchange(wire []byte, source string) *dns.Msg {
 
 func (f *fixture) ask(query *dns.Msg) *dns.Msg {
 	f.t.Helper()
-	return f.exchange(must(query.Pack()), "127.0.0.1")
+	return f.exchange(testkit.Value(query.Pack()), "127.0.0.1")
 }
 
 // lookup returns the data of the answers, joined by spaces.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/ringcdn/ringcdn/internal/testkit"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -60,7 +61,7 @@ func TestSlotWidensAtOnceAndNarrowsByOneAMinute(t *testing.T) {
 func TestHotNameTakesTurnsOverItsFirstEdges(t *testing.T) {
 	t.Parallel()
 	f := startEdges(t, testConfig(), 4)
-	f.await("the slot to spread", func() bool {
+	testkit.Await(f.t, "the slot to spread", func() bool {
 		for _, e := range f.edges {
 			// Each edge's part is under the least rate; the sum is a fifth of all.
 			f.Report(e.Name, Report{Interval: 2 * time.Second, Total: 50e6, Busiest: map[ring.Slot]uint64{7: 10e6, 8: 1e6}})

@@ -12,16 +12,17 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/ringcdn/ringcdn/internal/testkit"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
 func (f *fixture) listen() string {
 	loopback := netip.MustParseAddr("127.0.0.1")
-	return netip.AddrPortFrom(loopback, must(f.Listen(netip.AddrPortFrom(loopback, 0)))).String()
+	return netip.AddrPortFrom(loopback, testkit.Value(f.Listen(netip.AddrPortFrom(loopback, 0)))).String()
 }
 
 func dial(t *testing.T, network, address string) *dns.Conn {
-	conn := must(dns.Dial(network, address))
+	conn := testkit.Value(dns.Dial(network, address))
 	t.Cleanup(func() { _ = conn.Close() })
 	if err := conn.SetDeadline(time.Now().Add(30 * time.Second)); err != nil {
 		t.Fatal(err)
@@ -29,11 +30,11 @@ func dial(t *testing.T, network, address string) *dns.Conn {
 	return conn
 }
 
-func send(conn *dns.Conn, query *dns.Msg) { must(conn.Write(must(query.Pack()))) }
+func send(conn *dns.Conn, query *dns.Msg) { testkit.Value(conn.Write(testkit.Value(query.Pack()))) }
 
 func roundTrip(conn *dns.Conn, query *dns.Msg) *dns.Msg {
 	send(conn, query)
-	return must(conn.ReadMsg())
+	return testkit.Value(conn.ReadMsg())
 }
 
 func TestBurstIsAnsweredInFull(t *testing.T) {
@@ -45,12 +46,12 @@ func TestBurstIsAnsweredInFull(t *testing.T) {
 		for slot := range ring.Slot(burst) {
 			send(conn, question(hashedName(slot), dns.TypeA))
 			if network == "udp" && slot%10 == 0 {
-				must(conn.Write([]byte("junk")))
+				testkit.Value(conn.Write([]byte("junk")))
 			}
 		}
 		seen := map[string]bool{}
 		for range burst {
-			reply := must(conn.ReadMsg())
+			reply := testkit.Value(conn.ReadMsg())
 			name := reply.Question[0].Name
 			if seen[name] || answerData(reply) != f.lookup(name, dns.TypeA) {
 				t.Errorf("over %s, %s: %s", network, name, summary(reply))
@@ -89,7 +90,7 @@ func TestReplyComesFromTheAddressThatWasAsked(t *testing.T) {
 	if runtime.GOOS != "linux" {
 		t.Skip("only Linux picks the source, and has more loopback addresses")
 	}
-	port := must(startFront(t, testConfig(), Options{}).Listen(netip.AddrPort{}))
+	port := testkit.Value(startFront(t, testConfig(), Options{}).Listen(netip.AddrPort{}))
 	for _, addr := range addrs("127.0.0.1", "127.21.0.2", "127.21.0.3") {
 		// A connected socket takes datagrams only from its peer.
 		conn := dial(t, "udp", netip.AddrPortFrom(addr, port).String())
@@ -106,7 +107,7 @@ func TestIdleAndSlowClientsCannotStarveOthers(t *testing.T) {
 	for i := range maxStreams + 50 {
 		conn := dial(t, "tcp", address)
 		if i%2 == 1 {
-			must(conn.Conn.Write([]byte{0})) // half of a length
+			testkit.Value(conn.Conn.Write([]byte{0})) // half of a length
 		}
 		if i == 0 {
 			first = conn

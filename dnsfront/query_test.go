@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/miekg/dns"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // Parts of messages, in hex.
@@ -54,7 +56,7 @@ var oddQueries = []struct{ name, hex, want string }{
 }
 
 func fromHex(text string) []byte {
-	return must(hex.DecodeString("1234" + strings.ReplaceAll(text, " ", "")))
+	return testkit.Value(hex.DecodeString("1234" + strings.ReplaceAll(text, " ", "")))
 }
 
 func TestOddQueriesGetTheProtocolsError(t *testing.T) {
@@ -80,7 +82,7 @@ func FuzzRespond(f *testing.F) {
 		f.Add(fromHex(c.hex))
 	}
 	for _, name := range []string{hashedName(9), "ShOp.cdn.test", "x.cdn.test"} {
-		f.Add(must(withSubnet(question(name, dns.TypeA), "2001:db8::/33").Pack()))
+		f.Add(testkit.Value(withSubnet(question(name, dns.TypeA), "2001:db8::/33").Pack()))
 	}
 	r := responder{front: startRegions(f).Front}
 	f.Fuzz(func(t *testing.T, wire []byte) {

@@ -9,6 +9,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/ringcdn/ringcdn/dnsfront/geotest"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func prefixes(texts ...string) (list []netip.Prefix) {
@@ -30,7 +31,7 @@ func regionConfig() Config {
 	place := func(network, country, continent string) geotest.Place {
 		return geotest.Place{Network: netip.MustParsePrefix(network), Country: country, Continent: continent}
 	}
-	config.GeoIP = database(must(geotest.Database(
+	config.GeoIP = database(testkit.Value(geotest.Database(
 		place("2.0.0.0/16", "DE", "EU"), place("2.1.0.0/16", "FR", "EU"), place("3.0.0.0/8", "GB", "EU"),
 		place("4.0.0.0/8", "BR", "SA"), place("2400::/12", "JP", "AS"),
 	)))
@@ -85,7 +86,7 @@ func TestClientsGetTheirRegionAndATrueScope(t *testing.T) {
 		{"ns1.cdn.test", "2.0.5.0/24", "192.0.2.1", 0},
 		{"nothing.cdn.test", "2.0.5.0/24", "", 0},
 	} {
-		reply := f.exchange(must(withSubnet(question(c.name, dns.TypeA), c.subnet).Pack()), "3.0.0.1")
+		reply := f.exchange(testkit.Value(withSubnet(question(c.name, dns.TypeA), c.subnet).Pack()), "3.0.0.1")
 		echo := reply.IsEdns0().Option[0].(*dns.EDNS0_SUBNET)
 		if got := answerData(reply); got != c.want || echo.SourceScope != c.scope {
 			t.Errorf("%s from %s: %s with scope %d, want %s with %d", c.name, c.subnet, got, echo.SourceScope, c.want, c.scope)
@@ -94,11 +95,11 @@ func TestClientsGetTheirRegionAndATrueScope(t *testing.T) {
 			t.Errorf("%s is echoed as %v", c.subnet, echo)
 		}
 	}
-	if got := answerData(f.exchange(must(withSubnet(question(hashedName(1), dns.TypeA), "192.168.1.0/24").Pack()), "172.16.0.1")); got != usEdge {
+	if got := answerData(f.exchange(testkit.Value(withSubnet(question(hashedName(1), dns.TypeA), "192.168.1.0/24").Pack()), "172.16.0.1")); got != usEdge {
 		t.Errorf("a private subnet from a private source gets %s, want the default region", got)
 	}
 	for source, want := range map[string]string{"2.0.0.1": euEdge, "::ffff:3.0.0.1": apEdge, "2001:db8::5": euEdge, "::1": usEdge} {
-		if got := answerData(f.exchange(must(question(hashedName(1), dns.TypeA).Pack()), source)); got != want {
+		if got := answerData(f.exchange(testkit.Value(question(hashedName(1), dns.TypeA).Pack()), source)); got != want {
 			t.Errorf("from %s: %s, want %s", source, got, want)
 		}
 	}
@@ -179,7 +180,7 @@ func TestBadRegionsAreNamed(t *testing.T) {
 		"geoip: geo.mmdb is not": func(c *Config) { c.Regions, c.GeoIP = nil, database(nil) },
 		"not a MaxMind-format":   func(c *Config) { c.GeoIP = database(whole[:len(whole)/2]) },
 		"geo.mmdb":               func(c *Config) { c.GeoIP = database(whole[len(whole)/8:]) },
-		"has no countries or co": func(c *Config) { c.GeoIP = database(must(geotest.Database())) },
+		"has no countries or co": func(c *Config) { c.GeoIP = database(testkit.Value(geotest.Database())) },
 	} {
 		config := regionConfig()
 		spoil(&config)

@@ -6,13 +6,15 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestNoQueryIsLostBetweenWaysOfWaking(t *testing.T) {
 	f := startFront(t, testConfig(), Options{})
-	conn := must(net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)}))
+	conn := testkit.Value(net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)}))
 	client := dial(t, "udp", conn.LocalAddr().String())
-	s := must(newUDPSocket(f.Front, conn))
+	s := testkit.Value(newUDPSocket(f.Front, conn))
 	defer s.close()
 
 	s.windowStart = time.Now().Add(-rateWindow)
@@ -44,9 +46,9 @@ func serveUntilClosed(s *udpSocket) {
 
 // A host without IPv6 has another kind of socket on all its addresses.
 func TestIPv4OnlySocketRepliesFromTheAddressThatWasAsked(t *testing.T) {
-	conn := must(net.ListenUDP("udp4", &net.UDPAddr{}))
+	conn := testkit.Value(net.ListenUDP("udp4", &net.UDPAddr{}))
 	second := net.UDPAddr{IP: net.IPv4(127, 21, 0, 2), Port: conn.LocalAddr().(*net.UDPAddr).Port}
-	s := must(newUDPSocket(startFront(t, testConfig(), Options{}).Front, conn))
+	s := testkit.Value(newUDPSocket(startFront(t, testConfig(), Options{}).Front, conn))
 	defer s.close()
 	go serveUntilClosed(s)
 	if got := answerData(roundTrip(dial(t, "udp", second.String()), question("ns1.cdn.test", dns.TypeA))); got != "192.0.2.1" {

@@ -2,12 +2,13 @@ package origin
 
 import (
 	"fmt"
-	"log/slog"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestFileServer(t *testing.T) {
@@ -25,8 +26,8 @@ func TestFileServer(t *testing.T) {
 	if err := os.Symlink("../outside", filepath.Join(dir, "link")); err != nil {
 		t.Fatal(err)
 	}
-	var log strings.Builder
-	handler, err := FileServer(dir, slog.New(slog.NewTextHandler(&log, nil)))
+	var log testkit.Buffer
+	handler, err := FileServer(dir, log.Logger())
 	if err != nil {
 		t.Fatal(err)
 	}

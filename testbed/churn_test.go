@@ -12,6 +12,7 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/ringcdn/ringcdn/internal/testkit"
 	"github.com/ringcdn/ringcdn/testbed"
 )
 
@@ -39,9 +40,7 @@ func TestRandomJoinsKillsAndDrainsGiveRightBodiesAndLeakNothing(t *testing.T) {
 	goroutines, descriptors := goleak.IgnoreCurrent(), countDescriptors(t)
 	t.Run("churn", churn)
 	// memberlist lets a probe run on after Shutdown, for up to eight intervals.
-	for deadline := time.Now().Add(patience); goleak.Find(goroutines) != nil && time.Now().Before(deadline); {
-		time.Sleep(100 * time.Millisecond)
-	}
+	testkit.Eventually(func() bool { return goleak.Find(goroutines) == nil })
 	goleak.VerifyNone(t, goroutines)
 	if got := countDescriptors(t); got > descriptors {
 		t.Errorf("%d descriptors are open, want the %d from before", got, descriptors)

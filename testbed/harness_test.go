@@ -14,18 +14,17 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/ringcdn/ringcdn/internal/cli"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 	"github.com/ringcdn/ringcdn/ring"
 	"github.com/ringcdn/ringcdn/testbed"
 )
 
 const (
 	// patience bounds every wait. Only a test that fails uses it up.
-	patience = 60 * time.Second
+	patience = testkit.Patience
 
 	// portOffset keeps tests clear of a developer's own servers.
 	portOffset = 20000
@@ -201,24 +200,13 @@ func patiently(t testing.TB) context.Context {
 	return ctx
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+// Short names for the helpers that nearly every scenario uses.
+var (
+	must  = testkit.Must
+	await = testkit.Await
+)
 
-// await waits for a state. What describes it, as in "e2 to be down".
-func await(t testing.TB, what string, reached func() bool) {
-	t.Helper()
-	deadline := time.Now().Add(patience)
-	for delay := 2 * time.Millisecond; !reached(); delay = min(2*delay, 100*time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("waited %v for %s", patience, what)
-		}
-		time.Sleep(delay)
-	}
-}
+type syncBuffer = testkit.Buffer
 
 // outcome is how a ringcdn command ended.
 type outcome struct {
@@ -254,24 +242,6 @@ func (c *testCDN) run(args ...string) string {
 
 // url is target's URL on the site's plain name, for commands.
 func (c *testCDN) url(target string) string { return c.scheme + "://" + testbed.Host + target }
-
-// syncBuffer collects what several goroutines write.
-type syncBuffer struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (b *syncBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *syncBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
 
 // allowWaitingInParallel raises the default of -parallel, which is the number of
 // cores: scenarios spend most of their time waiting for gossip and timers.

@@ -2,7 +2,6 @@ package purge
 
 import (
 	"bytes"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -12,11 +11,13 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func reopen(t *testing.T, l *Log, dir string) *Log {
 	t.Helper()
-	must(t, l.Save())
+	testkit.Must(t, l.Save())
 	l.Close()
 	return open(t, Options{Dir: dir})
 }
@@ -24,14 +25,14 @@ func reopen(t *testing.T, l *Log, dir string) *Log {
 func readLog(t *testing.T, dir string) []byte {
 	t.Helper()
 	data, err := os.ReadFile(filepath.Join(dir, "purge.log"))
-	must(t, err)
+	testkit.Must(t, err)
 	return data
 }
 
 // folderWith returns a data folder whose log is data.
 func folderWith(t *testing.T, data []byte) string {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, "purge.log"), data, 0o600))
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "purge.log"), data, 0o600))
 	return dir
 }
 
@@ -39,7 +40,7 @@ func folderWith(t *testing.T, data []byte) string {
 // new format gets a new sample beside this one.
 func sample(t tester) []byte {
 	data, err := os.ReadFile("testdata/format-1.purgelog")
-	must(t, err)
+	testkit.Must(t, err)
 	return data
 }
 
@@ -69,7 +70,7 @@ func TestOpensFormat1(t *testing.T) {
 
 func TestStillWritesFormat1(t *testing.T) {
 	s, err := decode(sample(t))
-	must(t, err)
+	testkit.Must(t, err)
 	if got := encode(s); !bytes.Equal(got, sample(t)) {
 		t.Errorf("the sample is now written as\n%s", got)
 	}
@@ -103,7 +104,7 @@ func TestStampsLostInACrashAreNotGivenOutAgain(t *testing.T) {
 	dir := t.TempDir()
 	l := open(t, Options{Dir: dir})
 	_, err := l.Start(urls(0, 10))
-	must(t, err)
+	testkit.Must(t, err)
 	filled := l.Stamp()
 	l.Close()
 
@@ -135,7 +136,7 @@ func TestInterruptedAppendLosesNothingSaved(t *testing.T) {
 func TestDamageNeverLosesAPurgeSilently(t *testing.T) {
 	data := sample(t)
 	want, err := decode(data)
-	must(t, err)
+	testkit.Must(t, err)
 	for i := range data {
 		if _, err := decode(data[:i]); err == nil {
 			t.Errorf("a file cut to %d bytes of %d was accepted", i, len(data))
@@ -156,8 +157,8 @@ func TestUnusableLogStartsANewEpoch(t *testing.T) {
 		"reads format 1":  bytes.Replace(sample(t), []byte("log 1"), []byte("log 2"), 1),
 		"not a purge log": nil,
 	} {
-		var output strings.Builder
-		l := open(t, Options{Dir: folderWith(t, data), Log: slog.New(slog.NewTextHandler(&output, nil))})
+		var output testkit.Buffer
+		l := open(t, Options{Dir: folderWith(t, data), Log: output.Logger()})
 		if l.Epoch() == sampleEpoch || l.Vector() != "" || strings.Count(output.String(), want) != 1 {
 			t.Errorf("epoch %s, vector %v and output %q; want a new log and %q", l.Epoch(), l.Seen(), output.String(), want)
 		}
@@ -166,11 +167,11 @@ func TestUnusableLogStartsANewEpoch(t *testing.T) {
 
 func TestFailingDiskCostsTheCacheAndNotThePurge(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var output strings.Builder
+		var output testkit.Buffer
 		dir := t.TempDir()
-		l := open(t, Options{Dir: dir, Log: slog.New(slog.NewTextHandler(&output, nil))})
+		l := open(t, Options{Dir: dir, Log: output.Logger()})
 		old := l.Stamp()
-		must(t, l.file.out.Close()) // so that writes fail
+		testkit.Must(t, l.file.out.Close()) // so that writes fail
 		start(t, l, url("/a"))
 		start(t, l, url("/b"))
 		wantVerdict(t, l, "/a", old, Hard)
@@ -188,11 +189,11 @@ func TestFailingDiskCostsTheCacheAndNotThePurge(t *testing.T) {
 
 func TestPurgeIsNotAcknowledgedIfARestartCouldUndoIt(t *testing.T) {
 	l := open(t, Options{Dir: t.TempDir()})
-	must(t, l.file.out.Close())
-	must(t, os.Remove(l.file.path))
-	must(t, os.MkdirAll(filepath.Join(l.file.path, "cannot be removed"), 0o700))
+	testkit.Must(t, l.file.out.Close())
+	testkit.Must(t, os.Remove(l.file.path))
+	testkit.Must(t, os.MkdirAll(filepath.Join(l.file.path, "cannot be removed"), 0o700))
 	_, err := l.Start(urls(0, 1))
-	must(t, err)
+	testkit.Must(t, err)
 	if err := l.Save(); err == nil {
 		t.Error("Save succeeded with an outdated file in place")
 	}

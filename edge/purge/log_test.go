@@ -8,6 +8,8 @@ import (
 
 	"go.uber.org/goleak"
 	"pgregory.net/rapid"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -16,22 +18,14 @@ func TestMain(m *testing.M) {
 
 // tester is what *testing.T and *rapid.T have in common.
 type tester interface {
-	Helper()
-	Fatalf(string, ...any)
+	testkit.T
 	Cleanup(func())
-}
-
-func must(t tester, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
 }
 
 func open(t tester, opts Options) *Log {
 	t.Helper()
 	l, err := Open(opts)
-	must(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(l.Close)
 	return l
 }
@@ -39,8 +33,8 @@ func open(t tester, opts Options) *Log {
 func start(t tester, l *Log, rules ...Rule) []Record {
 	t.Helper()
 	records, err := l.Start(rules)
-	must(t, err)
-	must(t, l.Save())
+	testkit.Must(t, err)
+	testkit.Must(t, l.Save())
 	return records
 }
 
@@ -142,9 +136,9 @@ func TestRecordsMergeOnceAndInOrder(t *testing.T) {
 	if err := b.Merge(Update{Records: second}); !errors.Is(err, ErrGap) {
 		t.Fatalf("merging the second purge first: %v, want ErrGap", err)
 	}
-	must(t, b.Merge(Update{Records: first}))
+	testkit.Must(t, b.Merge(Update{Records: first}))
 	refilled := b.Stamp()
-	must(t, b.Merge(Update{Records: append(first, second...)}))
+	testkit.Must(t, b.Merge(Update{Records: append(first, second...)}))
 	wantVerdict(t, b, "/1", refilled, Keep)
 	wantVerdict(t, b, "/2", refilled, Hard)
 }
@@ -152,18 +146,18 @@ func TestRecordsMergeOnceAndInOrder(t *testing.T) {
 func TestKindOfALaterVersionPurgesTheSite(t *testing.T) {
 	l := open(t, Options{})
 	before := l.Stamp()
-	must(t, l.Merge(Update{Records: []Record{{"source", 1, Rule{Site: "shop", Kind: "regexp", Value: "^/a"}}}}))
+	testkit.Must(t, l.Merge(Update{Records: []Record{{"source", 1, Rule{Site: "shop", Kind: "regexp", Value: "^/a"}}}}))
 	wantVerdict(t, l, "/a", before, Hard)
 }
 
 func TestLongBacklogComesInPages(t *testing.T) {
 	a, b := open(t, Options{}), open(t, Options{})
 	start(t, a, urls(0, MaxRules)...)
-	must(t, b.Merge(a.Since(b.Seen())))
+	testkit.Must(t, b.Merge(a.Since(b.Seen())))
 	if b.Covers(a.Vector()) {
 		t.Error("one page of several covers the whole log")
 	}
-	must(t, catchUp(b, a))
+	testkit.Must(t, catchUp(b, a))
 	if a.Vector() != b.Vector() {
 		t.Errorf("after all pages, b has %v, want %v", b.Seen(), a.Seen())
 	}
@@ -182,7 +176,7 @@ func TestLogsAgreeWithAPlainList(t *testing.T) {
 			"purge": func(t *rapid.T) { start(t, logs.Draw(t, "log"), rules.Draw(t, "rule")) },
 			"catch up": func(t *rapid.T) {
 				l, from := logs.Draw(t, "log"), logs.Draw(t, "from")
-				must(t, catchUp(l, from))
+				testkit.Must(t, catchUp(l, from))
 				if !l.Covers(from.Vector()) || l.lacks(from.Seen()) {
 					t.Fatalf("%v has not caught up with %v", l.Seen(), from.Seen())
 				}

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // outage is the log of the live edge e1, which takes writes that e2 misses.
@@ -62,14 +64,14 @@ func TestWriteIsPurgedAgainForAnEdgeThatCameBackUnseen(t *testing.T) {
 		e2 := o.absentee()
 		o.write("/once")
 		o.write("/twice")
-		must(t, catchUp(e2, o.log))
+		testkit.Must(t, catchUp(e2, o.log))
 		fetched := e2.Stamp()
 		o.write("/twice")
 
 		o.back.Store(true)
 		o.Review()
 		synctest.Wait()
-		must(t, catchUp(e2, o.log))
+		testkit.Must(t, catchUp(e2, o.log))
 		wantVerdict(t, e2, "/twice", fetched, Hard)
 		wantVerdict(t, e2, "/once", fetched, Keep)
 	})
@@ -91,7 +93,7 @@ func TestManyWritesCostOnlyTheAbsentEdgeItsSite(t *testing.T) {
 		if got := o.records(); got > maxMissed/recordOverhead {
 			t.Errorf("%d records", got)
 		}
-		must(t, catchUp(e2, o.log))
+		testkit.Must(t, catchUp(e2, o.log))
 		wantVerdict(t, e2, "/19/4999", there, Hard)
 		wantVerdict(t, o.log, "/other", here, Keep)
 		if got := e2.Check("blog", "/", nil, there); got != Keep {
@@ -118,7 +120,7 @@ func TestWriteThatNoRuleCanNameIsCovered(t *testing.T) {
 		e2, long := o.absentee(), "/"+strings.Repeat("a", MaxValue)
 		before := e2.Stamp()
 		o.write(long)
-		must(t, catchUp(e2, o.log))
+		testkit.Must(t, catchUp(e2, o.log))
 		wantVerdict(t, e2, long, before, Hard)
 	})
 }

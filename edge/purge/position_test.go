@@ -6,6 +6,8 @@ import (
 	"runtime"
 	"sync"
 	"testing"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // sighting is what a fill or a peer's request read from a log, without its lock.
@@ -92,7 +94,7 @@ func changeAtRandom(t *testing.T, l, other *Log, random *rand.Rand) (first, last
 			start(t, other, rules...)
 			for more := true; more; note() {
 				page := other.Since(l.Seen())
-				must(t, l.Merge(page))
+				testkit.Must(t, l.Merge(page))
 				more = page.More
 			}
 		case 4:

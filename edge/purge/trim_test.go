@@ -8,6 +8,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // flood purges long URLs until the log has taken at least size bytes.
@@ -15,7 +17,7 @@ func flood(t *testing.T, l *Log, size int) {
 	padding := strings.Repeat("x", 32<<10)
 	for i := 0; i*len(padding) < size; i++ {
 		_, err := l.Start([]Rule{url(fmt.Sprint("/", i, padding))})
-		must(t, err)
+		testkit.Must(t, err)
 	}
 }
 
@@ -73,18 +75,18 @@ func TestGapEmptiesTheCacheOfOnlyThoseFarBehind(t *testing.T) {
 		a, near, far := open(t, Options{}), open(t, Options{}), open(t, Options{Dir: dir})
 		old := far.Stamp()
 		flood(t, a, trimSize-keepSize/2)
-		must(t, catchUp(near, a))
+		testkit.Must(t, catchUp(near, a))
 		flood(t, a, keepSize/2)
 		letTidy()
 
-		must(t, catchUp(near, a))
+		testkit.Must(t, catchUp(near, a))
 		wantVerdict(t, near, "/other", old, Keep)
 
 		if err := catchUp(far, a); !errors.Is(err, ErrGap) || far.Covers(a.Vector()) {
 			t.Fatalf("catching up from far behind: %v, want ErrGap", err)
 		}
 		far.Skip(a.Since(far.Seen()).Lost)
-		must(t, catchUp(far, a))
+		testkit.Must(t, catchUp(far, a))
 		wantVerdict(t, far, "/other", old, Hard)
 		wantVerdict(t, far, "/other", far.Stamp(), Keep)
 
@@ -121,6 +123,6 @@ func TestPurgeFromASlowClockCountsAsLater(t *testing.T) {
 	filled := l.Stamp()
 	var records []Record
 	synctest.Test(t, func(t *testing.T) { records = start(t, open(t, Options{}), url("/a")) })
-	must(t, l.Merge(Update{Records: records}))
+	testkit.Must(t, l.Merge(Update{Records: records}))
 	wantVerdict(t, l, "/a", filled, Hard)
 }

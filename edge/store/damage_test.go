@@ -6,31 +6,33 @@ import (
 	"math/rand/v2"
 	"os"
 	"testing"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func flipByte(t *testing.T, file string, offset int64) {
 	t.Helper()
 	f, err := os.OpenFile(file, os.O_RDWR, 0)
-	check(t, err)
+	testkit.Must(t, err)
 	var b [1]byte
 	_, err = f.ReadAt(b[:], offset)
-	check(t, err)
+	testkit.Must(t, err)
 	_, err = f.WriteAt([]byte{b[0] ^ 0x10}, offset)
-	check(t, err)
-	check(t, f.Close())
+	testkit.Must(t, err)
+	testkit.Must(t, f.Close())
 }
 
 func sizeOf(t *testing.T, file string) int64 {
 	t.Helper()
 	info, err := os.Stat(file)
-	check(t, err)
+	testkit.Must(t, err)
 	return info.Size()
 }
 
 func TestDamageCostsOnlyTheObjectsItTouches(t *testing.T) {
 	t.Parallel()
 	flip := func(t *testing.T, file string, size int64) { flipByte(t, file, size/2) }
-	cut := func(t *testing.T, file string, size int64) { check(t, os.Truncate(file, size-5)) }
+	cut := func(t *testing.T, file string, size int64) { testkit.Must(t, os.Truncate(file, size-5)) }
 	for _, c := range []struct {
 		name, suffix string
 		running      bool
@@ -65,7 +67,7 @@ func TestDamageCostsOnlyTheObjectsItTouches(t *testing.T) {
 			if got := countMixed(t, open(t, o), 50); got != 50 {
 				t.Errorf("objects after filling again = %d, want 50", got)
 			}
-			log.saidOnce(t, damaged)
+			saidOnce(t, log, damaged)
 		})
 	}
 }
@@ -85,9 +87,9 @@ func TestDamageRevivesNothing(t *testing.T) {
 		for _, file := range filesOf(t, harmed, "") {
 			switch offset := random.Int64N(sizeOf(t, file)); random.IntN(6) {
 			case 0:
-				check(t, os.Truncate(file, offset))
+				testkit.Must(t, os.Truncate(file, offset))
 			case 1:
-				check(t, os.Remove(file))
+				testkit.Must(t, os.Remove(file))
 			default:
 				flipByte(t, file, offset)
 			}
@@ -106,10 +108,10 @@ func TestDamageRevivesNothing(t *testing.T) {
 func TestDeletedFolderIsMadeAgain(t *testing.T) {
 	t.Parallel()
 	for name, remove := range map[string]func(*testing.T, Options){
-		"folder": func(t *testing.T, o Options) { check(t, os.Rename(o.Dir, o.Dir+".old")) },
+		"folder": func(t *testing.T, o Options) { testkit.Must(t, os.Rename(o.Dir, o.Dir+".old")) },
 		"files": func(t *testing.T, o Options) {
 			for _, file := range filesOf(t, o, indexSuffix) {
-				check(t, os.Remove(file))
+				testkit.Must(t, os.Remove(file))
 			}
 		},
 	} {
@@ -120,7 +122,7 @@ func TestDeletedFolderIsMadeAgain(t *testing.T) {
 			putMixed(t, s, 50)
 			remove(t, o)
 			countMixed(t, s, 50)
-			await(t, "the loss is noticed", func() bool { return s.Stats().DiskBytes == 0 })
+			testkit.Await(t, "the loss to be noticed", func() bool { return s.Stats().DiskBytes == 0 })
 			putMixed(t, s, 50)
 			if _, err := Open(o); err == nil {
 				t.Error("the folder is no longer locked")
@@ -128,7 +130,7 @@ func TestDeletedFolderIsMadeAgain(t *testing.T) {
 			if got := countMixed(t, open(t, crashCopy(t, o)), 50); got != 50 {
 				t.Errorf("objects saved afterwards = %d, want 50", got)
 			}
-			log.saidOnce(t, vanished)
+			saidOnce(t, log, vanished)
 		})
 	}
 }
@@ -136,7 +138,7 @@ func TestDeletedFolderIsMadeAgain(t *testing.T) {
 func TestUnusableFolderLeavesMemoryWorking(t *testing.T) {
 	t.Parallel()
 	o, log := diskOptions(t, 8*mib, 16*mib)
-	check(t, os.WriteFile(o.Dir, nil, 0o600))
+	testkit.Must(t, os.WriteFile(o.Dir, nil, 0o600))
 	s := open(t, o)
 	putMixed(t, s, 20)
 	if got := countMixed(t, s, 20); got != 20 {
@@ -145,13 +147,13 @@ func TestUnusableFolderLeavesMemoryWorking(t *testing.T) {
 	if err := s.Sweep(context.Background(), anyEntry); err == nil {
 		t.Error("Sweep vouched for a folder that it cannot see")
 	}
-	check(t, os.Remove(o.Dir))
-	await(t, "the disk is used", func() bool {
+	testkit.Must(t, os.Remove(o.Dir))
+	testkit.Await(t, "the disk to be used", func() bool {
 		put(s, "/later", 1)
 		settle(t, s)
 		return s.Stats().DiskObjects == 1
 	})
-	log.saidOnce(t, unwritable)
+	saidOnce(t, log, unwritable)
 }
 
 func TestRemovalThatCannotBeWrittenDropsTheSegment(t *testing.T) {
@@ -160,12 +162,12 @@ func TestRemovalThatCannotBeWrittenDropsTheSegment(t *testing.T) {
 	s := open(t, o)
 	putMixed(t, s, 3)
 	s.disk.mu.Lock()
-	check(t, s.disk.index.segments[0].index.Close())
+	testkit.Must(t, s.disk.index.segments[0].index.Close())
 	s.disk.mu.Unlock()
 	s.Delete("/1")
 	settle(t, s)
 	if open(t, crashCopy(t, o)).Load("/1", anyEntry) != nil {
 		t.Error("the deleted object is back")
 	}
-	log.saidOnce(t, unwritable)
+	saidOnce(t, log, unwritable)
 }

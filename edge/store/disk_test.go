@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -180,7 +182,7 @@ func TestIndexCountsTowardsMemory(t *testing.T) {
 	if got := s.Stats(); got.Bytes > o.Memory || got.Bytes < got.DiskObjects*recordCost || got.DiskObjects < 3500 {
 		t.Errorf("Stats = %+v", got)
 	}
-	log.saidOnce(t, indexFull)
+	saidOnce(t, log, indexFull)
 }
 
 func TestSecondProcessIsRefused(t *testing.T) {
@@ -207,7 +209,7 @@ func TestCacheThatMissedPurgesIsDropped(t *testing.T) {
 		"another version": func(t *testing.T, o Options) {
 			for _, file := range filesOf(t, o, "") {
 				if name, ok := strings.CutPrefix(filepath.Base(file), "v1-"); ok {
-					check(t, os.Rename(file, filepath.Join(o.Dir, "v2-"+name)))
+					testkit.Must(t, os.Rename(file, filepath.Join(o.Dir, "v2-"+name)))
 				}
 			}
 		},
@@ -215,7 +217,7 @@ func TestCacheThatMissedPurgesIsDropped(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			o, _ := diskOptions(t, mib, 8*mib)
 			s := open(t, o)
-			check(t, os.WriteFile(filepath.Join(o.Dir, "notes.data"), nil, 0o600))
+			testkit.Must(t, os.WriteFile(filepath.Join(o.Dir, "notes.data"), nil, 0o600))
 			putMixed(t, s, 10)
 			s.Close()
 			meanwhile(t, o)

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 var writeSample = flag.Bool("write-sample", false, "write the sample of the current disk format, if there is none")
@@ -32,8 +33,8 @@ func sampleOptions(version int) Options {
 
 func makeSample(t *testing.T) {
 	o := sampleOptions(formatVersion)
-	check(t, os.MkdirAll("testdata", 0o755))
-	check(t, os.Mkdir(o.Dir, 0o755)) // a released sample is never written again
+	testkit.Must(t, os.MkdirAll("testdata", 0o755))
+	testkit.Must(t, os.Mkdir(o.Dir, 0o755)) // a released sample is never written again
 	s, entries := open(t, o), sampleEntries()
 	put(s, "shop/deleted", 3)
 	for _, e := range entries {

@@ -3,18 +3,16 @@ package store
 import (
 	"bytes"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
-	"time"
 
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 const (
@@ -106,50 +104,23 @@ func holds(t testing.TB, s *Store, key string, size int) bool {
 	return ok
 }
 
-// journal collects what a store logs.
-type journal struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (j *journal) Write(p []byte) (int, error) {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.Write(p)
-}
-
-func (j *journal) String() string {
-	j.mu.Lock()
-	defer j.mu.Unlock()
-	return j.text.String()
-}
-
 // saidOnce checks that the log has one line, about what.
-func (j *journal) saidOnce(t *testing.T, what fault) {
+func saidOnce(t *testing.T, log *testkit.Buffer, what fault) {
 	t.Helper()
-	if text := j.String(); strings.Count(text, "\n") != 1 || !strings.Contains(text, string(what)) {
+	if text := log.String(); strings.Count(text, "\n") != 1 || !strings.Contains(text, string(what)) {
 		t.Errorf("log = %q, want one line with %q", text, what)
 	}
 }
 
-func diskOptions(t testing.TB, memory, disk int64) (Options, *journal) {
-	j := &journal{}
-	return Options{Memory: memory, Disk: disk, Dir: filepath.Join(t.TempDir(), "cache"), Epoch: "first", Log: slog.New(slog.NewTextHandler(j, nil))}, j
-}
-
-func await(t testing.TB, what string, done func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !done(); time.Sleep(200 * time.Microsecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("timed out waiting until %s", what)
-		}
-	}
+func diskOptions(t testing.TB, memory, disk int64) (Options, *testkit.Buffer) {
+	log := new(testkit.Buffer)
+	return Options{Memory: memory, Disk: disk, Dir: filepath.Join(t.TempDir(), "cache"), Epoch: "first", Log: log.Logger()}, log
 }
 
 // settle waits until the files say what the index says.
 func settle(t testing.TB, s *Store) {
 	t.Helper()
-	await(t, "the queue is written", func() bool { return s.Stats().DiskQueued == 0 })
+	testkit.Await(t, "the queue to be written", func() bool { return s.Stats().DiskQueued == 0 })
 	for range 3 { // removing an entry frees its blocks, in the next round
 		s.disk.mu.Lock()
 		r := s.disk.round
@@ -170,22 +141,15 @@ func crashCopy(t testing.TB, o Options) Options {
 	t.Helper()
 	from := o.Dir
 	o.Dir = filepath.Join(t.TempDir(), "copy")
-	check(t, os.CopyFS(o.Dir, os.DirFS(from)))
+	testkit.Must(t, os.CopyFS(o.Dir, os.DirFS(from)))
 	return o
 }
 
 func filesOf(t testing.TB, o Options, suffix string) []string {
 	t.Helper()
 	files, err := filepath.Glob(filepath.Join(o.Dir, "*"+suffix))
-	check(t, err)
+	testkit.Must(t, err)
 	return files
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // mixedSize is the size of the i-th object of a set with inline bodies and blocks.

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // putVersion stores a version of a variant, whose body says which it is.
@@ -64,7 +66,7 @@ func TestStoreFollowsAModel(t *testing.T) {
 				s.Close()
 				s = open(t, o)
 			case op == 111 && stamp%4 == 0:
-				check(t, s.Sweep(context.Background(), func(e *Entry) bool { return e.Stamp%3 == 0 }))
+				testkit.Must(t, s.Sweep(context.Background(), func(e *Entry) bool { return e.Stamp%3 == 0 }))
 				for n, version := range model {
 					if version%3 == 0 {
 						delete(model, n)

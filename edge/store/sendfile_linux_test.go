@@ -9,14 +9,16 @@ import (
 	"testing"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestReusedSlotDoesNotChangeBytesInFlight(t *testing.T) {
 	t.Parallel()
 	s := open(t, Options{Memory: 4 * mib})
 	r, w, err := os.Pipe() // like a socket, it keeps references to the pages
-	check(t, err)
-	defer func() { check(t, errors.Join(r.Close(), w.Close())) }()
+	testkit.Must(t, err)
+	defer func() { testkit.Must(t, errors.Join(r.Close(), w.Close())) }()
 
 	const size = 40 * kib
 	put(s, "/a", size)
@@ -26,14 +28,14 @@ func TestReusedSlotDoesNotChangeBytesInFlight(t *testing.T) {
 		t.Skip("this system has no memory files")
 	}
 	sent, err := unix.Sendfile(int(w.Fd()), int(chunk.File.Fd()), &chunk.Offset, size)
-	check(t, err)
+	testkit.Must(t, err)
 	b.Release()
 	s.Delete("/a")
 	put(s, "/b", size)
 
 	got := make([]byte, sent)
 	_, err = io.ReadFull(r, got)
-	if check(t, err); !bytes.Equal(got, content("/a", size)[:sent]) {
+	if testkit.Must(t, err); !bytes.Equal(got, content("/a", size)[:sent]) {
 		t.Error("bytes changed after they were sent")
 	}
 }
@@ -53,7 +55,7 @@ func TestPagesAreChargedAsTheKernelCountsThem(t *testing.T) {
 			holds(t, s, key, size)
 		}
 		var stat unix.Stat_t
-		check(t, unix.Fstat(int(s.memory.arena.file.Fd()), &stat))
+		testkit.Must(t, unix.Fstat(int(s.memory.arena.file.Fd()), &stat))
 		if got, want := s.memory.mapped.Load(), stat.Blocks*512; got != want || got > s.Stats().Bytes+maxWarm {
 			t.Fatalf("after %s, %d bytes are counted and the file has %d", key, got, want)
 		}
@@ -70,7 +72,7 @@ func trustedBlock(t *testing.T) (*Store, *Entry, string) {
 	if !inPageCache(s.disk.index.segments[0].data, 0, 1) {
 		t.Skip("this system does not tell what is in the page cache")
 	}
-	await(t, "the block is trusted", func() bool {
+	testkit.Await(t, "the block to be trusted", func() bool {
 		emptyMemory(s)
 		s.Block(e, 0).Release()
 		emptyMemory(s)
@@ -90,9 +92,9 @@ func TestChangeToACheckedBlockIsNoticed(t *testing.T) {
 	t.Parallel()
 	s, e, file := trustedBlock(t)
 	info, err := os.Stat(file)
-	check(t, err)
+	testkit.Must(t, err)
 	flipByte(t, file, 1000)
-	check(t, os.Chtimes(file, info.ModTime(), info.ModTime()))
+	testkit.Must(t, os.Chtimes(file, info.ModTime(), info.ModTime()))
 	if s.MemoryBlock(e, 0) != nil || s.Block(e, 0) != nil || s.FirstMissing(e, 0, 0) != 0 {
 		t.Error("a damaged block is still offered")
 	}
@@ -102,8 +104,8 @@ func TestBlockIsCheckedAgainWhenItComesFromTheMedium(t *testing.T) {
 	t.Parallel()
 	s, e, _ := trustedBlock(t)
 	data := s.disk.index.segments[0].data
-	check(t, data.Sync())
-	check(t, unix.Fadvise(int(data.Fd()), 0, 0, unix.FADV_DONTNEED))
+	testkit.Must(t, data.Sync())
+	testkit.Must(t, unix.Fadvise(int(data.Fd()), 0, 0, unix.FADV_DONTNEED))
 	if inPageCache(data, 0, e.Size) {
 		t.Skip("this file system keeps its pages")
 	}

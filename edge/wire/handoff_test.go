@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // heldStream is a stream whose reads return only once it is released, and whose
@@ -52,30 +53,30 @@ func TestConnectionIsTakenBackOnlyAfterItsLastRead(t *testing.T) {
 		c.serveNetHTTP([]byte(get("/")))
 	}()
 
-	check(t, client.SetReadDeadline(time.Now().Add(200*time.Millisecond)))
+	testkit.Must(t, client.SetReadDeadline(time.Now().Add(200*time.Millisecond)))
 	if _, err := io.ReadAll(client); !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Errorf("the connection was ended during a read: %v", err)
 	}
 	close(stream.released)
-	check(t, client.SetReadDeadline(time.Now().Add(patience)))
+	testkit.Must(t, client.SetReadDeadline(time.Now().Add(patience)))
 	_, err := io.ReadAll(client)
-	check(t, err)
-	check(t, client.Close())
-	receive(t, ended, "the connection to end")
+	testkit.Must(t, err)
+	testkit.Must(t, client.Close())
+	testkit.Receive(t, ended, "the connection to end")
 }
 
 // unservedConn returns both ends of a connection that the test is to serve itself.
 func (r *rig) unservedConn() (*conn, net.Conn) {
 	t := r.t
 	l, err := listenTCP("127.0.0.1:0")
-	check(t, err)
+	testkit.Must(t, err)
 	defer func() { _ = l.Close() }()
 	client, err := net.Dial("tcp", l.Addr().String())
-	check(t, err)
+	testkit.Must(t, err)
 	tcp, err := l.Accept()
-	check(t, err)
+	testkit.Must(t, err)
 	c, err := newConn(r.Server, &port{scheme: "http"}, tcp.(*net.TCPConn))
-	check(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(c.abort)
 	return c, client
 }

@@ -23,6 +23,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -118,12 +119,12 @@ func startHandler(t testing.TB, limits Limits, h message.Handler) *rig {
 func startWith(t testing.TB, opts Options) *rig {
 	t.Helper()
 	public, key, err := ed25519.GenerateKey(nil)
-	check(t, err)
+	testkit.Must(t, err)
 	template := &x509.Certificate{DNSNames: []string{"a.test"}, NotAfter: time.Now().Add(time.Hour)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, public, key)
-	check(t, err)
+	testkit.Must(t, err)
 	leaf, err := x509.ParseCertificate(der)
-	check(t, err)
+	testkit.Must(t, err)
 
 	r := &rig{t: t, trust: &tls.Config{ServerName: "a.test", RootCAs: x509.NewCertPool()}}
 	r.trust.RootCAs.AddCert(leaf)
@@ -131,37 +132,10 @@ func startWith(t testing.TB, opts Options) *rig {
 	r.Server = New(opts)
 	t.Cleanup(r.Close)
 	r.plain, err = r.ListenHTTP("127.0.0.1:0")
-	check(t, err)
+	testkit.Must(t, err)
 	r.secure, err = r.ListenHTTPS("127.0.0.1:0", nil)
-	check(t, err)
+	testkit.Must(t, err)
 	return r
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func receive[T any](t testing.TB, c <-chan T, what string) T {
-	t.Helper()
-	select {
-	case v := <-c:
-		return v
-	case <-time.After(patience):
-		t.Fatalf("gave up waiting for %s", what)
-		panic("unreachable")
-	}
-}
-
-func await(t testing.TB, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
 }
 
 // route is one way for a request to reach the handler.
@@ -220,7 +194,7 @@ func (c *client) request(ctx context.Context, method, target string, body io.Rea
 	ctx, cancel := context.WithTimeout(ctx, 2*patience)
 	c.t.Cleanup(cancel)
 	req, err := http.NewRequestWithContext(ctx, method, c.base+target, body)
-	check(c.t, err)
+	testkit.Must(c.t, err)
 	if c.via.netHTTP {
 		req.Header.Set("Connection", "keep-alive, x-doubt")
 	}
@@ -230,7 +204,7 @@ func (c *client) request(ctx context.Context, method, target string, body io.Rea
 func (c *client) open(req *http.Request) *http.Response {
 	c.t.Helper()
 	resp, err := c.transport.RoundTrip(req)
-	check(c.t, err)
+	testkit.Must(c.t, err)
 	c.t.Cleanup(func() { _ = resp.Body.Close() })
 	return resp
 }
@@ -253,7 +227,7 @@ func (c *client) fetch(req *http.Request) ([]byte, error) {
 func wantBody(t testing.TB, resp *http.Response, want []byte) {
 	t.Helper()
 	got, err := io.ReadAll(resp.Body)
-	check(t, err)
+	testkit.Must(t, err)
 	if !bytes.Equal(got, want) {
 		t.Fatalf("body = %.60q (%d bytes), want %.60q (%d bytes)", got, len(got), want, len(want))
 	}
@@ -275,9 +249,9 @@ func (r *rig) dial(secure bool) *rawConn {
 	} else {
 		c, err = net.Dial("tcp", r.plain.String())
 	}
-	check(r.t, err)
+	testkit.Must(r.t, err)
 	r.t.Cleanup(func() { _ = c.Close() })
-	check(r.t, c.SetDeadline(time.Now().Add(patience)))
+	testkit.Must(r.t, c.SetDeadline(time.Now().Add(patience)))
 	return &rawConn{Conn: c, t: r.t, in: bufio.NewReader(c)}
 }
 
@@ -298,13 +272,13 @@ func get(target string, fields ...string) string {
 func (c *rawConn) send(text string) {
 	c.t.Helper()
 	_, err := io.WriteString(c, text)
-	check(c.t, err)
+	testkit.Must(c.t, err)
 }
 
 func (c *rawConn) response() *http.Response {
 	c.t.Helper()
 	resp, err := http.ReadResponse(c.in, nil)
-	check(c.t, err)
+	testkit.Must(c.t, err)
 	return resp
 }
 

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func post(target, body string, fields ...string) string {
@@ -62,7 +63,7 @@ func TestConnectionEndsWhenTheClientSaysSo(t *testing.T) {
 
 		c = r.dial(secure)
 		c.send(get("/hit"))
-		check(t, c.Conn.(interface{ CloseWrite() error }).CloseWrite())
+		testkit.Must(t, c.Conn.(interface{ CloseWrite() error }).CloseWrite())
 		c.want("GET /hit")
 		c.wantClosed()
 	})
@@ -91,7 +92,7 @@ func TestOddRequestsGetTheProtocolsAnswer(t *testing.T) {
 		c.send(request)
 		resp := c.response()
 		body, err := io.ReadAll(resp.Body)
-		check(t, err)
+		testkit.Must(t, err)
 		got := fmt.Sprint(resp.StatusCode)
 		if resp.StatusCode == 200 {
 			got += " " + string(body)
@@ -188,8 +189,8 @@ func TestTunnelRelaysBothWays(t *testing.T) {
 		if _, err := io.ReadFull(c.in, got); err != nil || string(got) != "early late" {
 			t.Fatalf("echo = %q, %v", got, err)
 		}
-		check(t, c.Close())
-		receive(t, ended, "the far end to be closed")
+		testkit.Must(t, c.Close())
+		testkit.Receive(t, ended, "the far end to be closed")
 	})
 }
 
@@ -205,7 +206,7 @@ func TestHitAllocatesNothing(t *testing.T) {
 	request, buf := []byte(get("/hit", "accept-encoding: gzip", "Cookie: a=1")), make([]byte, 4096)
 	allocs := testing.AllocsPerRun(500, func() {
 		_, err := c.Write(request)
-		check(t, err)
+		testkit.Must(t, err)
 		if n, err := c.Read(buf); err != nil || !bytes.HasSuffix(buf[:n], data) {
 			t.Fatalf("one read gave %q, %v", buf[:n], err)
 		}

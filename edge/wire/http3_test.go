@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 var overHTTP3 = route{name: "h3", proto: "HTTP/3.0", secure: true}
@@ -37,7 +38,7 @@ func TestHTTP3UploadMayStartAfterTheAnswer(t *testing.T) {
 			_ = sender.Close()
 		}()
 		wantBody(t, resp, []byte(want))
-		check(t, body.Close())
+		testkit.Must(t, body.Close())
 	}
 }
 
@@ -64,7 +65,7 @@ func TestHalfClosedWebSocketOverHTTP3HasATimeLimit(t *testing.T) {
 	req := c.request(t.Context(), "CONNECT", "/", body)
 	req.Proto = "websocket"
 	resp := c.open(req)
-	check(t, sender.Close())
+	testkit.Must(t, sender.Close())
 	if _, err := io.ReadAll(resp.Body); err == nil || req.Context().Err() != nil {
 		t.Errorf("the stream ended with %v, want a reset", err)
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // brief stands in for a timeout that a test waits out.
@@ -24,7 +25,7 @@ func TestHeaderSizeIsLimited(t *testing.T) {
 			resp, err := c.transport.RoundTrip(req)
 			switch {
 			case fits:
-				check(t, err)
+				testkit.Must(t, err)
 				wantBody(t, resp, []byte("GET /"))
 			case err == nil && resp.StatusCode != 431, err != nil && via.proto == "HTTP/1.1":
 				// The other protocols announce the limit, and a client may keep to it itself.
@@ -71,7 +72,7 @@ func TestIdleConnectionIsClosed(t *testing.T) {
 	eachRoute(t, func(t *testing.T, via route) {
 		r := start(t, Limits{Idle: 3 * brief}, echo)
 		wantBody(t, r.client(via).get("/"), []byte("GET /"))
-		await(t, "the connection to be closed", func() bool { return r.Connections() == 0 })
+		testkit.Await(t, "the connection to be closed", func() bool { return r.Connections() == 0 })
 	})
 }
 
@@ -81,7 +82,7 @@ func TestStalledReaderIsCutOff(t *testing.T) {
 		resp := start(t, Limits{Stall: 3 * brief}, func(_ context.Context, _ *message.Request, resp *message.Response) {
 			resp.Status, resp.Length, resp.Body = 200, -1, closer{endless(), closed}
 		}).client(via).get("/")
-		receive(t, closed, "the body to be released")
+		testkit.Receive(t, closed, "the body to be released")
 		if _, err := io.Copy(io.Discard, resp.Body); err == nil {
 			t.Error("the cut body looks complete")
 		}
@@ -99,7 +100,7 @@ func TestSteadyReaderHasNoTimeLimit(t *testing.T) {
 	// Too slowly for the kernel to wake the writer within the limit.
 	for start := time.Now(); time.Since(start) < stall*3/2; time.Sleep(40 * time.Millisecond) {
 		_, err := io.CopyN(io.Discard, c, 16<<10)
-		check(t, err)
+		testkit.Must(t, err)
 	}
 	if len(closed) > 0 {
 		t.Error("a reader that kept reading was cut off")
@@ -136,7 +137,7 @@ func TestStalledUploadFails(t *testing.T) {
 		defer func() { _ = feed.Close() }()
 		req := c.request(t.Context(), "POST", "/", io.MultiReader(strings.NewReader("some"), rest))
 		go func() { _, _ = c.fetch(req) }()
-		if receive(t, failed, "the upload to fail") == nil {
+		if testkit.Receive(t, failed, "the upload to fail") == nil {
 			t.Error("the cut upload looks complete")
 		}
 	})
@@ -160,8 +161,8 @@ func TestConnectionsPastTheLimitAreRefused(t *testing.T) {
 	first.send(get("/still"))
 	first.want("GET /still")
 
-	check(t, first.Close())
-	await(t, "the place to be free", func() bool { return r.Connections() == 1 })
+	testkit.Must(t, first.Close())
+	testkit.Await(t, "the place to be free", func() bool { return r.Connections() == 1 })
 	wantBody(t, r.client(routes[0]).get("/"), []byte("GET /"))
 }
 
@@ -171,10 +172,10 @@ func TestSilentConnectionsMakeRoomWhenCrowded(t *testing.T) {
 	r := start(t, Limits{Connections: limit, Header: patience + time.Second}, echo)
 	for range limit {
 		c, err := net.Dial("tcp", r.plain.String())
-		check(t, err)
+		testkit.Must(t, err)
 		defer func() { _ = c.Close() }()
 	}
-	await(t, "the server to fill", func() bool { return r.Connections() == limit })
-	await(t, "room, before the usual timeout", func() bool { return r.Connections() < limit })
+	testkit.Await(t, "the server to fill", func() bool { return r.Connections() == limit })
+	testkit.Await(t, "room, before the usual timeout", func() bool { return r.Connections() < limit })
 	wantBody(t, r.client(routes[0]).get("/"), []byte("GET /"))
 }

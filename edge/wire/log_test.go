@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // lines is a log that can be waited for.
@@ -29,7 +30,7 @@ func startLogging(t *testing.T, h serveFunc) (*rig, lines) {
 
 func wantPanicLogged(t *testing.T, logged lines, cause string) {
 	t.Helper()
-	if line := receive(t, logged, "a log line"); !strings.Contains(line, "panic ") || !strings.Contains(line, cause) {
+	if line := testkit.Receive(t, logged, "a log line"); !strings.Contains(line, "panic ") || !strings.Contains(line, cause) {
 		t.Errorf("logged %.200q, want a panic with %q", line, cause)
 	}
 }
@@ -54,7 +55,7 @@ func TestPanicThatNetHTTPRecoversIsLogged(t *testing.T) {
 	t.Parallel()
 	r, logged := startLogging(t, echo)
 	c, client := r.unservedConn()
-	check(t, client.Close())
+	testkit.Must(t, client.Close())
 	c.stream = panickingStream{c.stream}
 	c.serveNetHTTP(nil)
 	wantPanicLogged(t, logged, "oops")
@@ -64,13 +65,13 @@ func TestPanicThatQUICGoRecoversIsLogged(t *testing.T) {
 	t.Parallel()
 	r, logged := startLogging(t, echo)
 	udp, err := net.ListenUDP("udp", &net.UDPAddr{IP: net.IPv4(127, 0, 0, 1)})
-	check(t, err)
+	testkit.Must(t, err)
 	p, err := r.newQUICPort(udp, nil)
-	check(t, err)
+	testkit.Must(t, err)
 	p.http.Handler = http.HandlerFunc(func(http.ResponseWriter, *http.Request) { panic("oops") })
 	l, err := listenTCP("127.0.0.1:0")
-	check(t, err)
-	check(t, r.open(l, &port{scheme: "http"}, p))
+	testkit.Must(t, err)
+	testkit.Must(t, r.open(l, &port{scheme: "http"}, p))
 	r.secure = addrOf(udp.LocalAddr())
 	c := r.client(overHTTP3)
 	_, _ = c.fetch(c.request(t.Context(), "GET", "/", nil))

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestHandlerSeesTheRequestAsSent(t *testing.T) {
@@ -68,9 +69,9 @@ func TestOnlyFramingAndAltSvcAreAdded(t *testing.T) {
 func TestBodiesOfEveryShapeArriveWhole(t *testing.T) {
 	data := pattern(700_000)
 	path := filepath.Join(t.TempDir(), "body")
-	check(t, os.WriteFile(path, data, 0o600))
+	testkit.Must(t, os.WriteFile(path, data, 0o600))
 	file, err := os.Open(path)
-	check(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = file.Close() })
 	both := message.Chunk{Size: len(data), Data: data, File: file}
 	onDisk := message.Chunk{Size: len(data), File: file}
@@ -94,7 +95,7 @@ func TestBodilessResponsesKeepTheirFraming(t *testing.T) {
 	eachRoute(t, func(t *testing.T, via route) {
 		c := start(t, Limits{}, func(_ context.Context, req *message.Request, resp *message.Response) {
 			_, err := fmt.Sscanf(req.Target, "/%d/%d", &resp.Status, &resp.Length)
-			check(t, err)
+			testkit.Must(t, err)
 		}).client(via)
 		for _, test := range []struct{ method, target, length string }{
 			{"HEAD", "/200/77", "77"}, {"HEAD", "/200/-1", ""}, {"GET", "/204/0", ""},
@@ -111,7 +112,7 @@ func TestBodilessResponsesKeepTheirFraming(t *testing.T) {
 
 func TestCutBodyNeverLooksComplete(t *testing.T) {
 	empty, err := os.Open(os.DevNull)
-	check(t, err)
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = empty.Close() })
 	some, cut := message.Bytes([]byte("some")), errors.New("cut")
 	faults := map[string]func() (int64, message.Body){
@@ -212,7 +213,7 @@ func TestClientLeavingEndsTheContext(t *testing.T) {
 		if _, err := c.fetch(c.request(ctx, "GET", "/", nil)); err == nil {
 			t.Error("a cancelled request was answered")
 		}
-		receive(t, ended, "the context to end and the body to be closed")
+		testkit.Receive(t, ended, "the context to end and the body to be closed")
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestShutdownLetsRequestsFinish(t *testing.T) {
@@ -30,7 +31,7 @@ func TestShutdownLetsRequestsFinish(t *testing.T) {
 		done := make(chan error)
 		go func() { done <- r.Shutdown(t.Context()) }()
 		wantBody(t, resp, data)
-		check(t, receive(t, done, "Shutdown to return"))
+		testkit.Must(t, testkit.Receive(t, done, "Shutdown to return"))
 	})
 }
 
@@ -46,7 +47,7 @@ func TestShutdownTellsABusyClientInAResponse(t *testing.T) {
 		})
 		c := r.dial(false)
 		c.send(request)
-		receive(t, arrived, "the request")
+		testkit.Receive(t, arrived, "the request")
 		go func() { _ = r.Shutdown(t.Context()) }()
 		resp := c.response()
 		if wantBody(t, resp, []byte("last")); !resp.Close {
@@ -85,7 +86,7 @@ func TestPortInUseIsNamed(t *testing.T) {
 	t.Parallel()
 	r := start(t, Limits{}, echo)
 	udp, err := net.ListenPacket("udp", "127.0.0.1:0")
-	check(t, err)
+	testkit.Must(t, err)
 	defer func() { _ = udp.Close() }()
 	for _, addr := range []string{r.plain.String(), udp.LocalAddr().String()} {
 		if _, err := r.ListenHTTPS(addr, nil); err == nil || !strings.Contains(err.Error(), addr+": bind: address already in use") {

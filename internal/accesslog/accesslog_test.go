@@ -18,6 +18,7 @@ import (
 	"unicode"
 
 	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func sample() edge.Access {
@@ -99,8 +100,8 @@ func TestChangingTheOutputLosesNoLine(t *testing.T) {
 
 func TestStalledOutputHoldsUpNoRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var said bytes.Buffer
-		l := New(slog.New(slog.NewTextHandler(&said, nil)))
+		var said testkit.Buffer
+		l := New(said.Logger())
 		reader, stalled := io.Pipe()
 		l.SetOutput(stalled)
 		const lines = 3 * maxBuffered / 300
@@ -121,8 +122,8 @@ func TestStalledOutputHoldsUpNoRequest(t *testing.T) {
 
 func TestFailingOutputIsReportedOnce(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var said bytes.Buffer
-		l := New(slog.New(slog.NewTextHandler(&said, nil)))
+		var said testkit.Buffer
+		l := New(said.Logger())
 		reader, broken := io.Pipe()
 		_ = reader.CloseWithError(errors.New("disk full"))
 		l.SetOutput(broken)

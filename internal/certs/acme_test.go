@@ -18,6 +18,7 @@ import (
 	"github.com/miekg/dns"
 
 	"github.com/ringcdn/ringcdn/internal/certs/certstest"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // acmeCluster is a cluster and a pebble that verifies names through its last
@@ -86,7 +87,7 @@ func TestEachKindOfHostIsProved(t *testing.T) {
 	for _, host := range []string{"shop." + zone, zone, "moved.test", "cname.test", "x.y." + zone} {
 		c.awaitShared(host, "")
 		_, err := handshake(c.member("e2"), &tls.Config{ServerName: host, RootCAs: roots})
-		must(t, err)
+		testkit.Must(t, err)
 	}
 	c.awaitTrouble("e2", "add a CNAME from _acme-challenge.absent.test to _acme-challenge.cdn.test")
 	t.Log(c.member("e2").Status().Trouble)
@@ -133,7 +134,7 @@ func TestReloadRetriesAFailedProofSooner(t *testing.T) {
 	c.stop("e1")
 	c.start("e1", "ns1")
 	c.keepsTo(0)
-	must(t, c.member("e1").Configure(c.config))
+	testkit.Must(t, c.member("e1").Configure(c.config))
 	c.awaitShared(zone, "")
 }
 

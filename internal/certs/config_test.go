@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/certs/certstest"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestBadPairsAreNamed(t *testing.T) {
@@ -31,7 +32,7 @@ func TestBadPairsAreNamed(t *testing.T) {
 		}
 	}
 	_, err := parse(good)
-	must(t, err)
+	testkit.Must(t, err)
 }
 
 func TestEveryHostNeedsACertificate(t *testing.T) {
@@ -80,7 +81,7 @@ func TestClientWithNoNameGetsTheCertificateOfItsAddress(t *testing.T) {
 	} {
 		m := newCluster(t, Config{Sites: []Site{{"shop", c.hosts}}, Certificates: c.files}).open("e1")
 		state, err := handshake(m, &tls.Config{InsecureSkipVerify: true})
-		must(t, err)
+		testkit.Must(t, err)
 		if got := state.PeerCertificates[0]; !got.Equal(c.want.Leaf) {
 			t.Errorf("%s: got the certificate for %v %v", name, got.DNSNames, got.IPAddresses)
 		}
@@ -136,7 +137,7 @@ func TestCertificateIsChosenByName(t *testing.T) {
 
 func TestOldClientGetsTheRSACertificate(t *testing.T) {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
-	must(t, err)
+	testkit.Must(t, err)
 	old := certstest.SignedBy(t, key, time.Now(), time.Now().Add(time.Hour), wildcard)
 	m := newCluster(t, Config{Certificates: []*tls.Certificate{loaded(t, certstest.Valid(t, wildcard)), loaded(t, old)}}).open("e1")
 	for want, client := range map[x509.PublicKeyAlgorithm]*tls.Config{

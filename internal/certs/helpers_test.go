@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"log/slog"
 	"strings"
 	"sync"
 	"testing"
@@ -15,6 +14,7 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ringcdn/ringcdn/internal/certs/certstest"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -26,26 +26,10 @@ const (
 	noCA = "https://127.28.0.1:14000/dir"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func await(t testing.TB, what string, reached func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(40 * time.Second); !reached(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
-	}
-}
-
 func loaded(t testing.TB, pair certstest.Pair) *tls.Certificate {
 	t.Helper()
 	c, err := tls.X509KeyPair([]byte(pair.Cert), []byte(pair.Key))
-	must(t, err)
+	testkit.Must(t, err)
 	return &c
 }
 
@@ -62,12 +46,12 @@ type testCluster struct {
 	t      *testing.T
 	config Config
 	timing timing
+	log    testkit.Buffer
 
-	mu      sync.Mutex
-	live    map[string]*Manager
-	dirs    map[string]string
-	mute    string // a member that is listed but does not answer
-	logText strings.Builder
+	mu   sync.Mutex
+	live map[string]*Manager
+	dirs map[string]string
+	mute string // a member that is listed but does not answer
 }
 
 func newCluster(t *testing.T, config Config) *testCluster {
@@ -75,7 +59,7 @@ func newCluster(t *testing.T, config Config) *testCluster {
 	c.config.Zone = zone
 	c.timing.tick, c.timing.settle = 10*time.Millisecond, 100*time.Millisecond
 	t.Cleanup(func() {
-		if log := c.log(); strings.Contains(log, "PRIVATE KEY") {
+		if log := c.log.String(); strings.Contains(log, "PRIVATE KEY") {
 			t.Error("a key was logged")
 		} else if t.Failed() {
 			t.Log(log)
@@ -90,8 +74,8 @@ func (c *testCluster) open(name string) *Manager {
 	if c.dirs[name] == "" {
 		c.dirs[name] = c.t.TempDir()
 	}
-	m, err := New(Options{Name: name, Dir: c.dirs[name], Cluster: c, Log: slog.New(slog.NewTextHandler(c, nil)).With("member", name)}, c.config)
-	must(c.t, err)
+	m, err := New(Options{Name: name, Dir: c.dirs[name], Cluster: c, Log: c.log.Logger().With("member", name)}, c.config)
+	testkit.Must(c.t, err)
 	m.timing = c.timing
 	c.t.Cleanup(m.Close)
 	c.mu.Lock()
@@ -151,21 +135,9 @@ func throughJSON(msg Message) (copied Message) {
 	return copied
 }
 
-func (c *testCluster) Write(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.logText.Write(p)
-}
-
-func (c *testCluster) log() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.logText.String()
-}
-
 func (c *testCluster) awaitTrouble(name, words string) {
 	c.t.Helper()
-	await(c.t, name+"'s status to say "+words, func() bool { return strings.Contains(c.member(name).Status().Trouble, words) })
+	testkit.Await(c.t, name+"'s status to say "+words, func() bool { return strings.Contains(c.member(name).Status().Trouble, words) })
 }
 
 // handshake connects to a clone of m's config, as listeners use.
@@ -205,7 +177,7 @@ func serves(m *Manager, host string) (name, serial string) {
 // old, and returns its serial number.
 func (c *testCluster) awaitShared(host, old string) (serial string) {
 	c.t.Helper()
-	await(c.t, "all members to share a new certificate for "+host, func() bool {
+	testkit.Await(c.t, "all members to share a new certificate for "+host, func() bool {
 		serials := map[string]bool{}
 		for _, member := range c.Members() {
 			pair, err := c.member(member.Name).table.Load().choose(&tls.ClientHelloInfo{ServerName: host})

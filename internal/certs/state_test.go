@@ -12,13 +12,14 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/certs/certstest"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func acmeConfig() Config { return Config{ACME: &ACME{Directory: noCA}} }
 
 func openWithFile(t *testing.T, text []byte) (*Manager, error) {
 	dir := t.TempDir()
-	must(t, os.WriteFile(filepath.Join(dir, fileName), text, 0o600))
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, fileName), text, 0o600))
 	config := acmeConfig()
 	config.Zone = zone
 	return New(Options{Name: "e1", Dir: dir, Log: slog.New(slog.DiscardHandler)}, config)
@@ -28,9 +29,9 @@ func openWithFile(t *testing.T, text []byte) (*Manager, error) {
 // keys were made for this test and protect nothing.
 func TestFormatVersion1Opens(t *testing.T) {
 	text, err := os.ReadFile("testdata/version1.json")
-	must(t, err)
+	testkit.Must(t, err)
 	m, err := openWithFile(t, text)
-	must(t, err)
+	testkit.Must(t, err)
 	if name, _ := serves(m, "shop."+zone); name != wildcard || m.state.Certificates[0].Proof != "dns-01" {
 		t.Errorf("serves %q", name)
 	}
@@ -54,10 +55,10 @@ func TestNewerFormatIsRefusedAndKept(t *testing.T) {
 
 func TestDamagedFileIsSetAside(t *testing.T) {
 	good, err := os.ReadFile("testdata/version1.json")
-	must(t, err)
+	testkit.Must(t, err)
 	for _, text := range [][]byte{nil, good[:len(good)/2], bytes.ReplaceAll(good, []byte("MI"), []byte("XX")), []byte("{}")} {
 		m, err := openWithFile(t, text)
-		must(t, err)
+		testkit.Must(t, err)
 		if kept, err := os.ReadFile(m.path() + ".damaged"); err != nil || !bytes.Equal(kept, text) || len(m.state.Certificates) > 0 {
 			t.Errorf("%.20q: %d certificates, %v", text, len(m.state.Certificates), err)
 		}
@@ -127,7 +128,7 @@ func TestCertificateSpreadsAndOutlivesEveryMember(t *testing.T) {
 		t.Errorf("after a restart: serial %s, want %s; status %+v", got, serial, m.Status())
 	}
 	info, err := os.Stat(m.path())
-	must(t, err)
+	testkit.Must(t, err)
 	if text, _ := os.ReadFile(m.path()); info.Mode().Perm() != 0o600 || bytes.Contains(text, []byte("tickets")) {
 		t.Errorf("the file has mode %v, or holds ticket keys", info.Mode())
 	}
@@ -166,7 +167,7 @@ func TestTicketsWorkAcrossEdgesUntilTheirKeyIsDropped(t *testing.T) {
 	for rotations, want := range map[int]bool{0: true, maxTicketKeys - 1: true, maxTicketKeys: false} {
 		client := &tls.Config{ServerName: "a." + zone, RootCAs: pair.Roots(), ClientSessionCache: tls.NewLRUClientSessionCache(1)}
 		_, err := handshake(e1, client)
-		must(t, err)
+		testkit.Must(t, err)
 		for range rotations {
 			rotate()
 		}

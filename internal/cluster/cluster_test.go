@@ -7,6 +7,8 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestMembersFindEachOtherAndForward(t *testing.T) {
@@ -14,11 +16,11 @@ func TestMembersFindEachOtherAndForward(t *testing.T) {
 	members := l.startAll(3)
 	for _, from := range members {
 		for _, to := range members {
-			must(t, from.forward(t.Context(), to.Self().Name))
+			testkit.Must(t, from.forward(t.Context(), to.Self().Name))
 		}
 	}
 	via, all, err := l.client(secret).Members(t.Context(), []string{host(200).String(), host(2).String()})
-	must(t, err)
+	testkit.Must(t, err)
 	if via.Name != "e2" || strings.Join(names(all), " ") != "e1 e2 e3" {
 		t.Errorf("a client got %v from %q, want all three from e2", names(all), via.Name)
 	}
@@ -59,11 +61,11 @@ func TestPortInUseIsOneClearLine(t *testing.T) {
 	l := newLab(t)
 	for port, key := range map[uint16]string{l.port: "ports.gossip", l.port + 1: "ports.peer"} {
 		taken, err := net.Listen("tcp", netip.AddrPortFrom(host(1), port).String())
-		must(t, err)
+		testkit.Must(t, err)
 		m := l.prepare("e1")
 		wantLine(t, m.start(t.Context()), key, "address already in use")
 		m.kill()
-		must(t, taken.Close())
+		testkit.Must(t, taken.Close())
 	}
 }
 
@@ -93,12 +95,12 @@ func TestYoungerTwinYieldsWhenTheyMeet(t *testing.T) {
 	twin := l.start("e2", at(9), joining(), func(o *Options) { o.Dir = "" })
 	twin.SetJoin([]string{host(1).String()})
 
-	l.await("the twin to fail", func() bool { return len(twin.Failed()) > 0 })
+	testkit.Await(l.t, "the twin to fail", func() bool { return len(twin.Failed()) > 0 })
 	wantLine(t, <-twin.Failed(), `"e2" is taken`)
 	twin.Leave(t.Context())
 	twin.kill()
 
-	l.await("e1 to go back to the first e2", func() bool {
+	testkit.Await(l.t, "e1 to go back to the first e2", func() bool {
 		m, _ := members[0].Member("e2")
 		return m.Live() && m.Addr == host(2)
 	})
@@ -113,17 +115,17 @@ func TestRestartedMemberIsAdoptedAtOnce(t *testing.T) {
 			l := newLab(t)
 			members := l.startAll(2)
 			e1 := members[0]
-			must(t, e1.forward(t.Context(), "e2"))
+			testkit.Must(t, e1.forward(t.Context(), "e2"))
 			old := members[1].Self()
 			members[1].kill()
 
 			// Its clock has been set back, and it has lost its data folder.
 			again := l.prepare("e2", at(address), func(o *Options) { o.Dir = "" })
-			must(t, again.roster.editSelf(func(self *Member) { self.Run -= 3600e6 }))
-			must(t, again.start(t.Context()))
+			testkit.Must(t, again.roster.editSelf(func(self *Member) { self.Run -= 3600e6 }))
+			testkit.Must(t, again.start(t.Context()))
 
-			l.await("e1 to reach the new e2", func() bool { return e1.forward(t.Context(), "e2") == nil })
-			l.await("gossip to give up the old run", func() bool { return !e1.roster.hears(old) })
+			testkit.Await(l.t, "e1 to reach the new e2", func() bool { return e1.forward(t.Context(), "e2") == nil })
+			testkit.Await(l.t, "gossip to give up the old run", func() bool { return !e1.roster.hears(old) })
 			if m, _ := e1.Member("e2"); m.State != Up || m.Addr != host(address) {
 				t.Errorf("e1 sees e2 %s at %s, want up at %s", m.State, m.Addr, host(address))
 			}
@@ -138,7 +140,7 @@ func TestPartitionHeals(t *testing.T) {
 		m.SetJoin(nil) // only their memory of each other is left
 	}
 	l.cutOff(members[2], members[:2]...)
-	must(t, members[2].SetSecrets([]string{secret}))
+	testkit.Must(t, members[2].SetSecrets([]string{secret}))
 	l.awaitAllUp(members...)
 }
 
@@ -161,7 +163,7 @@ func TestNewsIsActedOnBeforeItsCallReturns(t *testing.T) {
 			}
 		}
 	}
-	must(t, members[3].Update(t.Context(), func(self *Member) { self.State = Draining }))
+	testkit.Must(t, members[3].Update(t.Context(), func(self *Member) { self.State = Draining }))
 	expect("e1 up, e2 up, e3 up, e4 draining", members...)
 
 	members[3].Retire(t.Context())
@@ -185,7 +187,7 @@ func TestForgottenMemberStaysForgottenUntilItReturns(t *testing.T) {
 	members[1].kill() // so it misses the news, and still remembers e3
 	members[2].kill()
 	l.awaitTable("e1 up, e2 down, e3 down", e1)
-	must(t, client.Forget(t.Context(), e1.Self(), "e3"))
+	testkit.Must(t, client.Forget(t.Context(), e1.Self(), "e3"))
 
 	e2 := l.start("e2")
 	l.awaitTable("e1 up, e2 up", e1, e2)
@@ -203,7 +205,7 @@ func TestIdleStrangersDoNotLockMembersOut(t *testing.T) {
 	var oldest net.Conn
 	for i := range maxHandshakes + 1 {
 		conn, err := net.Dial("tcp", netip.AddrPortFrom(host(1), l.port+1).String())
-		must(t, err)
+		testkit.Must(t, err)
 		t.Cleanup(func() { _ = conn.Close() })
 		if i == 0 {
 			oldest = conn
@@ -217,7 +219,7 @@ func TestIdleStrangersDoNotLockMembersOut(t *testing.T) {
 
 func TestMemberThatHasNotJoinedSpeaksForNobody(t *testing.T) {
 	l := newLab(t)
-	must(t, l.prepare("e1").servePeers(nil))
+	testkit.Must(t, l.prepare("e1").servePeers(nil))
 	_, _, err := l.client(secret).Members(t.Context(), []string{host(1).String()})
 	wantLine(t, err, "e1 is still starting")
 }
@@ -226,7 +228,7 @@ func TestClosedGossipPortIsSaidOnce(t *testing.T) {
 	l := newLab(t)
 	l.start("e1", func(o *Options) { o.GossipPort = uint16(nextPort.Add(2)) })
 	e2 := l.start("e2")
-	must(t, e2.rejoin(host(1).String()))
+	testkit.Must(t, e2.rejoin(host(1).String()))
 	if log := e2.output.String(); strings.Count(log, "open ports.gossip") != 1 {
 		t.Errorf("e2 logged:\n%s", log)
 	}

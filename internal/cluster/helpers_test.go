@@ -1,11 +1,9 @@
 package cluster
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"fmt"
-	"log/slog"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
@@ -19,6 +17,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestMain(m *testing.M) {
@@ -49,7 +48,7 @@ type lab struct {
 type testMember struct {
 	*Cluster
 	purges *purge.Log
-	output *lockedBuffer
+	output *testkit.Buffer
 	shown  atomic.Pointer[[]Member] // by OnChange
 	once   sync.Once
 }
@@ -87,7 +86,7 @@ func (l *lab) prepare(name string, edits ...func(*Options)) *testMember {
 	if l.dirs[name] == "" {
 		l.dirs[name], l.hosts[name] = l.t.TempDir(), len(l.hosts)+1
 	}
-	m := &testMember{output: &lockedBuffer{}}
+	m := &testMember{output: &testkit.Buffer{}}
 	opts := Options{
 		Self:       Member{Name: name, Addr: host(l.hosts[name]), Roles: []Role{Edge}, Weight: 1},
 		GossipPort: l.port, PeerPort: l.port + 1,
@@ -95,17 +94,17 @@ func (l *lab) prepare(name string, edits ...func(*Options)) *testMember {
 		Secrets:  []string{secret},
 		Dir:      l.dirs[name],
 		OnChange: func(members []Member) { m.shown.Store(&members) },
-		Log:      slog.New(slog.NewTextHandler(m.output, nil)),
+		Log:      m.output.Logger(),
 	}
 	for _, edit := range edits {
 		edit(&opts)
 	}
 	var err error
 	m.purges, err = purge.Open(purge.Options{Dir: opts.Dir, Log: opts.Log})
-	must(l.t, err)
+	testkit.Must(l.t, err)
 	opts.Purges = m.purges
 	m.Cluster, err = New(opts)
-	must(l.t, err)
+	testkit.Must(l.t, err)
 	m.timing = timing{probe: 250 * time.Millisecond, rejoin: 200 * time.Millisecond, acknowledge: 10 * time.Second, secretGrace: 100 * time.Millisecond}
 	l.t.Cleanup(m.kill)
 	return m
@@ -118,7 +117,7 @@ func (m *testMember) start(ctx context.Context) error {
 func (l *lab) start(name string, edits ...func(*Options)) *testMember {
 	l.t.Helper()
 	m := l.prepare(name, edits...)
-	must(l.t, m.start(l.t.Context()))
+	testkit.Must(l.t, m.start(l.t.Context()))
 	return m
 }
 
@@ -143,10 +142,10 @@ func (m *testMember) kill() {
 // cutOff isolates a member: with another secret, it and the rest ignore each other.
 func (l *lab) cutOff(m *testMember, rest ...*testMember) {
 	l.t.Helper()
-	must(l.t, m.SetSecrets([]string{otherSecret}))
+	testkit.Must(l.t, m.SetSecrets([]string{otherSecret}))
 	for _, other := range rest {
 		other.client.Close()
-		l.await("both sides to give the other up", func() bool {
+		testkit.Await(l.t, "both sides to give the other up", func() bool {
 			return m.stateOf(other.Self().Name) == Down && other.stateOf(m.Self().Name) == Down
 		})
 	}
@@ -169,7 +168,7 @@ func (m *testMember) table() string {
 func (l *lab) awaitTable(want string, members ...*testMember) {
 	l.t.Helper()
 	for _, m := range members {
-		if !eventually(func() bool { return m.table() == want }) {
+		if !testkit.Eventually(func() bool { return m.table() == want }) {
 			l.t.Fatalf("%s sees %q, want %q; its log:\n%s", m.Self().Name, m.table(), want, m.output)
 		}
 	}
@@ -184,41 +183,18 @@ func (l *lab) awaitAllUp(members ...*testMember) {
 	slices.Sort(rows)
 	l.awaitTable(strings.Join(rows, ", "), members...)
 	for _, m := range members {
-		l.await("the list of members to be saved", func() bool {
+		testkit.Await(l.t, "the list of members to be saved", func() bool {
 			saved, _ := readMemory(m.memoryPath())
 			return len(saved.Members) == len(members) && m.isSettled()
 		})
 	}
 }
 
-func (l *lab) await(what string, done func() bool) {
-	l.t.Helper()
-	if !eventually(done) {
-		l.t.Fatalf("gave up waiting for %s", what)
-	}
-}
-
-func eventually(done func() bool) bool {
-	for deadline := time.Now().Add(30 * time.Second); time.Now().Before(deadline); time.Sleep(5 * time.Millisecond) {
-		if done() {
-			return true
-		}
-	}
-	return false
-}
-
 func (l *lab) client(secrets ...string) *Client {
 	client, err := NewClient(secrets, l.port+1)
-	must(l.t, err)
+	testkit.Must(l.t, err)
 	l.t.Cleanup(client.Close)
 	return client
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 // wantLine checks that err is one line with all the given parts.
@@ -255,23 +231,6 @@ func (m *testMember) forward(ctx context.Context, to string) error {
 		return fmt.Errorf("a request for %s was answered by %q", to, resp.Data)
 	}
 	return nil
-}
-
-type lockedBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *lockedBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *lockedBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
 }
 
 // lastProbe is memberlist's, which Shutdown leaves to run into its timeout.

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func purgeOf(spelling string) []purge.Rule {
@@ -34,7 +35,7 @@ func (l *lab) wantVerdict(spelling string, want purge.Verdict, members ...*testM
 func (l *lab) awaitVerdict(spelling string, want purge.Verdict, members ...*testMember) {
 	l.t.Helper()
 	for _, m := range members {
-		l.await(fmt.Sprint(m.Self().Name, " to say ", want, " of ", spelling), func() bool { return m.verdict(spelling) == want })
+		testkit.Await(l.t, fmt.Sprint(m.Self().Name, " to say ", want, " of ", spelling), func() bool { return m.verdict(spelling) == want })
 	}
 }
 
@@ -69,7 +70,7 @@ func TestPurgeReportsWhoHasNotAcknowledged(t *testing.T) {
 	members[1].purges.Close() // so it cannot save
 
 	report, err := l.client(secret).Purge(t.Context(), members[0].Self(), purgeOf("/a"))
-	must(t, err)
+	testkit.Must(t, err)
 	if !slices.Equal(report.Acknowledged, []string{"e1"}) || !slices.Equal(report.Down, []string{"e3"}) {
 		t.Errorf("report = %+v, want e1 to acknowledge and e3 down", report)
 	}
@@ -80,7 +81,7 @@ func TestPurgeGivesUpOnAnUnreachableMember(t *testing.T) {
 	l := newLab(t)
 	e1 := l.prepare("e1")
 	e1.timing.acknowledge = 200 * time.Millisecond
-	must(t, e1.start(t.Context()))
+	testkit.Must(t, e1.start(t.Context()))
 	e1.roster.alive(Member{Name: "e2", Addr: host(2), State: Up, Run: 1})
 	wantLine(t, e1.Purge(t.Context(), purgeOf("/a")), "not acknowledged by e2", host(2).String())
 }
@@ -89,7 +90,7 @@ func TestProbesSpreadAPurgeWhosePushWasLost(t *testing.T) {
 	l := newLab(t)
 	members := l.startAll(3)
 	_, err := members[1].purges.Start(purgeOf("/a"))
-	must(t, err)
+	testkit.Must(t, err)
 	l.awaitVerdict("/a", purge.Hard, members...)
 }
 
@@ -116,11 +117,11 @@ func TestPurgesCrossAHealedPartitionBothWays(t *testing.T) {
 	l := newLab(t)
 	members := l.startAll(2)
 	l.cutOff(members[1], members[0])
-	must(t, members[0].Purge(t.Context(), purgeOf("/here")))
-	must(t, members[1].Purge(t.Context(), purgeOf("/there")))
+	testkit.Must(t, members[0].Purge(t.Context(), purgeOf("/here")))
+	testkit.Must(t, members[1].Purge(t.Context(), purgeOf("/there")))
 	l.wantVerdict("/here", purge.Keep, members[1])
 
-	must(t, members[1].SetSecrets([]string{secret}))
+	testkit.Must(t, members[1].SetSecrets([]string{secret}))
 	l.awaitVerdict("/here", purge.Hard, members...)
 	l.awaitVerdict("/there", purge.Hard, members...)
 	l.wantVerdict("/other", purge.Keep, members...)
@@ -136,7 +137,7 @@ func TestOneSettledMemberVouchesForTheMissing(t *testing.T) {
 	l := newLab(t)
 	members := l.startAll(3)
 	l.stop(members[1:]...)
-	must(t, members[0].Purge(t.Context(), purgeOf("/a")))
+	testkit.Must(t, members[0].Purge(t.Context(), purgeOf("/a")))
 
 	e2 := l.start("e2")
 	l.awaitVerdict("/other", purge.Keep, e2)
@@ -147,7 +148,7 @@ func TestOneSettledMemberVouchesForTheMissing(t *testing.T) {
 func (l *lab) missedPurge() {
 	members := l.startAll(3)
 	l.stop(members[1:]...)
-	must(l.t, members[0].Purge(l.t.Context(), purgeOf("/a")))
+	testkit.Must(l.t, members[0].Purge(l.t.Context(), purgeOf("/a")))
 	members[0].kill()
 }
 
@@ -178,7 +179,7 @@ func TestMemberThatBeganAloneVouchesForNobody(t *testing.T) {
 	l := newLab(t)
 	l.missedPurge()
 	newcomer := l.start("e4")
-	l.await("the newcomer to settle alone", newcomer.isSettled)
+	testkit.Await(l.t, "the newcomer to settle alone", newcomer.isSettled)
 	l.wantUnsure(l.start("e2", joining(4)), newcomer)
 }
 
@@ -188,7 +189,7 @@ func TestForgettingTheMissingEndsTheWait(t *testing.T) {
 	e2 := l.start("e2")
 	for _, name := range []string{"e1", "e3"} {
 		l.wantUnsure(e2)
-		must(t, l.client(secret).Forget(t.Context(), e2.Self(), name))
+		testkit.Must(t, l.client(secret).Forget(t.Context(), e2.Self(), name))
 	}
 	l.awaitVerdict("/other", purge.Keep, e2)
 }
@@ -196,7 +197,7 @@ func TestForgettingTheMissingEndsTheWait(t *testing.T) {
 func TestLostListOfMembersEmptiesTheCache(t *testing.T) {
 	l := newLab(t)
 	l.missedPurge()
-	must(t, os.WriteFile(filepath.Join(l.dirs["e2"], "members.json"), []byte(`{"format":1,"memb`), 0o600))
+	testkit.Must(t, os.WriteFile(filepath.Join(l.dirs["e2"], "members.json"), []byte(`{"format":1,"memb`), 0o600))
 	l.prepare("e2").kill()
 	l.wantVerdict("/a", purge.Hard, l.start("e2"))
 }
@@ -213,7 +214,7 @@ func TestGapThatNobodyCanFillEmptiesTheCache(t *testing.T) {
 	l := newLab(t)
 	members := l.startAll(2)
 	members[0].purges.Skip(purge.Vector{"trimmed": 5})
-	must(t, members[1].CatchUp(t.Context(), "e1"))
+	testkit.Must(t, members[1].CatchUp(t.Context(), "e1"))
 	l.wantVerdict("/other", purge.Hard, members[1])
 	if log := members[1].output.String(); strings.Count(log, "emptying the cache") != 1 {
 		t.Errorf("e2 logged:\n%s", log)
@@ -224,13 +225,13 @@ func TestGapIsFilledByAnotherMember(t *testing.T) {
 	l := newLab(t)
 	members := l.startAll(3)
 	l.stop(members[2])
-	must(t, members[1].purges.Merge(purge.Update{Records: []purge.Record{{Source: "old", Number: 1, Rule: purgeOf("/a")[0]}}}))
+	testkit.Must(t, members[1].purges.Merge(purge.Update{Records: []purge.Record{{Source: "old", Number: 1, Rule: purgeOf("/a")[0]}}}))
 	trimmed := l.start("e4", joining())
 	trimmed.purges.Skip(purge.Vector{"old": 1})
 
 	e3 := l.prepare("e3")
 	e3.roster.alive(members[1].Self())
-	must(t, e3.catchUp(t.Context(), trimmed.Self()))
+	testkit.Must(t, e3.catchUp(t.Context(), trimmed.Self()))
 	l.wantVerdict("/a", purge.Hard, e3)
 	l.wantVerdict("/other", purge.Unsure, e3)
 }
@@ -242,6 +243,6 @@ func TestPurgeIsRelayedToAMemberThatOnlyOthersReach(t *testing.T) {
 	outOfReach.Addr, outOfReach.Run = host(200), outOfReach.Run+1
 	members[0].roster.alive(outOfReach)
 
-	must(t, members[0].Purge(t.Context(), purgeOf("/a")))
+	testkit.Must(t, members[0].Purge(t.Context(), purgeOf("/a")))
 	l.wantVerdict("/a", purge.Hard, members...)
 }

@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/memberlist"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestWrongSecretIsOneClearLine(t *testing.T) {
@@ -31,7 +33,7 @@ func TestWrongSecretIsOneClearLine(t *testing.T) {
 		_, _, err := l.client(secrets...).Members(t.Context(), []string{host(1).String()})
 		wantLine(t, err, "wrong secret")
 	}
-	l.await("e1 to say so", func() bool { return strings.Contains(e1.output.String(), "wrong secret") })
+	testkit.Await(l.t, "e1 to say so", func() bool { return strings.Contains(e1.output.String(), "wrong secret") })
 	if log := e1.output.String(); strings.Count(log, "\n") != 1 || strings.Contains(log, secret) {
 		t.Errorf("e1 logged, for four attempts from one host:\n%s", log)
 	}
@@ -47,7 +49,7 @@ func TestPeerPortAnswersNobodyWithoutTheSecret(t *testing.T) {
 	l := newLab(t)
 	e1 := l.start("e1")
 	wrong, err := deriveKeys([]string{otherSecret})
-	must(t, err)
+	testkit.Must(t, err)
 	for name, certificates := range map[string][]tls.Certificate{
 		"no certificate": nil,
 		"another key":    {wrong.certificate},
@@ -57,7 +59,7 @@ func TestPeerPortAnswersNobodyWithoutTheSecret(t *testing.T) {
 	} {
 		conn, err := tls.Dial("tcp", netip.AddrPortFrom(host(1), l.port+1).String(),
 			&tls.Config{InsecureSkipVerify: true, NextProtos: []string{controlProtocol}, Certificates: certificates})
-		must(t, err) // in TLS 1.3 the refusal comes after the client's part
+		testkit.Must(t, err) // in TLS 1.3 the refusal comes after the client's part
 		_, _ = conn.Write([]byte("POST /hello HTTP/1.0\r\nContent-Length: 2\r\n\r\n{}"))
 		if n, _ := conn.Read(make([]byte, 1)); n > 0 {
 			t.Errorf("a caller with %s was answered", name)
@@ -68,7 +70,7 @@ func TestPeerPortAnswersNobodyWithoutTheSecret(t *testing.T) {
 
 func TestKeysNeverChange(t *testing.T) {
 	k, err := deriveKeys([]string{secret})
-	must(t, err)
+	testkit.Must(t, err)
 	if got, want := hex.EncodeToString(k.gossip[0]), "2c0d24095127741240608863e1ed9bf5581ae46da1825c92c481e54a71ae4b3b"; got != want {
 		t.Errorf("gossip key = %s, want %s", got, want)
 	}
@@ -83,7 +85,7 @@ func TestRotationFailsNoRequestAndLosesNoMember(t *testing.T) {
 	for _, m := range members {
 		// With the lab's short probes, a busy host alone can get a member declared down.
 		m.timing = defaultTiming()
-		must(t, m.start(t.Context()))
+		testkit.Must(t, m.start(t.Context()))
 	}
 	l.awaitAllUp(members...)
 	ctx, stop := context.WithCancel(t.Context())
@@ -101,12 +103,12 @@ func TestRotationFailsNoRequestAndLosesNoMember(t *testing.T) {
 	}
 	for _, step := range [][]string{{secret, otherSecret}, {otherSecret, secret}, {otherSecret}} {
 		for _, m := range members {
-			must(t, m.SetSecrets(step))
+			testkit.Must(t, m.SetSecrets(step))
 			for _, from := range members {
-				must(t, from.exchange(m.Self().Addr))
-				l.await("an answer to a probe", func() bool { return from.probes(m) })
+				testkit.Must(t, from.exchange(m.Self().Addr))
+				testkit.Await(l.t, "an answer to a probe", func() bool { return from.probes(m) })
 				_, err := from.client.greet(t.Context(), m.Self().Addr)
-				must(t, err)
+				testkit.Must(t, err)
 			}
 		}
 	}
@@ -133,11 +135,11 @@ func TestOnlyTheFirstSecretEverSends(t *testing.T) {
 	var steps []*keys
 	for _, secrets := range [][]string{{secret}, {secret, otherSecret}, {secret, otherSecret, third}, {secret, third}} {
 		k, err := deriveKeys(secrets)
-		must(t, err)
+		testkit.Must(t, err)
 		steps = append(steps, k)
 	}
 	var ring memberlist.Keyring
-	must(t, steps[0].install(&ring))
+	testkit.Must(t, steps[0].install(&ring))
 	ctx, stop := context.WithCancel(t.Context())
 	var gossip sync.WaitGroup
 	defer gossip.Wait()
@@ -152,7 +154,7 @@ func TestOnlyTheFirstSecretEverSends(t *testing.T) {
 	})
 	for i := range 20_000 {
 		k := steps[i%len(steps)]
-		must(t, k.install(&ring))
+		testkit.Must(t, k.install(&ring))
 		if held := ring.GetKeys(); len(held) != len(k.gossip) || slices.ContainsFunc(held, k.lacks) {
 			t.Fatalf("after step %d, the keyring does not hold exactly the %d keys given", i, len(k.gossip))
 		}
@@ -163,9 +165,9 @@ func TestRemovedSecretStopsWorkingOnOpenConnections(t *testing.T) {
 	l := newLab(t)
 	e1, client := l.start("e1"), l.client(secret)
 	_, err := client.greet(t.Context(), host(1))
-	must(t, err)
-	must(t, e1.SetSecrets([]string{otherSecret}))
-	l.await("the old secret to be refused", func() bool {
+	testkit.Must(t, err)
+	testkit.Must(t, e1.SetSecrets([]string{otherSecret}))
+	testkit.Await(l.t, "the old secret to be refused", func() bool {
 		_, err := client.greet(t.Context(), host(1))
 		return errors.Is(err, ErrWrongSecret)
 	})

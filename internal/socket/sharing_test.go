@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestReadersTakeTurns(t *testing.T) {
@@ -28,8 +29,8 @@ func TestReadersTakeTurns(t *testing.T) {
 		})
 	}
 	_, err := far.Write(bytes.Repeat([]byte("x"), size))
-	check(t, err)
-	check(t, far.Close())
+	testkit.Must(t, err)
+	testkit.Must(t, far.Close())
 	readers.Wait()
 	if got := total.Load(); got != size {
 		t.Errorf("the readers got %d bytes, want %d", got, size)
@@ -40,7 +41,7 @@ func TestWritersTakeTurns(t *testing.T) {
 	const size = 4 << 20
 	near, far := pair(t, nil)
 	a, b := bytes.Repeat([]byte("a"), size), bytes.Repeat([]byte("b"), size)
-	check(t, near.tcp.SetWriteBuffer(64<<10))
+	testkit.Must(t, near.tcp.SetWriteBuffer(64<<10))
 	go func() {
 		var writers sync.WaitGroup
 		writers.Go(func() { _, _ = near.Write(a) })
@@ -49,7 +50,7 @@ func TestWritersTakeTurns(t *testing.T) {
 		_ = near.Close()
 	}()
 	got, err := io.ReadAll(far)
-	check(t, err)
+	testkit.Must(t, err)
 	if len(got) != 2*size || !bytes.Contains(got, a) || !bytes.Contains(got, b) {
 		t.Errorf("got %d bytes that are not the two writes, each whole", len(got))
 	}

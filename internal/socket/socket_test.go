@@ -13,28 +13,22 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
 
 // pair returns the two ends of a connection.
 func pair(t *testing.T, splicer *Splicer) (*Conn, net.Conn) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
+	testkit.Must(t, err)
 	defer func() { _ = l.Close() }()
 	far, err := net.Dial("tcp", l.Addr().String())
-	check(t, err)
+	testkit.Must(t, err)
 	tcp, err := l.Accept()
-	check(t, err)
+	testkit.Must(t, err)
 	near := new(Conn)
-	check(t, near.Init(tcp.(*net.TCPConn), splicer))
+	testkit.Must(t, near.Init(tcp.(*net.TCPConn), splicer))
 	for _, end := range []net.Conn{near, far} {
-		check(t, end.SetDeadline(time.Now().Add(20*time.Second)))
+		testkit.Must(t, end.SetDeadline(time.Now().Add(20*time.Second)))
 		t.Cleanup(func() { _ = end.Close() })
 	}
 	return near, far
@@ -51,9 +45,9 @@ func noise(size int) []byte {
 func TestFullSocketsGetOnlyTheirOwnBytes(t *testing.T) {
 	data := noise(3 << 20)
 	path := filepath.Join(t.TempDir(), "body")
-	check(t, os.WriteFile(path, data, 0o600))
+	testkit.Must(t, os.WriteFile(path, data, 0o600))
 	file, err := os.Open(path)
-	check(t, err)
+	testkit.Must(t, err)
 	defer func() { _ = file.Close() }()
 	var splicer Splicer
 	defer splicer.Close()
@@ -63,7 +57,7 @@ func TestFullSocketsGetOnlyTheirOwnBytes(t *testing.T) {
 	var fars []net.Conn
 	for i := range 3 {
 		near, far := pair(t, &splicer)
-		check(t, near.tcp.SetWriteBuffer(64<<10))
+		testkit.Must(t, near.tcp.SetWriteBuffer(64<<10))
 		sending.Go(func() {
 			_ = near.Send([]byte("head"), message.Chunk{Data: data, File: file}.Slice(i, len(data)))
 			_ = near.Close()
@@ -75,7 +69,7 @@ func TestFullSocketsGetOnlyTheirOwnBytes(t *testing.T) {
 	}
 	for i, far := range fars {
 		got, err := io.ReadAll(far)
-		check(t, err)
+		testkit.Must(t, err)
 		if !bytes.Equal(got, append([]byte("head"), data[i:]...)) {
 			t.Errorf("connection %d got %d bytes that are not its own", i, len(got))
 		}
@@ -84,18 +78,18 @@ func TestFullSocketsGetOnlyTheirOwnBytes(t *testing.T) {
 
 func TestWritesThatStopShortSayHowFarTheyGot(t *testing.T) {
 	near, far := pair(t, nil)
-	check(t, near.tcp.SetWriteBuffer(64<<10))
+	testkit.Must(t, near.tcp.SetWriteBuffer(64<<10))
 	data := noise(16 << 20)
 	now, err := near.WriteNow(data)
-	check(t, err)
-	check(t, near.SetWriteDeadline(time.Now().Add(50*time.Millisecond)))
+	testkit.Must(t, err)
+	testkit.Must(t, near.SetWriteDeadline(time.Now().Add(50*time.Millisecond)))
 	later, err := near.Write(data[now:])
 	if !errors.Is(err, os.ErrDeadlineExceeded) {
 		t.Fatalf("Write to a full socket = %v, want a timeout", err)
 	}
-	check(t, near.Close())
+	testkit.Must(t, near.Close())
 	got, err := io.ReadAll(far)
-	check(t, err)
+	testkit.Must(t, err)
 	if now == 0 || !bytes.Equal(got, data[:now+later]) {
 		t.Errorf("%d bytes arrived, after writes of %d and %d", len(got), now, later)
 	}
@@ -108,12 +102,12 @@ func TestAskSendsOnceAndLeavesTheAnswer(t *testing.T) {
 		if !near.Quiet() {
 			t.Fatal("an idle connection is not quiet")
 		}
-		check(t, near.SetReadDeadline(time.Now().Add(deadline)))
-		check(t, near.Ask(func() error {
+		testkit.Must(t, near.SetReadDeadline(time.Now().Add(deadline)))
+		testkit.Must(t, near.Ask(func() error {
 			_, err := io.WriteString(near, "x")
 			return err
 		}))
-		check(t, near.SetReadDeadline(time.Now().Add(time.Minute)))
+		testkit.Must(t, near.SetReadDeadline(time.Now().Add(time.Minute)))
 		got := make([]byte, 2)
 		if n, err := near.Read(got); string(got[:n]) != "x" {
 			t.Fatalf("answer = %q, %v", got[:n], err)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -94,24 +95,17 @@ func connectDeaf(t *testing.T, settings ...http2.Setting) *client {
 	conn := serve(t, c.site, opts)
 	c.Framer = http2.NewFramer(conn, conn)
 	c.AllowIllegalWrites, c.ReadMetaHeaders = true, hpack.NewDecoder(tableSize, nil)
-	c.must(conn.SetWriteDeadline(time.Now().Add(time.Hour)))
+	testkit.Must(c.t, conn.SetWriteDeadline(time.Now().Add(time.Hour)))
 	for range 2 {
 		_, err := c.ReadFrame()
-		c.must(err)
+		testkit.Must(c.t, err)
 	}
 	_, err := conn.Write([]byte(preface))
-	c.must(err)
-	c.must(c.WriteSettings(settings...))
+	testkit.Must(c.t, err)
+	testkit.Must(c.t, c.WriteSettings(settings...))
 	_, err = c.ReadFrame()
-	c.must(err)
+	testkit.Must(c.t, err)
 	return c
-}
-
-func (c *client) must(err error) {
-	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
 }
 
 func (c *client) listen() {
@@ -189,7 +183,7 @@ func (c *client) expectClosed(want http2.ErrCode) {
 
 func (c *client) expectWorking() {
 	c.t.Helper()
-	c.must(c.WriteWindowUpdate(0, 1))
+	testkit.Must(c.t, c.WriteWindowUpdate(0, 1))
 	c.expect(c.get("/hit/0"), "200 0B end")
 }
 
@@ -224,7 +218,7 @@ func (c *client) sendBlock(id uint32, block []byte, ends bool) error {
 
 func (c *client) send(fields []string, ends bool) uint32 {
 	c.t.Helper()
-	c.must(c.sendBlock(c.nextID(), encode(fields...), ends))
+	testkit.Must(c.t, c.sendBlock(c.nextID(), encode(fields...), ends))
 	return c.lastID
 }
 

@@ -19,6 +19,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // libraryClient is net/http's client, with windows so small that they matter.
@@ -88,7 +89,7 @@ func TestLongResponseHeaderIsSplit(t *testing.T) {
 func TestFaultResetsOnlyItsStream(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := connect(t, window(maxWindow))
-		c.must(c.WriteWindowUpdate(0, 1<<30))
+		testkit.Must(c.t, c.WriteWindowUpdate(0, 1<<30))
 		for _, target := range muxtest.Faults {
 			if got := c.reply(c.get(target)); got.ended || got.reset != "INTERNAL_ERROR" {
 				t.Errorf("%s: got %q, want a reset and no end", target, got)
@@ -158,8 +159,8 @@ func TestUploadMustBeOfItsStatedLength(t *testing.T) {
 		c := connect(t)
 		for length, want := range map[string]string{"3": "0B PROTOCOL_ERROR", "4": "200 4B end", "5": "0B PROTOCOL_ERROR"} {
 			id := c.post("/echo/0", "content-length", length)
-			c.must(c.WriteDataPadded(id, false, []byte("body"), make([]byte, 9)))
-			c.must(c.sendBlock(id, encode("x-trailer", "1"), true))
+			testkit.Must(c.t, c.WriteDataPadded(id, false, []byte("body"), make([]byte, 9)))
+			testkit.Must(c.t, c.sendBlock(id, encode("x-trailer", "1"), true))
 			c.expect(id, want)
 		}
 		c.expectWorking()
@@ -171,7 +172,7 @@ func TestContinueIsSentOnlyIfTheBodyIsWanted(t *testing.T) {
 		c := connect(t)
 		wanted, unwanted := c.post("/echo/0", "expect", "100-continue"), c.post("/miss/2", "expect", "100-continue")
 		c.expect(wanted, "100 0B")
-		c.must(c.WriteData(wanted, true, []byte("body")))
+		testkit.Must(c.t, c.WriteData(wanted, true, []byte("body")))
 		time.Sleep(lingerTime)
 		c.expect(wanted, "100 200 4B end")
 		c.expect(unwanted, "200 2B end NO_ERROR")
@@ -183,14 +184,14 @@ func TestWindowsAreObeyedToTheByte(t *testing.T) {
 		c := connect(t, window(10))
 		id := c.get("/hit/70000")
 		c.expect(id, "200 10B")
-		c.must(c.WriteSettings(window(4))) // so 6 are owed
-		c.must(c.WriteWindowUpdate(id, 7))
+		testkit.Must(c.t, c.WriteSettings(window(4))) // so 6 are owed
+		testkit.Must(c.t, c.WriteWindowUpdate(id, 7))
 		c.expect(id, "200 11B")
-		c.must(c.WriteSettings(window(100_000)))
+		testkit.Must(c.t, c.WriteSettings(window(100_000)))
 		c.expect(id, "200 65535B")
 		small := c.get("/hit/5")
 		c.expect(small, "200 0B")
-		c.must(c.WriteWindowUpdate(0, 70_005-65_535))
+		testkit.Must(c.t, c.WriteWindowUpdate(0, 70_005-65_535))
 		c.expect(id, "200 70000B end")
 		c.expect(small, "200 5B end")
 	})

@@ -13,6 +13,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestFloodsCloseTheConnection(t *testing.T) {
@@ -51,9 +52,9 @@ func TestOrdinaryCancelsAndPingsAreNoFlood(t *testing.T) {
 		c := connect(t)
 		for range 30 { // pages left while all their images load
 			for range 100 {
-				c.must(c.WriteRSTStream(c.get("/slow/60"), http2.ErrCodeCancel))
+				testkit.Must(c.t, c.WriteRSTStream(c.get("/slow/60"), http2.ErrCodeCancel))
 			}
-			c.must(c.WritePing(false, [8]byte{}))
+			testkit.Must(c.t, c.WritePing(false, [8]byte{}))
 			time.Sleep(4 * time.Second)
 		}
 		c.expectWorking()
@@ -86,7 +87,7 @@ func TestResetsStartNoMoreHandlersThanTheLimit(t *testing.T) {
 		input := bytes.NewBufferString(hits(0))
 		c := &client{t: t, Framer: http2.NewFramer(input, nil)}
 		for range cap(started) {
-			c.must(c.WriteRSTStream(c.get("/"), http2.ErrCodeCancel))
+			testkit.Must(c.t, c.WriteRSTStream(c.get("/"), http2.ErrCodeCancel))
 		}
 		ServeConn(t.Context(), &replay{in: input, out: new(bytes.Buffer)}, deaf, testOptions())
 		if len(started) != maxHandlers {
@@ -103,13 +104,13 @@ func TestLargeHeaderGets431AndEndlessOneAClose(t *testing.T) {
 
 		// One entry in the table, named ten thousand times.
 		bomb := append(encode(request("GET", "/hit/1")...), "\x40\x01x\x64"+strings.Repeat("y", 100)+strings.Repeat("\xbe", 10_000)...)
-		c.must(c.sendBlock(c.nextID(), bomb, true))
+		testkit.Must(c.t, c.sendBlock(c.nextID(), bomb, true))
 		c.expect(c.lastID, "431 0B end")
 		c.expectWorking()
 
 		for _, piece := range [][]byte{nil, bytes.Repeat([]byte{0x8f}, mux.MaxData)} {
 			c = connect(t)
-			c.must(c.WriteHeaders(http2.HeadersFrameParam{StreamID: 1}))
+			testkit.Must(c.t, c.WriteHeaders(http2.HeadersFrameParam{StreamID: 1}))
 			for i := 0; i <= maxContinuations && c.WriteContinuation(1, false, piece) == nil; i++ {
 			}
 			c.expectClosed(http2.ErrCodeEnhanceYourCalm)
@@ -120,7 +121,7 @@ func TestLargeHeaderGets431AndEndlessOneAClose(t *testing.T) {
 func TestClientThatDoesNotReadIsNotRead(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		c := connectDeaf(t, window(maxWindow))
-		c.must(c.WriteWindowUpdate(0, 1<<30))
+		testkit.Must(c.t, c.WriteWindowUpdate(0, 1<<30))
 		c.get("/endless/0")
 		synctest.Wait()
 		const size, most = 10_000, 300 << 10
@@ -140,7 +141,7 @@ func TestStalledStreamsAreEndedAndSlowOnesAreNot(t *testing.T) {
 		stalled, slow, silent := c.get("/endless/0"), c.get("/stream/30"), c.post("/echo/0")
 		for range 10 {
 			time.Sleep(stall / 2)
-			c.must(c.WriteWindowUpdate(slow, 1))
+			testkit.Must(c.t, c.WriteWindowUpdate(slow, 1))
 		}
 		c.expect(stalled, "200 20B INTERNAL_ERROR")
 		c.expect(slow, "200 30B end")
@@ -159,7 +160,7 @@ func TestStreamsInLineOnASlowConnectionAllFinish(t *testing.T) {
 		}
 		for range 20 {
 			time.Sleep(stall / 3)
-			c.must(c.WriteWindowUpdate(0, 50_000))
+			testkit.Must(c.t, c.WriteWindowUpdate(0, 50_000))
 		}
 		for id := uint32(1); id <= c.lastID; id += 2 {
 			c.expect(id, "200 50000B end")
@@ -172,7 +173,7 @@ func TestUnreadUploadsAreBoundedAndTheirCreditComesBack(t *testing.T) {
 		c := connect(t)
 		fill := func(id uint32, size int) {
 			for ; size > 0; size -= mux.MaxData {
-				c.must(c.WriteData(id, false, muxtest.Content(mux.MaxData)))
+				testkit.Must(c.t, c.WriteData(id, false, muxtest.Content(mux.MaxData)))
 			}
 		}
 		id := c.post("/slow/60")

@@ -14,6 +14,8 @@ import (
 	"path/filepath"
 	"testing"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // Pair is a certificate and its key, in PEM.
@@ -28,7 +30,7 @@ func Valid(t testing.TB, names ...string) Pair {
 func Between(t testing.TB, from, to time.Time, names ...string) Pair {
 	t.Helper()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
-	check(t, err)
+	testkit.Must(t, err)
 	return SignedBy(t, key, from, to, names...)
 }
 
@@ -45,9 +47,9 @@ func SignedBy(t testing.TB, key crypto.Signer, from, to time.Time, names ...stri
 		}
 	}
 	cert, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	check(t, err)
+	testkit.Must(t, err)
 	der, err := x509.MarshalPKCS8PrivateKey(key)
-	check(t, err)
+	testkit.Must(t, err)
 	return Pair{
 		Cert: string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: cert})),
 		Key:  string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})),
@@ -59,8 +61,8 @@ func (p Pair) Write(t testing.TB) (certFile, keyFile string) {
 	t.Helper()
 	dir := t.TempDir()
 	certFile, keyFile = filepath.Join(dir, "a.pem"), filepath.Join(dir, "a.key")
-	check(t, os.WriteFile(certFile, []byte(p.Cert), 0o600))
-	check(t, os.WriteFile(keyFile, []byte(p.Key), 0o600))
+	testkit.Must(t, os.WriteFile(certFile, []byte(p.Cert), 0o600))
+	testkit.Must(t, os.WriteFile(keyFile, []byte(p.Key), 0o600))
 	return certFile, keyFile
 }
 
@@ -69,11 +71,4 @@ func (p Pair) Roots() *x509.CertPool {
 	roots := x509.NewCertPool()
 	roots.AppendCertsFromPEM([]byte(p.Cert))
 	return roots
-}
-
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

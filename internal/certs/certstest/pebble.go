@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"github.com/miekg/dns"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 const pebbleConfig = `{"pebble": {
@@ -62,7 +64,7 @@ func NewPebble(t testing.TB, o PebbleOptions) *Pebble {
 	p.client = &http.Client{Transport: &http.Transport{TLSClientConfig: &tls.Config{RootCAs: p.TLS.Roots()}, DisableKeepAlives: true}}
 	certFile, keyFile := p.TLS.Write(t)
 	config := filepath.Join(dir, "pebble.json")
-	check(t, os.WriteFile(config, fmt.Appendf(nil, pebbleConfig, acme, management, certFile, keyFile, o.HTTPPort, int(o.Lifetime.Seconds())), 0o600))
+	testkit.Must(t, os.WriteFile(config, fmt.Appendf(nil, pebbleConfig, acme, management, certFile, keyFile, o.HTTPPort, int(o.Lifetime.Seconds())), 0o600))
 	p.args = []string{"-config", config, "-dnsserver", serveDNS(t, o)}
 	t.Cleanup(p.Stop)
 	return p
@@ -70,7 +72,7 @@ func NewPebble(t testing.TB, o PebbleOptions) *Pebble {
 
 func serveDNS(t testing.TB, o PebbleOptions) (addr string) {
 	listener, err := net.Listen("tcp", netip.AddrPortFrom(o.IP, 0).String())
-	check(t, err)
+	testkit.Must(t, err)
 	started := make(chan struct{})
 	server := &dns.Server{Listener: listener, NotifyStartedFunc: func() { close(started) }}
 	server.Handler = dns.HandlerFunc(func(w dns.ResponseWriter, query *dns.Msg) {
@@ -88,22 +90,20 @@ func serveDNS(t testing.TB, o PebbleOptions) (addr string) {
 func (p *Pebble) Start() {
 	p.t.Helper()
 	log, err := os.OpenFile(p.log, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
-	check(p.t, err)
+	testkit.Must(p.t, err)
 	defer func() { _ = log.Close() }()
 	process := exec.Command("pebble", p.args...)
 	process.Env = append(os.Environ(), "PEBBLE_VA_NOSLEEP=1", "PEBBLE_AUTHZREUSE=0")
 	process.Stdout, process.Stderr = log, log
-	check(p.t, process.Start())
+	testkit.Must(p.t, process.Start())
 	p.process = process
-	for deadline := time.Now().Add(time.Minute); ; time.Sleep(20 * time.Millisecond) {
+	testkit.Eventually(func() bool {
 		if _, err = p.call(http.MethodGet, p.Directory, nil); err == nil {
 			_, err = p.call(http.MethodGet, p.management+"/roots/0", nil)
 		}
-		if err == nil || time.Now().After(deadline) {
-			check(p.t, err)
-			return
-		}
-	}
+		return err == nil
+	})
+	testkit.Must(p.t, err)
 }
 
 // Stop kills the CA, if it runs.
@@ -119,7 +119,7 @@ func (p *Pebble) Stop() {
 func (p *Pebble) Root() string {
 	p.t.Helper()
 	root, err := p.call(http.MethodGet, p.management+"/roots/0", nil)
-	check(p.t, err)
+	testkit.Must(p.t, err)
 	return string(root)
 }
 
@@ -127,7 +127,7 @@ func (p *Pebble) Root() string {
 func (p *Pebble) Orders() int {
 	p.t.Helper()
 	log, err := os.ReadFile(p.log)
-	check(p.t, err)
+	testkit.Must(p.t, err)
 	return bytes.Count(log, []byte("Added order"))
 }
 
@@ -138,9 +138,9 @@ func (p *Pebble) AdviseRenewal(leaf *x509.Certificate) {
 		"Certificate": string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: leaf.Raw})),
 		"ARIResponse": `{"suggestedWindow": {"start": "2020-01-01T00:00:00Z", "end": "2020-01-02T00:00:00Z"}}`,
 	})
-	check(p.t, err)
+	testkit.Must(p.t, err)
 	_, err = p.call(http.MethodPost, p.management+"/set-renewal-info/", body)
-	check(p.t, err)
+	testkit.Must(p.t, err)
 }
 
 func (p *Pebble) call(method, url string, body []byte) ([]byte, error) {
