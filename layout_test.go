@@ -43,17 +43,31 @@ func importPath(spec *ast.ImportSpec) string {
 func within(dir, tree string) bool { return dir == tree || strings.HasPrefix(dir, tree+"/") }
 
 func TestImportsGoOneWay(t *testing.T) {
+	everythingElse := []string{"ring", "origin", "edge", "dnsfront", "internal", "testbed"}
 	// Each tree, and the trees that it must not import.
 	forbidden := map[string][]string{
 		// It is the one library for others, so none of its signatures may name an internal type.
 		"ring":     {"origin", "edge", "dnsfront", "internal", "testbed"},
 		"origin":   {"ring", "edge", "dnsfront", "internal/node", "internal/cli", "testbed"},
-		"edge":     {"dnsfront", "internal/node", "internal/cluster", "internal/config", "internal/cli", "testbed"},
-		"dnsfront": {"edge", "internal/node", "internal/cluster", "internal/config", "internal/cli", "testbed"},
+		"edge":     {"dnsfront", "internal/node", "internal/control", "internal/cluster", "internal/config", "internal/cli", "testbed"},
+		"dnsfront": {"edge", "internal/node", "internal/control", "internal/cluster", "internal/config", "internal/cli", "testbed"},
 		"testbed":  {"internal/cli"},
-		// The protocols know no cache rule.
-		"edge/wire":     {"edge/policy", "edge/store", "edge/purge"},
-		"internal/node": {"internal/cli", "testbed"},
+
+		// The protocols know no cache rule, a site no store, and a transfer no site or origin.
+		"edge/wire":     {"edge/policy", "edge/store", "edge/purge", "edge/site", "edge/transfer"},
+		"edge/site":     {"edge/store", "edge/transfer", "edge/wire", "internal/traffic"},
+		"edge/transfer": {"edge/site", "edge/purge", "edge/wire", "origin", "ring"},
+
+		"internal/node":    {"internal/cli", "testbed"},
+		"internal/control": {"internal/node", "internal/admin", "internal/cli", "testbed"},
+		"internal/config":  {"internal/node", "internal/control", "internal/cluster", "internal/cli", "testbed"},
+		"internal/replica": {"edge", "dnsfront", "internal/certs", "internal/config", "internal/node"},
+
+		// Any package may import these.
+		"internal/message": everythingElse, "internal/task": everythingElse, "internal/logonce": everythingElse,
+		"internal/urlpath": {"ring", "origin", "edge", "dnsfront"},
+		"internal/traffic": {"origin", "edge", "dnsfront", "internal/node", "internal/control", "internal/cluster"},
+		"internal/api":     {"origin", "edge", "dnsfront", "internal/node", "internal/control", "internal/config"},
 	}
 	for name, file := range sources(t) {
 		dir := path.Dir(name)

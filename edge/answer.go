@@ -8,6 +8,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
@@ -24,7 +25,8 @@ func (e *Edge) answerFromMemory(r *request, entry *store.Entry, resp *message.Re
 		resp.Data = entry.Body[spans[0].From:spans[0].To]
 		return true
 	default:
-		if resp.Body = e.readFromMemory(r, entry, spans[0]); resp.Body != nil {
+		resp.Body = e.transfers.OpenInMemory(entry, spans[0], func() transfer.Upstream { return upstream{e, r.clone()} })
+		if resp.Body != nil {
 			return true
 		}
 	}
@@ -36,11 +38,11 @@ func (e *Edge) answerFromMemory(r *request, entry *store.Entry, resp *message.Re
 // says that a part of it was not in the store. If the body cannot be had, ok
 // is false and resp is left empty.
 func (e *Edge) answer(
-	ctx context.Context, r *request, entry *store.Entry, d *download, resp *message.Response,
+	ctx context.Context, r *request, entry *store.Entry, d *transfer.Download, resp *message.Response,
 ) (fetched, ok bool) {
 	size := entry.Size
 	if size < 0 && r.facts.Range != "" && !wantsAll(r.facts.Range) {
-		size = d.awaitSize(ctx)
+		size = d.AwaitSize(ctx)
 	}
 	spans := r.answerHead(nil, entry, size, time.Now(), resp)
 	switch {
@@ -50,17 +52,11 @@ func (e *Edge) answer(
 		resp.Data = entry.Body[spans[0].From:spans[0].To]
 		return false, true
 	}
-	body := &reader{e: e, r: r, entry: entry}
-	if fetched, ok = body.prepare(ctx, spans, d); !ok {
-		body.Close()
+	if fetched, ok = e.transfers.Open(ctx, upstream{e, r}, entry, d, spans, size, resp); !ok {
 		resp.Reset()
 		r.entry = nil
-		return false, false
 	}
-	if resp.Body = body; len(spans) > 1 {
-		resp.Body = newMultipart(body, spans, size, resp)
-	}
-	return fetched, true
+	return fetched, ok
 }
 
 // answerHead sets all of resp but its body, and appends to dst the spans of
@@ -101,24 +97,14 @@ func (r *request) answerHead(
 
 func makeNotModified(resp *message.Response) {
 	resp.Status, resp.Length = http.StatusNotModified, 0
-	omit(resp, policy.OmittedFrom304)
+	resp.Omit(policy.OmittedFrom304)
 }
 
 func makePartial(resp *message.Response, spans []policy.Span, size int64) {
 	resp.Status = http.StatusPartialContent
-	omit(resp, isContentRange)
+	resp.Omit(isContentRange)
 	if len(spans) == 1 {
 		resp.Length, resp.Extra = spans[0].Len(), spans[0].AppendContentRange(resp.Extra, size)
-	}
-}
-
-// omit drops fields from resp.Fields, which is shared, by moving the others to Extra.
-func omit(resp *message.Response, drop func(name string) bool) {
-	for name := range resp.Fields.All() {
-		if drop(name) {
-			resp.Fields, resp.Extra = "", resp.Fields.AppendWithout(resp.Extra, drop)
-			return
-		}
 	}
 }
 

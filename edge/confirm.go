@@ -9,6 +9,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
@@ -31,7 +32,7 @@ func (e *Edge) confirm(ctx context.Context, r *request, f *fill, direct bool, re
 		return head{refused: policy.Personal}, false
 	case !f.joined:
 		// Let the next requests queue, so that only one of them asks as a guest.
-		e.uncacheable.clear(r.markHash())
+		e.marks.clear(r.markHash())
 		resp.Provenance = message.Confirming
 		return got, false
 	}
@@ -46,45 +47,45 @@ func (e *Edge) confirm(ctx context.Context, r *request, f *fill, direct bool, re
 		// The leader takes the guest's body too, so that the origin sends it once.
 		resp.Discard()
 		*resp = guest
-		return e.admit(g, f, resp), false
+		return e.storeResponse(g, f, resp), false
 	}
 
 	personal := message.Response{Status: resp.Status, Fields: resp.Fields, Length: resp.Length}
-	body, owned := newReadAhead(e.store, resp), r.own()
-	e.tasks.run(func() { e.confirmByBody(owned, f, &personal, body) })
+	body, owned := transfer.NewReadAhead(e.store, resp), r.clone()
+	e.tasks.Run(func() { e.confirmByBody(owned, f, &personal, body) })
 	resp.Provenance = message.Confirming
 	return got, true
 }
 
 // provedByHead reports whether a response's tag stands for its bytes: see [trustedByTag].
 func provedByHead(resp *message.Response) bool {
-	_, size, _ := carried(resp)
+	_, size, _ := transfer.Carried(resp)
 	return trustedByTag(&store.Entry{Size: size, Fields: resp.Fields})
 }
 
-func (e *Edge) confirmByBody(r *request, f *fill, personal *message.Response, body *readAhead) {
+func (e *Edge) confirmByBody(r *request, f *fill, personal *message.Response, body *transfer.ReadAhead) {
 	defer body.Close()
 	giveUp := sync.OnceFunc(func() {
-		body.stop()
+		body.Stop()
 		e.markGuestDiffers(r)
 		e.abandon(f)
 	})
 	// A slow body still goes to the leader, so the timer frees only the waiters.
 	late := time.AfterFunc(confirmTime, giveUp)
-	body.fill(e.ctx)
+	body.Fill(e.tasks.Context())
 
 	var guest message.Response
 	defer guest.Discard()
 	g := r.guest("")
-	if !late.Stop() || !e.guestGetsSame(e.ctx, g, personal, body, &guest) {
+	if !late.Stop() || !e.guestGetsSame(e.tasks.Context(), g, personal, body, &guest) {
 		giveUp()
 		return
 	}
-	got := e.admit(g, f, &guest)
-	e.remember(r, f, got, guest.Status)
+	got := e.storeResponse(g, f, &guest)
+	e.noteCacheability(r, f, got, guest.Status)
 	e.publish(f, got)
 	if got.download != nil {
-		got.download.detach()
+		got.download.Detach()
 	}
 }
 
@@ -102,25 +103,25 @@ func (e *Edge) askGuest(ctx context.Context, g *request, personal, guest *messag
 // guestGetsSame is askGuest that compares the bodies too: all of one that fits
 // in a block, and else the first block and the validators. If they agree,
 // guest is left with its whole body.
-func (e *Edge) guestGetsSame(ctx context.Context, g *request, personal *message.Response, body *readAhead, guest *message.Response) bool {
-	start, whole, err := body.start()
+func (e *Edge) guestGetsSame(ctx context.Context, g *request, personal *message.Response, body *transfer.ReadAhead, guest *message.Response) bool {
+	start, whole, err := body.Start()
 	if err != nil || !e.askGuest(ctx, g, personal, guest) {
 		return false
 	}
-	if _, size, _ := carried(personal); !whole || size > int64(len(start)) {
+	if _, size, _ := transfer.Carried(personal); !whole || size > int64(len(start)) {
 		if !policy.SameValidators(personal.Fields, guest.Fields) {
 			return false
 		}
 	}
 	ctx, cancel := context.WithTimeout(ctx, confirmTime)
 	defer cancel()
-	guest.Body = slice(guest, 0, -1)
+	guest.Body = transfer.Slice(guest, 0, -1)
 	for left := start; ; {
 		chunk, err := guest.Body.Next(ctx)
 		n := min(len(left), chunk.Size)
 		switch {
 		case err == io.EOF && whole && len(left) == 0:
-			dropBody(guest)
+			guest.DropBody()
 			guest.Data, guest.Length = bytes.Clone(start), int64(len(start))
 			return true
 		case err != nil, !bytes.Equal(left[:n], chunk.Data[:n]), whole && n < chunk.Size:

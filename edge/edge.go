@@ -9,27 +9,45 @@
 package edge
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/edge/transfer"
+	"github.com/ringcdn/ringcdn/internal/logonce"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/task"
+	"github.com/ringcdn/ringcdn/internal/traffic"
+	"github.com/ringcdn/ringcdn/origin"
 )
 
 // Options are what an edge keeps for its whole life.
 type Options struct {
 	Name    string
+	Ports   site.Ports
 	Store   *store.Store
 	Purges  *purge.Log
+	Traffic *traffic.Counters
 	Cluster Cluster // nil for an edge that runs alone
 	Log     *slog.Logger
 
+	// Connect returns the way to a site's origin. If it is nil, the edge uses
+	// one [origin.Pool] for its whole life.
+	Connect func(origin.Config) Origin
+
 	// Challenge returns the answer to an ACME HTTP-01 token of ours. It may be nil.
 	Challenge func(token string) (string, bool)
+}
+
+// Origin is how an edge reaches a site's origin: see [origin.Client].
+type Origin interface {
+	Fetch(ctx context.Context, req *message.Request, resp *message.Response) error
+	Close()
 }
 
 // Cluster is how an edge reaches other members.
@@ -49,49 +67,62 @@ type Cluster interface {
 	Record(ctx context.Context, rules []purge.Rule, silent []string) error
 }
 
+const (
+	// maxOptionalTasks bounds the background work that an edge can do without,
+	// such as early revalidation.
+	maxOptionalTasks = 4096
+
+	// complaintGap is the least time between two log lines about a site's origin.
+	complaintGap = time.Minute
+)
+
 // Edge is one member's cache.
 type Edge struct {
-	name      string
-	label     label
-	store     *store.Store
-	purges    *purge.Log
-	cluster   Cluster
-	log       *slog.Logger
-	challenge func(token string) (string, bool)
-	started   time.Time
+	name       string
+	label      label
+	ports      site.Ports
+	store      *store.Store
+	purges     *purge.Log
+	counters   *traffic.Counters
+	cluster    Cluster
+	log        *slog.Logger
+	complaints *logonce.Log
+	connect    func(origin.Config) Origin
+	challenge  func(token string) (string, bool)
+	started    time.Time
 
 	sites atomic.Pointer[sites]
 	view  atomic.Pointer[View]
 
 	fills       fills
-	downloads   downloads
-	uncacheable marks
+	transfers   *transfer.Manager
+	marks       marks
 	invalidated invalidations
 	missed      *purge.Missed
 	heat        heat
-	counters    counters
 
-	ctx    context.Context // ends at Close; governs work that no one client owns
-	cancel context.CancelFunc
-	tasks  tasks
+	tasks         *task.Group // work that no one client owns
+	optionalTasks atomic.Int64
 }
 
 // New returns an edge with no sites, that owns every slot until SetView.
 func New(o Options) *Edge {
 	e := &Edge{
-		name: o.Name, label: newLabel(o.Name), store: o.Store, purges: o.Purges,
-		cluster: o.Cluster, log: o.Log, challenge: o.Challenge, started: time.Now(),
+		name: o.Name, label: newLabel(o.Name), ports: o.Ports, store: o.Store, purges: o.Purges,
+		counters: o.Traffic, cluster: o.Cluster, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
+		connect: o.Connect, challenge: o.Challenge, started: time.Now(), tasks: task.NewGroup(),
 	}
-	if e.log == nil {
-		e.log = slog.New(slog.DiscardHandler)
+	if e.connect == nil {
+		pool := new(origin.Pool)
+		e.connect = func(c origin.Config) Origin { return pool.Client(c) }
 	}
-	e.ctx, e.cancel = context.WithCancel(context.Background())
-	e.sites.Store(&sites{})
+	e.complaints, e.transfers = logonce.New(e.log, complaintGap), transfer.NewManager(e.store, e.tasks)
+	e.sites.Store(&sites{Set: &site.Set{}})
 	e.view.Store(&View{})
 	e.purges.SetEdge(e.name)
 	e.missed = purge.NewMissed(e.purges, e.listing, e.recordMissed)
 	if e.cluster != nil {
-		e.tasks.run(func() { e.missed.Run(e.ctx) })
+		e.tasks.Go(func() { e.missed.Run(e.tasks.Context()) })
 	}
 	return e
 }
@@ -99,56 +130,22 @@ func New(o Options) *Edge {
 // Close ends the fetches under way and waits for them. The store and the
 // purge log stay open.
 func (e *Edge) Close() {
-	e.cancel()
-	e.tasks.wait()
-	e.sites.Load().close()
+	e.tasks.Close()
+	e.Configure(&site.Set{}, nil)
 }
 
 // uptime turns a time into one that setting the clock cannot change.
 func (e *Edge) uptime(t time.Time) time.Duration { return t.Sub(e.started) }
 
-// maxOptionalTasks bounds the background work that an edge can do without,
-// such as early revalidation.
-const maxOptionalTasks = 4096
-
-// tasks are the goroutines that outlive the request that started them.
-type tasks struct {
-	mu       sync.RWMutex // keeps Go from racing with Wait
-	closed   bool
-	running  sync.WaitGroup
-	optional atomic.Int64
-}
-
-// run runs task in the background, or, once the edge is closed and every
-// task ends at once, right here.
-func (t *tasks) run(task func()) {
-	t.mu.RLock()
-	closed := t.closed
-	if !closed {
-		t.running.Go(task)
-	}
-	t.mu.RUnlock()
-	if closed {
-		task()
-	}
-}
-
-// try is run, unless too much is running already.
-func (t *tasks) try(task func()) bool {
-	if t.optional.Add(1) > maxOptionalTasks {
-		t.optional.Add(-1)
+// tryInBackground starts a task, unless too many are running already.
+func (e *Edge) tryInBackground(task func()) bool {
+	if e.optionalTasks.Add(1) > maxOptionalTasks {
+		e.optionalTasks.Add(-1)
 		return false
 	}
-	t.run(func() {
-		defer t.optional.Add(-1)
+	e.tasks.Run(func() {
+		defer e.optionalTasks.Add(-1)
 		task()
 	})
 	return true
-}
-
-func (t *tasks) wait() {
-	t.mu.Lock()
-	t.closed = true
-	t.mu.Unlock()
-	t.running.Wait()
 }

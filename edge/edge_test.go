@@ -11,8 +11,10 @@ import (
 	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 	"github.com/ringcdn/ringcdn/origin"
 )
 
@@ -37,17 +39,15 @@ func warmEdge(t testing.TB, req *message.Request) *edge.Edge {
 	objects, purges := must(store.Open(store.Options{Memory: 8 << 20})), must(purge.Open(purge.Options{}))
 	t.Cleanup(objects.Close)
 	t.Cleanup(purges.Close)
-	e := edge.New(edge.Options{Name: "e1", Store: objects, Purges: purges})
+	e := edge.New(edge.Options{Name: "e1", Store: objects, Purges: purges, Traffic: new(traffic.Counters)})
 	t.Cleanup(e.Close)
 
-	site := edge.Site{
+	shop := site.Config{
 		Name: "shop", Origin: origin.Config{URLs: []*url.URL{must(url.Parse(server.URL))}},
 		Rules:           []policy.Rule{{Paths: []string{"/api/*"}, Bypass: true}, {Cookies: []string{"session*"}, Bypass: true}},
 		ResponseHeaders: message.Header{{Name: "Access-Control-Allow-Origin", Value: "*"}},
 	}
-	if err := e.Configure(edge.Config{Zone: "cdn.test", Sites: []edge.Site{site}, Access: func(edge.Access) {}}); err != nil {
-		t.Fatal(err)
-	}
+	e.Configure(must(site.Compile("cdn.test", []site.Config{shop})), func(edge.Access) {})
 	var resp message.Response
 	e.Serve(context.Background(), req.Clone(), &resp)
 	resp.Discard()

@@ -1,6 +1,7 @@
 package edge
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
@@ -11,32 +12,21 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/site"
+	"github.com/ringcdn/ringcdn/edge/transfer"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
-// Explanation says whether a request's response is cached, and if not, why.
-type Explanation struct {
-	Cacheable bool   `json:"cacheable"`
-	Reason    string `json:"reason,omitempty"` // as in Cache-Status's detail
-	Advice    string `json:"advice,omitempty"`
-	Rule      int    `json:"rule,omitempty"`     // the site's rule that matches, counted from 1
-	Status    int    `json:"status,omitempty"`   // the origin's; 0 if it was not asked
-	Lifetime  int64  `json:"lifetime,omitempty"` // in seconds
-	Vary      string `json:"vary,omitempty"`
-
-	// Fields are the lines of the origin's header that bear on caching.
-	Fields []string `json:"fields,omitempty"`
-}
-
 // Holds reports whether any variant of a target is stored here and not purged.
 func (e *Edge) Holds(siteName, target string) bool {
-	s := e.sites.Load().byName[siteName]
+	s := e.sites.Load().Named(siteName)
 	if s == nil {
 		return false
 	}
 	now := e.uptime(time.Now())
-	for _, scheme := range schemes {
-		for _, entry := range e.store.Peek(s.key(scheme, s.router.Target(target))) {
+	for _, key := range s.Keys(s.Place(target).Target) {
+		for _, entry := range e.store.Peek(key) {
 			verdict := e.purged(entry)
 			if (verdict == purge.Keep || verdict == purge.Soft) && (entry.Lease == 0 || time.Duration(entry.Lease) > now) {
 				return true
@@ -48,22 +38,21 @@ func (e *Edge) Holds(siteName, target string) bool {
 
 // Explain asks the origin for a URL as a fill would, and applies the same
 // rules to the answer. It stores nothing.
-func (e *Edge) Explain(ctx context.Context, rawURL string, header message.Header) (Explanation, error) {
-	req, r := explainedRequest(rawURL, header), new(request)
-	if !e.place(r, req, hop{}) {
-		return Explanation{}, fmt.Errorf("explain %q: no site has the host %q", rawURL, req.Host)
+func (e *Edge) Explain(ctx context.Context, rawURL string, header message.Header) (api.Explanation, error) {
+	req, t, r := explainedRequest(rawURL, header), e.sites.Load(), new(request)
+	s, ruling := t.Admit(req)
+	if s == nil {
+		return api.Explanation{}, fmt.Errorf("explain %q: no site has the host %q", rawURL, req.Host)
 	}
-	x := Explanation{Rule: policy.Match(r.site.Rules, req, r.target) + 1}
-	switch r.gate() {
-	case redirect:
-		x.Reason, x.Advice = string(detailRedirect), "the edge redirects this URL by redirect_hosts or https_redirect; ask about where it leads"
-		return x, nil
-	case outsideBase:
-		x.Reason, x.Advice = string(detailBadTarget), "the path climbs out of the origin's base path, and is refused"
+	e.resolve(r, req, t, s, hop{})
+	x := api.Explanation{Rule: policy.Match(s.Rules, req, r.place.Target) + 1}
+	if _, ours := e.challengeAnswer(r); ruling != site.Admitted && (ruling != site.Challenge || ours) {
+		answer := ruling.Answer()
+		x.Reason, x.Advice = answer.Detail, cmp.Or(answer.Advice, answer.Text)
 		return x, nil
 	}
 	if r.facts.Pass != policy.None {
-		return x.because(r.facts.Pass), nil
+		return because(x, r.facts.Pass), nil
 	}
 
 	if r.facts.FillsAsGuest() {
@@ -85,7 +74,7 @@ func (e *Edge) Explain(ctx context.Context, rawURL string, header message.Header
 	if why == policy.None {
 		why = policy.RefuseHit(freshness, &r.facts, time.Now())
 	}
-	x = x.because(why)
+	x = because(x, why)
 	if freshness.TakesTTL() && (why == policy.Stale || why == policy.NoLifetime || why == policy.Personal) {
 		x.Advice = ttlAdvice(r, x)
 	}
@@ -94,17 +83,17 @@ func (e *Edge) Explain(ctx context.Context, rawURL string, header message.Header
 
 // wouldConfirm reports whether a guest gets the same as r did.
 func (e *Edge) wouldConfirm(ctx context.Context, r *request, resp *message.Response) bool {
-	body := newReadAhead(e.store, resp)
+	body := transfer.NewReadAhead(e.store, resp)
 	defer body.Close()
-	body.fill(ctx)
+	body.Fill(ctx)
 	var guest message.Response
 	defer guest.Discard()
 	return e.guestGetsSame(ctx, r.guest(""), resp, body, &guest)
 }
 
 // ttlAdvice says how to cache a response to which the origin gives no lifetime.
-func ttlAdvice(r *request, x Explanation) string {
-	rule := policy.SuggestRule(r.target, r.facts.Personal)
+func ttlAdvice(r *request, x api.Explanation) string {
+	rule := policy.SuggestRule(r.place.Target, r.facts.Personal)
 	switch {
 	case x.Lifetime > 0 && x.Rule > 0 && r.facts.Personal:
 		return fmt.Sprintf("the request has a cookie or credential, and the origin gives no lifetime; "+
@@ -115,7 +104,7 @@ func ttlAdvice(r *request, x Explanation) string {
 	return "the origin gives no lifetime, so each request goes to it; have it send max-age, or add this to the site's rules: - " + rule
 }
 
-func (x Explanation) because(why policy.Reason) Explanation {
+func because(x api.Explanation, why policy.Reason) api.Explanation {
 	x.Cacheable, x.Reason, x.Advice = why == policy.None, string(why), why.Advice()
 	return x
 }

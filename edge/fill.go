@@ -9,7 +9,9 @@ import (
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 const (
@@ -32,10 +34,10 @@ type fill struct {
 	joined bool // it is in the table, so others may wait for it
 
 	// These are set before headed is closed.
-	entry    *store.Entry // nil if the response is not for the store
-	download *download    // nil if the body is not on its way
-	failed   bool         // the origin answered 5xx, or not at all
-	err      error        // upstream did not answer
+	entry    *store.Entry       // nil if the response is not for the store
+	download *transfer.Download // nil if the body is not on its way
+	failed   bool               // the origin answered 5xx, or not at all
+	err      error              // upstream did not answer
 }
 
 // fillKey is what requests must agree in to wait for one fill. At first that
@@ -108,7 +110,7 @@ func (e *Edge) fill(ctx context.Context, r *request, a *attempt, resp *message.R
 	uncacheable := e.knownUncacheable(r)
 	switch {
 	case r.facts.OnlyIfCached:
-		e.sayNotCached(r, resp)
+		e.answerNotCached(r, resp)
 		return true
 	case ctx.Err() != nil:
 		e.failed(r, a.fwd, ctx.Err(), resp)
@@ -147,13 +149,13 @@ func (e *Edge) fill(ctx context.Context, r *request, a *attempt, resp *message.R
 		return false
 	}
 	// Others will wait for this fetch, so it must not end with r's client.
-	return e.lead(ctx, e.ctx, r, a, f, resp)
+	return e.lead(ctx, e.tasks.Context(), r, a, f, resp)
 }
 
 // canFill reports whether a fill may be made of r: either it may be changed,
 // or it needs no change.
 func (r *request) canFill() bool {
-	return !r.facts.AsSent || r.Method == http.MethodGet && r.Target == r.target && r.facts.FillsAsSent()
+	return !r.facts.AsSent || r.Method == http.MethodGet && r.Target == r.place.Target && r.facts.FillsAsSent()
 }
 
 // storedMeanwhile reports whether a fill ended between r's lookup and its join.
@@ -183,7 +185,8 @@ func (e *Edge) follow(ctx context.Context, r *request, a *attempt, f *fill, resp
 	case f.failed && e.coverWithStale(ctx, r, a, resp):
 		return true
 	case f.err != nil:
-		e.failed(r, a.fwd+paramCollapsed, f.err, resp)
+		e.failed(r, a.fwd, f.err, resp)
+		r.result.collapsed = true
 		return true
 	case f.failed && f.entry == nil:
 		a.round = max(a.round, maxShared-1) // an error page is no one else's
@@ -199,22 +202,22 @@ func (e *Edge) follow(ctx context.Context, r *request, a *attempt, f *fill, resp
 		return false
 	}
 	if f.download != nil {
-		if !f.download.attach() {
+		if !f.download.Attach() {
 			return false
 		}
-		defer f.download.detach()
+		defer f.download.Detach()
 	}
 	if _, ok := e.answer(ctx, r, f.entry, f.download, resp); !ok {
 		e.fills.remove(f) // it is too far along for newcomers, who can share a new one
 		return false
 	}
-	resp.CacheStatus, r.outcome = e.label.with(a.fwd+paramCollapsed), outcomeCollapsed
+	r.result = result{outcome: traffic.Collapsed, fwd: a.fwd, collapsed: true}
 	return true
 }
 
 // refresh validates an entry in the background, unless a fill is at it already.
 func (e *Edge) refresh(served *request, entry *store.Entry) {
-	r := served.own()
+	r := served.clone()
 	if r.facts.FillsAsGuest() || r.facts.ValidatesAsGuest(entry.Freshness, entry.Vary) {
 		r = r.guest(entry.Vary)
 	}
@@ -231,11 +234,11 @@ func (e *Edge) validateInBackground(r *request, entry *store.Entry) {
 	if e.join(f) != f {
 		return
 	}
-	started := !e.storedMeanwhile(r, a) && e.tasks.try(func() {
+	started := !e.storedMeanwhile(r, a) && e.tryInBackground(func() {
 		var resp message.Response
-		got := e.fetchHead(e.ctx, r, f, &resp)
+		got := e.fetchHead(e.tasks.Context(), r, f, &resp)
 		if got.download != nil {
-			got.download.detach()
+			got.download.Detach()
 		}
 		resp.Discard()
 		// This user's answer says nothing of the entry, which would be served stale until a guest came.

@@ -5,7 +5,11 @@ import (
 	"net/netip"
 	"time"
 
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/site"
+	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 // Access is one response to a client, for the access log.
@@ -26,12 +30,15 @@ type Access struct {
 // finish makes a response ready for a client, and accounts for it once its
 // body has gone.
 func (e *Edge) finish(r *request, resp *message.Response) {
+	resp.CacheStatus = e.label.after(resp.CacheStatus, r.result)
+	var counters *traffic.SiteCounters
 	if r.site != nil {
+		counters = r.site.counters
 		e.deliver(r, resp)
 	}
-	e.countRequest(r, resp.Status)
 	sent := int64(len(resp.Data))
-	e.countBytes(r.site, r.slot, sent)
+	e.counters.CountClient(counters, r.result.outcome, resp.Status)
+	e.counters.CountBytes(counters, r.place.Slot, sent)
 	if resp.Body != nil {
 		resp.Body = e.accounted(r, resp)
 	} else if log := r.sites.access; log != nil {
@@ -39,13 +46,32 @@ func (e *Edge) finish(r *request, resp *message.Response) {
 	}
 }
 
+func (e *Edge) deliver(r *request, resp *message.Response) {
+	d := site.Delivery{
+		Request: r.Request, Target: r.place.Target, Ports: e.ports,
+		Passed: r.facts.Pass != policy.None, Local: r.result.outcome == traffic.Local, FromStore: r.result.fromStore(),
+	}
+	r.site.Deliver(&d, choresOf(r.entry, resp.Fields), resp)
+}
+
+// choresOf is [site.ChoresOf], worked out only once for an entry's own header.
+func choresOf(entry *store.Entry, fields message.Block) site.Chores {
+	if entry == nil || fields != entry.Fields {
+		return site.ChoresOf(fields)
+	}
+	if entry.Chores.Load() == 0 {
+		entry.Chores.Store(uint32(site.ChoresOf(fields)))
+	}
+	return site.Chores(entry.Chores.Load())
+}
+
 // accounted counts a body's bytes as they go, since a long transfer is load
 // all along, and logs the response at its end.
 func (e *Edge) accounted(r *request, resp *message.Response) message.Body {
-	s, slot := r.site, r.slot
-	body := &watched{Body: resp.Body, each: func(size int64) { e.countBytes(s, slot, size) }}
+	counters, slot := r.site.counters, r.place.Slot
+	body := &watched{Body: resp.Body, each: func(size int64) { e.counters.CountBytes(counters, slot, size) }}
 	if log := r.sites.access; log != nil {
-		access := r.own().access(resp, int64(len(resp.Data)))
+		access := r.clone().access(resp, int64(len(resp.Data)))
 		body.done = func(sent int64) {
 			access.Bytes, access.Duration = access.Bytes+sent, time.Since(access.Time)
 			log(access)
@@ -67,16 +93,6 @@ func (r *request) access(resp *message.Response, sent int64) Access {
 	return a
 }
 
-// replace drops fields from all of a response's header, to make way for others.
-func replace(resp *message.Response, drop func(name string) bool) {
-	// In place: what is written never gets ahead of what is read.
-	resp.Extra = message.Block(message.Borrow(resp.Extra)).AppendWithout(resp.Extra[:0], drop)
-	omit(resp, drop)
-	if drop("Cache-Status") {
-		resp.CacheStatus = ""
-	}
-}
-
 // watched is a body that reports how much of it is read. Either func may be nil.
 type watched struct {
 	message.Body
@@ -87,7 +103,8 @@ type watched struct {
 
 func (w *watched) Next(ctx context.Context) (message.Chunk, error) {
 	chunk, err := w.Body.Next(ctx)
-	if w.sent += int64(chunk.Size); w.each != nil {
+	w.sent += int64(chunk.Size)
+	if w.each != nil {
 		w.each(int64(chunk.Size))
 	}
 	return chunk, err

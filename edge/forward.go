@@ -5,7 +5,9 @@ import (
 	"io"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 // forward has the owner answer, or the first edge after it that can. It
@@ -14,13 +16,15 @@ func (e *Edge) forward(ctx context.Context, r *request, resp *message.Response) 
 	if !e.askInTurn(ctx, r.view.ring, r, hop{kind: forwarded, host: r.Host}, r.toPeer(r.Method, r.Header), resp) {
 		return false
 	}
-	if isFreshHit(resp) {
+	atOwner := upstreamResult(resp)
+	if atOwner.outcome == traffic.Hit {
 		e.heat.add(r.objectHash(), e.uptime(r.began))
 	}
 	if resp.Body != nil {
 		resp.Body = e.resuming(r, resp)
 	}
-	resp.CacheStatus, r.outcome = message.JoinList(resp.CacheStatus, e.label.forward), outcomeForward
+	r.result = forwardResult
+	r.result.ownerStored = atOwner.fromStore()
 	return true
 }
 
@@ -37,7 +41,7 @@ type resumed struct {
 
 // resuming wraps resp's body if another response could be shown to continue it.
 func (e *Edge) resuming(r *request, resp *message.Response) message.Body {
-	span, size, ok := carried(resp)
+	span, size, ok := transfer.Carried(resp)
 	if !ok || size < 0 {
 		return resp.Body
 	}
@@ -64,13 +68,14 @@ func (b *resumed) Next(ctx context.Context) (message.Chunk, error) {
 // resume sends the rest of the request down the whole path again, so it may
 // reach the next edge on the preference list, or be filled here.
 func (b *resumed) resume(ctx context.Context) bool {
-	if b.tried = b.span.From + 1; policy.StrongValidator(b.fields) == "" {
+	b.tried = b.span.From + 1
+	if policy.StrongValidator(b.fields) == "" {
 		return false
 	}
 	req := *b.r.Request
 	req.Header = append(req.Header.Without(policy.IsRangeOrCondition), message.Field{Name: "Range", Value: b.span.Range()})
 	r, resp := new(request), new(message.Response)
-	if !b.e.place(r, &req, hop{}) {
+	if !b.e.resolveByName(r, &req, b.r.site.Name, hop{}) {
 		return false
 	}
 	b.e.serve(ctx, r, resp)
@@ -79,14 +84,14 @@ func (b *resumed) resume(ctx context.Context) bool {
 	}
 
 	fields := resp.Fields + message.Block(resp.Extra)
-	got, size, ok := carried(&message.Response{Status: resp.Status, Fields: fields, Length: resp.Length})
+	got, size, ok := transfer.Carried(&message.Response{Status: resp.Status, Fields: fields, Length: resp.Length})
 	if !ok || (size >= 0 && size != b.size) ||
 		got.From > b.span.From || !policy.SameBytes(b.fields, fields) {
 		resp.Discard()
 		return false
 	}
 	b.body.Close()
-	b.body = slice(resp, b.span.From-got.From, b.span.Len())
+	b.body = transfer.Slice(resp, b.span.From-got.From, b.span.Len())
 	return true
 }
 

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
@@ -19,7 +20,7 @@ func (e *Edge) askIfGrown(ctx context.Context, r *request, resp *message.Respons
 	asker := *r.askerOf(entry)
 	var latest message.Response
 	e.pass(ctx, &asker, policy.Stale, &latest)
-	_, size, ok := carried(&latest)
+	_, size, ok := transfer.Carried(&latest)
 	unchanged := size == entry.Size || size < 0 && policy.SameValidators(entry.Fields, latest.Fields)
 	if !ok || unchanged || !policy.SpeaksForAll(latest.Status, latest.Fields, latest.Provenance != message.Guest) {
 		latest.Discard()
@@ -27,7 +28,7 @@ func (e *Edge) askIfGrown(ctx context.Context, r *request, resp *message.Respons
 	}
 	e.dropChanged(r, entry)
 	if asker.standIn {
-		replace(&latest, isSetCookie)
+		latest.Remove(isSetCookie)
 	}
-	*resp, r.outcome = latest, asker.outcome
+	*resp, r.result = latest, asker.result
 }

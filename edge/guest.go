@@ -8,6 +8,7 @@ import (
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 // guest returns r as a guest would send it: without the credentials that vary
@@ -50,9 +51,9 @@ func (e *Edge) fillAsGuest(ctx context.Context, r *request, a *attempt, resp *me
 	g := r.guest(kept)
 	e.answerOrFill(ctx, g, &attempt{vary: a.vary}, resp)
 	switch {
-	case resp.Status >= http.StatusInternalServerError, g.outcome == outcomeError:
+	case resp.Status >= http.StatusInternalServerError, g.result.outcome == traffic.Error:
 		// Asking again would double the load on an origin that is failing.
-		replace(resp, isSetCookie)
+		resp.Remove(isSetCookie)
 	case g.entry == nil || !r.selects(g.entry) || e.judge(r, g.entry, time.Now()) == unusable:
 		resp.Discard()
 		a.guestFailed = true
@@ -61,7 +62,7 @@ func (e *Edge) fillAsGuest(ctx context.Context, r *request, a *attempt, resp *me
 		}
 		return false
 	}
-	r.entry, r.outcome = g.entry, g.outcome
+	r.entry, r.result = g.entry, g.result
 	return true
 }
 
@@ -69,7 +70,7 @@ func (e *Edge) fillAsGuest(ctx context.Context, r *request, a *attempt, resp *me
 // when the origin's answer to a personal request suggests so.
 func (e *Edge) recheckAsGuest(r *request, entry *store.Entry) {
 	if !r.standIn && r.facts.PersonalBeyond(entry.Vary) && e.firstThisSecond(r, markGuestAsked) {
-		e.validateInBackground(r.own().guest(entry.Vary), entry)
+		e.validateInBackground(r.clone().guest(entry.Vary), entry)
 	}
 }
 
@@ -86,13 +87,13 @@ func trustedByTag(entry *store.Entry) bool {
 }
 
 func (e *Edge) guestDiffers(r *request) bool {
-	return e.uncacheable.has(r.markHash()+markGuestDiffers, e.uptime(r.began))
+	return e.marks.has(r.markHash()+markGuestDiffers, e.uptime(r.began))
 }
 
 func (e *Edge) markGuestDiffers(r *request) {
 	now := e.uptime(time.Now())
-	e.uncacheable.set(r.markHash(), now)
-	e.uncacheable.set(r.markHash()+markGuestDiffers, now)
+	e.marks.set(r.markHash(), now)
+	e.marks.set(r.markHash()+markGuestDiffers, now)
 }
 
 func isSetCookie(name string) bool { return name == "Set-Cookie" }

@@ -15,8 +15,11 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 // maxPulls is how many objects a draining edge hands over at once.
@@ -49,10 +52,10 @@ func (e *Edge) askHolders(ctx context.Context, holders []string, req message.Req
 	return found.Load()
 }
 
-// giveUp answers a new owner from the store, or refuses. An object that went
+// answerNewOwner answers a new owner from the store, or refuses. An object that went
 // over whole is dropped here, since an object lives on one edge.
-func (e *Edge) giveUp(ctx context.Context, r *request, resp *message.Response) {
-	r.source, r.key = fromOrigin, r.site.key(r.Scheme, r.target)
+func (e *Edge) answerNewOwner(ctx context.Context, r *request, resp *message.Response) {
+	r.source, r.key = fromOrigin, r.site.Key(r.Scheme, r.place.Target)
 	entry := e.store.Load(r.key, r.selects)
 	if entry == nil || e.judge(r, entry, r.began) != fresh {
 		resp.Status = http.StatusGatewayTimeout
@@ -63,9 +66,9 @@ func (e *Edge) giveUp(ctx context.Context, r *request, resp *message.Response) {
 		return
 	}
 	resp.CacheStatus = e.label.hit
-	e.counters.handedOver.Add(1)
+	e.counters.HandedOver.Add(1)
 	switch {
-	case resp.Length != entry.Size, e.owns(r.view, r.slot):
+	case resp.Length != entry.Size, e.owns(r.view, r.place.Slot):
 	case r.view.ring.Share(e.name) == 0:
 		// Draining: a pull and a client's miss may both be asking for it.
 	case resp.Body == nil:
@@ -82,12 +85,13 @@ func (e *Edge) giveUp(ctx context.Context, r *request, resp *message.Response) {
 // takeOver fills from the draining edge that sent r.
 func (e *Edge) takeOver(ctx context.Context, r *request, resp *message.Response) {
 	e.serve(ctx, r, resp)
-	failed := r.outcome == outcomeError || r.outcome == outcomeLocal
-	if r.outcome != outcomeHit && resp.Copy(ctx, io.Discard) != nil {
+	failed := r.result.outcome == traffic.Error || r.result.outcome == traffic.Local
+	if r.result.outcome != traffic.Hit && resp.Copy(ctx, io.Discard) != nil {
 		failed = true
 	}
 	resp.Discard()
-	if e.answerProbe(resp); failed {
+	e.acknowledge(resp)
+	if failed {
 		resp.Status = http.StatusGatewayTimeout
 	}
 }
@@ -129,13 +133,13 @@ func (e *Edge) HandOver(ctx context.Context, progress func(done, total int)) err
 // offer asks an entry's next owner to pull what this edge holds of it.
 // It reports false if there are owners and none could be reached.
 func (e *Edge) offer(ctx context.Context, entry *store.Entry) bool {
-	name, scheme, target := splitKey(entry.Key)
+	name, scheme, target := site.SplitKey(entry.Key)
 	req := &message.Request{
 		Method: http.MethodGet, Scheme: scheme, Host: name, Target: target, Proto: "HTTP/1.1",
 		Client: netip.IPv4Unspecified(), Header: policy.VariantHeader(entry.Variant),
 	}
 	r := new(request)
-	if !e.place(r, req, hop{kind: handOver}) || r.site.key(scheme, target) != entry.Key || e.judge(r, entry, r.began) != fresh {
+	if !e.resolveByName(r, req, name, hop{kind: handOver}) || r.site.Key(scheme, target) != entry.Key || e.judge(r, entry, r.began) != fresh {
 		return true
 	}
 	for _, span := range e.heldSpans(entry) {
@@ -145,7 +149,7 @@ func (e *Edge) offer(ctx context.Context, entry *store.Entry) bool {
 		}
 		var resp message.Response
 		if !e.askInTurn(ctx, r.view.ring, r, hop{kind: pull}, r.toPeer(http.MethodGet, header), &resp) {
-			return r.view.ring.Owner(r.slot) == ""
+			return r.view.ring.Owner(r.place.Slot) == ""
 		}
 		resp.Discard()
 	}
@@ -158,7 +162,7 @@ func (e *Edge) heldSpans(entry *store.Entry) []policy.Span {
 		return []policy.Span{{To: entry.Size}}
 	}
 	var spans []policy.Span
-	for first, last := int64(0), blockOf(entry.Size-1); first <= last; {
+	for first, last := int64(0), transfer.BlockOf(entry.Size-1); first <= last; {
 		end := e.store.FirstMissing(entry, first, last)
 		if end < 0 {
 			end = last + 1

@@ -2,7 +2,6 @@ package edge
 
 import (
 	"context"
-	"net/url"
 	"slices"
 	"strings"
 	"sync"
@@ -46,9 +45,9 @@ func (t *invalidations) since(hash uint64, then time.Duration) bool {
 // invalidateAll invalidates what a successful unsafe request has changed: its
 // target, and the URLs of its site that the response names (RFC 9111 §4.4).
 func (e *Edge) invalidateAll(r *request, fields message.Block) {
-	targets := []string{r.target}
+	targets := []string{r.place.Target}
 	for _, name := range [...]string{"Location", "Content-Location"} {
-		if target, ok := r.resolve(fields.Get(name)); ok && !slices.Contains(targets, target) {
+		if target, ok := r.site.Follow(r.Target, fields.Get(name)); ok && !slices.Contains(targets, target) {
 			targets = append(targets, target)
 		}
 	}
@@ -59,7 +58,7 @@ func (e *Edge) invalidateAll(r *request, fields message.Block) {
 	for _, target := range targets {
 		named := &request{
 			Request: &message.Request{Scheme: r.Scheme, Target: target, Proto: r.Proto, Client: r.Client},
-			sites:   r.sites, view: view, host: r.host, target: target, slot: r.site.router.Slot(target),
+			sites:   r.sites, view: view, site: r.site, place: r.site.Place(target),
 		}
 		e.invalidateHere(named)
 		if e.cluster != nil {
@@ -68,37 +67,21 @@ func (e *Edge) invalidateAll(r *request, fields message.Block) {
 	}
 }
 
-// resolve returns the target that a URL in a response names, if it is of r's site.
-func (r *request) resolve(reference string) (string, bool) {
-	ref, err := url.Parse(reference)
-	if reference == "" || err != nil || (ref.Host != "" && r.sites.find(ref.Host).site != r.site) {
-		return "", false
-	}
-	if ref.Host != "" || !strings.HasPrefix(reference, "/") {
-		base, err := url.ParseRequestURI(r.Target)
-		if err != nil {
-			return "", false
-		}
-		reference = base.ResolveReference(ref).RequestURI()
-	}
-	return r.site.router.Target(reference), strings.HasPrefix(reference, "/")
-}
-
 func (e *Edge) invalidateHere(r *request) {
 	hash := r.objectHash()
 	defer e.invalidated.lock(hash).Unlock()
 	e.invalidated.note(hash, e.uptime(time.Now()))
-	for _, scheme := range schemes {
-		e.store.Delete(r.site.key(scheme, r.target))
+	for _, key := range r.site.Keys(r.place.Target) {
+		e.store.Delete(key)
 	}
 }
 
 // invalidateElsewhere tells the other edges that may hold r's object, all at
 // once. For those that it cannot tell, it leaves a purge to catch up with.
 func (e *Edge) invalidateElsewhere(r *request) {
-	ctx, cancel := context.WithTimeout(e.ctx, tellTimeout)
+	ctx, cancel := context.WithTimeout(e.tasks.Context(), tellTimeout)
 	defer cancel()
-	holders := r.view.holdersOf(r.slot)
+	holders := r.view.holdersOf(r.place.Slot)
 	told := make([]bool, len(holders))
 	var telling sync.WaitGroup
 	for i, name := range holders {
@@ -122,7 +105,7 @@ func (e *Edge) invalidateElsewhere(r *request) {
 		}
 	}
 	if missing != nil {
-		e.missed.Note(e.ctx, r.site.Name, strings.Clone(ring.Spelling(r.target)), missing)
+		e.missed.Note(e.tasks.Context(), r.site.Name, strings.Clone(ring.Spelling(r.place.Target)), missing)
 	}
 }
 
@@ -132,7 +115,7 @@ func (e *Edge) recordMissed(rules []purge.Rule, silent []string) {
 			e.log.Warn("an edge has missed too many writes to list, and will drop the site's objects", "edge", rule.Value, "site", rule.Site)
 		}
 	}
-	if err := e.cluster.Record(e.ctx, rules, silent); err != nil && e.ctx.Err() == nil {
+	if err := e.cluster.Record(e.tasks.Context(), rules, silent); err != nil && e.tasks.Context().Err() == nil {
 		e.log.Error("an edge that missed a write may serve the old copy; purge the site", "site", rules[0].Site, "error", err)
 	}
 }

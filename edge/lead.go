@@ -8,7 +8,9 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 // lead runs a fill under fetchCtx, and answers the request that began it. It
@@ -16,7 +18,7 @@ import (
 func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fill, resp *message.Response) bool {
 	got := e.fetchHead(fetchCtx, r, f, resp)
 	if got.download != nil {
-		defer got.download.detach()
+		defer got.download.Detach()
 	}
 	switch {
 	case f.failed && e.coverWithStale(ctx, r, a, resp):
@@ -35,7 +37,7 @@ func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fi
 		return true
 	}
 
-	upstream, cookies := resp.CacheStatus, got.cookies
+	nearerOrigin := resp.CacheStatus
 	resp.Reset()
 	if _, ok := e.answer(ctx, r, got.entry, got.download, resp); !ok {
 		if ctx.Err() == nil {
@@ -44,24 +46,20 @@ func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fi
 		return false
 	}
 	if !r.standIn { // a guest's new session would replace the client's own
-		resp.Extra = append(resp.Extra, cookies...)
+		resp.Extra = append(resp.Extra, got.cookies...)
 	}
-	params, result := a.fwd, paramStored
-	if r.outcome = outcomeMiss; got.validated {
-		params, r.outcome = params+paramValidated, outcomeValidated
+	resp.CacheStatus, r.result = nearerOrigin, result{outcome: traffic.Miss, fwd: a.fwd, detail: detail(got.refused)}
+	if got.validated {
+		r.result.outcome = traffic.Validated
 	}
-	if got.refused != policy.None {
-		result = detail(got.refused).param()
-	}
-	resp.CacheStatus = e.label.after(upstream, params+result)
 	return true
 }
 
 // head is what a fill's response turned out to be.
 type head struct {
-	entry     *store.Entry  // to answer from; if nil, the response is to be relayed
-	download  *download     // attached to, for the leader
-	refused   policy.Reason // why it is not stored, or None
+	entry     *store.Entry       // to answer from; if nil, the response is to be relayed
+	download  *transfer.Download // attached to, for the leader
+	refused   policy.Reason      // why it is not stored, or None
 	validated bool
 	cookies   message.Block // that a 304 set, for the leader alone
 	again     bool          // it was of no use
@@ -72,13 +70,13 @@ type head struct {
 func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message.Response) head {
 	var got head
 	direct, err := e.fetch(ctx, r, r.fillFields(f.old), f.old == nil || f.old.Lease != 0, resp)
-	f.err, f.failed = err, err != nil || resp.Status >= http.StatusInternalServerError || isCover(resp)
+	f.err, f.failed = err, err != nil || resp.Status >= http.StatusInternalServerError || upstreamResult(resp).isCover()
 	switch {
 	case f.err != nil:
 	case resp.Status == http.StatusNotModified && f.old != nil:
-		got = e.admitValidation(r, f, resp)
+		got = e.storeValidation(r, f, resp)
 	default:
-		got = e.admit(r, f, resp)
+		got = e.storeResponse(r, f, resp)
 	}
 	if got.refused == policy.Unconfirmed && got.entry == nil {
 		var pending bool
@@ -86,7 +84,7 @@ func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message
 			return got
 		}
 	}
-	e.remember(r, f, got, resp.Status)
+	e.noteCacheability(r, f, got, resp.Status)
 	e.publish(f, got)
 	return got
 }
@@ -132,19 +130,19 @@ func (r *request) firstBlocks() (policy.Span, bool) {
 	if spans[0].From > policy.Unbounded/2 {
 		return first, true // counted from the end, so the size must come first
 	}
-	from := blockOf(spans[0].From)
-	to := min(blockOf(spans[0].To-1)+1, from+maxRun)
+	from := transfer.BlockOf(spans[0].From)
+	to := min(transfer.BlockOf(spans[0].To-1)+1, from+transfer.MaxRun)
 	return policy.Span{From: from * store.BlockSize, To: to * store.BlockSize}, true
 }
 
 // relay gives the leader a response that is not stored. The fill did not send
 // the client's own range and conditions, so they are applied here.
-func (e *Edge) relay(ctx context.Context, r *request, fwd string, why policy.Reason, resp *message.Response) {
+func (e *Edge) relay(ctx context.Context, r *request, fwd fwd, why policy.Reason, resp *message.Response) {
 	switch {
 	case r.standIn && resp.Status < http.StatusInternalServerError:
-		dropBody(resp) // it is not the client's answer
+		resp.DropBody() // it is not the client's answer
 	case r.facts.NotModified(resp.Status, resp.Fields):
-		dropBody(resp)
+		resp.DropBody()
 		makeNotModified(resp)
 	case resp.Status == http.StatusPartialContent && r.narrow(resp):
 	case resp.Status == http.StatusRequestedRangeNotSatisfiable && r.unsatisfiable(resp.Fields):
@@ -153,26 +151,26 @@ func (e *Edge) relay(ctx context.Context, r *request, fwd string, why policy.Rea
 		e.pass(ctx, r, why, resp)
 		return
 	case r.Method == http.MethodHead:
-		dropBody(resp)
+		resp.DropBody()
 	}
-	resp.CacheStatus, r.outcome = e.label.after(resp.CacheStatus, fwd+detail(why).param()), outcomePass
+	r.result = result{outcome: traffic.Pass, fwd: fwd, detail: detail(why)}
 }
 
 // narrow cuts a 206 of whole blocks down to what the client asked for, if it
 // has all of that.
 func (r *request) narrow(resp *message.Response) bool {
-	got, size, ok := carried(resp)
+	got, size, ok := transfer.Carried(resp)
 	if !ok {
 		return false
 	}
 	spans, partial := r.facts.Spans(nil, http.StatusOK, resp.Fields, size)
 	switch {
 	case r.Method == http.MethodHead:
-		dropBody(resp)
+		resp.DropBody()
 		resp.Status, resp.Length = http.StatusOK, size
-		omit(resp, isContentRange)
+		resp.Omit(isContentRange)
 	case partial && len(spans) == 1 && spans[0].From >= got.From && spans[0].To <= got.To:
-		resp.Body = slice(resp, spans[0].From-got.From, spans[0].Len())
+		resp.Body = transfer.Slice(resp, spans[0].From-got.From, spans[0].Len())
 		makePartial(resp, spans, size)
 	default:
 		return false

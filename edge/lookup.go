@@ -9,6 +9,7 @@ import (
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 // verdict is what a request may do with an entry of its variant.
@@ -47,7 +48,7 @@ func (e *Edge) judge(r *request, entry *store.Entry, now time.Time) verdict {
 // the fill that it waited for turns out to be of no use to it.
 type attempt struct {
 	round int
-	fwd   string       // why the store did not answer
+	fwd   fwd          // why the store did not answer
 	held  *store.Entry // the entry of its variant, usable or not
 	stale *store.Entry // to validate, if any
 	vary  string       // what this key's responses were last seen to vary on
@@ -92,23 +93,23 @@ func (e *Edge) answerUsable(ctx context.Context, r *request, entry *store.Entry,
 	if !ok {
 		return false
 	}
-	e.markHit(r, resp)
+	e.noteHit(r)
 	if v == refreshing {
 		e.refresh(r, entry)
 	}
 	switch {
 	case v == refreshing && r.source != fromOwner:
-		resp.CacheStatus, r.outcome = e.label.hit+detailStale.param(), outcomeStale
+		r.result = result{outcome: traffic.Stale, detail: detailStale}
 	case fetched:
-		resp.CacheStatus, r.outcome = e.label.with(fwdPartial+paramStored), outcomeMiss
+		r.result = result{outcome: traffic.Miss, fwd: fwdPartial}
 	}
 	return true
 }
 
-func (e *Edge) markHit(r *request, resp *message.Response) {
-	resp.CacheStatus, r.outcome = e.label.hit, outcomeHit
+func (e *Edge) noteHit(r *request) {
+	r.result = hitResult
 	if r.source == fromOwner {
-		resp.CacheStatus = e.label.hot
+		r.result = hotResult
 		e.heat.add(r.objectHash(), e.uptime(r.began))
 	}
 }
@@ -129,10 +130,10 @@ func (e *Edge) coverWithStale(ctx context.Context, r *request, a *attempt, resp 
 	}
 	resp.Discard()
 	*resp = cover
-	resp.CacheStatus, r.outcome = e.label.with(fwdStale+detailStale.param()), outcomeStale
+	r.result = result{outcome: traffic.Stale, fwd: fwdStale, detail: detailStale}
 	return true
 }
 
-func (e *Edge) sayNotCached(r *request, resp *message.Response) {
-	e.say(r, resp, http.StatusGatewayTimeout, detailNotCached, "the object is not cached")
+func (e *Edge) answerNotCached(r *request, resp *message.Response) {
+	e.answerLocally(r, resp, http.StatusGatewayTimeout, detailNotCached, "the object is not cached")
 }

@@ -19,7 +19,7 @@ const (
 // objectHash identifies a request's site and target. It is seeded, so that no
 // client can choose what collides.
 func (r *request) objectHash() uint64 {
-	return maphash.String(r.site.seed, r.target)
+	return maphash.String(r.site.seed, r.place.Target)
 }
 
 // What is added to an object's hash, so that one table holds all of its marks.
@@ -55,11 +55,11 @@ func (r *request) markHash() uint64 {
 func (e *Edge) firstThisSecond(r *request, mark uint64) bool {
 	hash, now := r.objectHash()+mark, e.uptime(time.Now())
 	cell := newMark(hash, now+time.Second)
-	return e.uncacheable[hash%tableSize].Swap(cell) != cell
+	return e.marks[hash%tableSize].Swap(cell) != cell
 }
 
 func (e *Edge) knownUncacheable(r *request) bool {
-	return e.uncacheable.has(r.markHash(), e.uptime(r.began))
+	return e.marks.has(r.markHash(), e.uptime(r.began))
 }
 
 // marks is a set of hashes that expire. A cell holds a hash's upper half and

@@ -5,12 +5,13 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 // pass relays a request to the origin as it came, without the store.
 func (e *Edge) pass(ctx context.Context, r *request, why policy.Reason, resp *message.Response) {
 	if r.source == fromDrainer {
-		e.sayNotCached(r, resp)
+		e.answerNotCached(r, resp)
 		return
 	}
 	fwd := fwdBypass
@@ -25,5 +26,5 @@ func (e *Edge) pass(ctx context.Context, r *request, why policy.Reason, resp *me
 	if policy.Invalidates(r.Method, resp.Status) {
 		e.invalidateAll(r, resp.Fields)
 	}
-	resp.CacheStatus, r.outcome = e.label.after(resp.CacheStatus, fwd+detail(why).param()), outcomePass
+	r.result = result{outcome: traffic.Pass, fwd: fwd, detail: detail(why)}
 }

@@ -67,8 +67,9 @@ func (e *Edge) askInTurn(
 	ctx context.Context, edges *ring.Ring, r *request, h hop, req message.Request, resp *message.Response,
 ) bool {
 	tries := 0
-	for member := range edges.Preference(r.slot) {
-		if tries++; member == e.name || tries > maxTries || ctx.Err() != nil {
+	for member := range edges.Preference(r.place.Slot) {
+		tries++
+		if member == e.name || tries > maxTries || ctx.Err() != nil {
 			return false
 		}
 		h.first = tries == 1
@@ -76,7 +77,7 @@ func (e *Edge) askInTurn(
 			return true
 		}
 		if ctx.Err() == nil {
-			e.counters.failovers.Add(1)
+			e.counters.Failovers.Add(1)
 		}
 	}
 	return false
@@ -112,24 +113,30 @@ func (p peerHandler) Hit(req *message.Request, resp *message.Response) bool {
 	sent := req.Header
 	req.Header = header
 	var r request
-	hit := p.e.place(&r, req, h) && p.e.hit(&r, resp)
-	if req.Header = sent; hit {
-		p.e.countPeer(&r)
+	hit := p.e.resolveByName(&r, req, req.Host, h) && p.e.hit(&r, resp)
+	req.Header = sent
+	if hit {
+		p.finish(&r, resp)
 	}
 	return hit
+}
+
+func (p peerHandler) finish(r *request, resp *message.Response) {
+	resp.CacheStatus = p.e.label.after(resp.CacheStatus, r.result)
+	p.e.counters.CountPeer(r.result.outcome)
 }
 
 func (p peerHandler) Serve(ctx context.Context, req *message.Request, resp *message.Response) {
 	header, h, ok := cutHop(req)
 	req.Header = header
 	e, r := p.e, new(request)
-	if !ok || !e.place(r, req, h) || !r.site.origin.Allows(req.Target) {
+	if !ok || !e.resolveByName(r, req, req.Host, h) || !r.site.Origin.Allows(req.Target) {
 		resp.Status = http.StatusMisdirectedRequest
 		return
 	}
 	if h.kind == invalidate {
 		e.invalidateHere(r)
-		e.answerProbe(resp)
+		e.acknowledge(resp)
 		return
 	}
 	// The sender may have acknowledged a purge that has not reached us yet.
@@ -140,9 +147,9 @@ func (p peerHandler) Serve(ctx context.Context, req *message.Request, resp *mess
 	switch h.kind {
 	case forwarded, shield:
 		e.serve(ctx, r, resp)
-		e.countPeer(r)
+		p.finish(r, resp)
 	case handOver:
-		e.giveUp(ctx, r, resp)
+		e.answerNewOwner(ctx, r, resp)
 	case pull:
 		e.takeOver(ctx, r, resp)
 	default:

@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/ring"
 )
@@ -15,9 +16,9 @@ func (e *Edge) purged(entry *store.Entry) purge.Verdict {
 	if entry.Stamp == stamp || entry.Checked.Load() == stamp {
 		return purge.Keep
 	}
-	site, _, target := splitKey(entry.Key)
+	name, _, target := site.SplitKey(entry.Key)
 	var buf [16]string
-	verdict := e.purges.Check(site, ring.Spelling(target), purge.AppendTags(buf[:0], entry.Fields), entry.Stamp)
+	verdict := e.purges.Check(name, ring.Spelling(target), purge.AppendTags(buf[:0], entry.Fields), entry.Stamp)
 	if verdict == purge.Keep {
 		entry.Checked.Store(stamp)
 	}

@@ -5,9 +5,9 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/internal/message"
-	"github.com/ringcdn/ringcdn/ring"
 )
 
 // request is a request with all that the edge has worked out about it.
@@ -18,16 +18,15 @@ type request struct {
 	sites *sites
 	view  *View
 
-	host
-	target string
-	slot   ring.Slot
+	site   *servedSite // nil for an unknown host
+	place  site.Place
 	facts  policy.Request
 	source source
 
 	key     string       // set once the request has left the hit path
 	entry   *store.Entry // that it was answered from, or nil
 	standIn bool         // the edge made it, as a guest in a personal request's place
-	outcome outcome
+	result  result
 }
 
 // source is where a fill for a request comes from. Each source asks only
@@ -42,50 +41,46 @@ const (
 	fromDrainer               // the edge that sent the request, and no one else
 )
 
-// place finds a request's site and slot, and reports whether it has a site.
-func (e *Edge) place(r *request, req *message.Request, h hop) bool {
+// resolve starts r on an admitted request, or on one from a peer. s is one of
+// t's sites, or nil.
+func (e *Edge) resolve(r *request, req *message.Request, t *sites, s *site.Site, h hop) {
 	r.Request, r.hop, r.began = req, h, time.Now()
-	r.sites, r.view = e.sites.Load(), e.view.Load()
-	if h.kind == fromClient {
-		r.host = r.sites.find(req.Host)
-	} else {
-		r.site = r.sites.byName[req.Host]
+	r.sites, r.site, r.view = t, t.of(s), e.view.Load()
+	if s == nil {
+		return
 	}
-	if r.site == nil {
-		return false
-	}
-	r.target = r.site.router.Target(req.Target)
-	r.slot = r.site.router.Slot(r.target)
-	var rule policy.Rule
-	if i := policy.Match(r.site.Rules, req, r.target); i >= 0 {
-		rule = r.site.Rules[i]
-	}
-	r.facts = policy.Read(req, rule, policy.Site{NegativeTTL: r.site.NegativeTTL, Anonymous: r.site.Origin.S3 != nil})
-
+	r.place, r.facts = s.Resolve(req)
 	switch {
-	case h.kind == fromClient && !e.owns(r.view, r.slot):
+	case h.kind == fromClient && !e.owns(r.view, r.place.Slot):
 		r.source = fromOwner
 	case h.kind == pull:
 		r.source = fromDrainer
 	case h.kind != shield:
-		r.keep()
+		r.actAsOwner()
 	}
-	return true
 }
 
-// keep makes this edge answer as the owner does.
-func (r *request) keep() {
+// resolveByName is resolve under the present config, and reports whether that
+// has the site.
+func (e *Edge) resolveByName(r *request, req *message.Request, siteName string, h hop) bool {
+	t := e.sites.Load()
+	e.resolve(r, req, t, t.Named(siteName), h)
+	return r.site != nil
+}
+
+// actAsOwner makes this edge answer as the owner does.
+func (r *request) actAsOwner() {
 	r.source = fromOrigin
 	if r.view.Region != r.view.Shield {
 		r.source = fromShield
 	}
 }
 
-// own returns a copy of r that borrows nothing, for work that outlasts it.
-func (r *request) own() *request {
+// clone returns a copy of r that borrows nothing, for work that outlasts it.
+func (r *request) clone() *request {
 	c := *r
 	c.Request = r.Clone()
-	c.target = strings.Clone(r.target)
+	c.place.Target = strings.Clone(r.place.Target)
 	c.hop = hop{kind: hopKind(strings.Clone(string(r.hop.kind))), first: r.hop.first, from: strings.Clone(r.hop.from), host: strings.Clone(r.hop.host)}
 	c.facts.Rebind(c.Request)
 	return &c
@@ -96,17 +91,17 @@ func (r *request) clientHost() string {
 	switch {
 	case r.hop.kind == fromClient:
 		return r.Host
-	case r.hop.host != "" && r.sites.find(r.hop.host).site == r.site:
+	case r.hop.host != "" && r.site.Serves(r.hop.host):
 		return r.hop.host
 	}
-	return r.site.firstName
+	return r.site.FirstName
 }
 
 // variesOnReplaced reports whether a response that varies so depends on
 // something that a fill sends otherwise than r's client did.
 func (r *request) variesOnReplaced(vary string) bool {
 	return vary != "" && (r.facts.VariesOnReplaced(vary) ||
-		strings.Contains(vary, forwardedHost) && !strings.EqualFold(r.clientHost(), r.site.firstName))
+		strings.Contains(vary, forwardedHost) && !strings.EqualFold(r.clientHost(), r.site.FirstName))
 }
 
 // selects reports whether an entry under r's key is r's variant.

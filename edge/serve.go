@@ -5,13 +5,20 @@ import (
 	"net/http"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // Hit answers a client from memory, if it can.
 func (e *Edge) Hit(req *message.Request, resp *message.Response) bool {
+	t := e.sites.Load()
+	s, ruling := t.Admit(req)
+	if ruling != site.Admitted || req.Method != http.MethodGet && req.Method != http.MethodHead {
+		return false
+	}
 	var r request
-	if !e.place(&r, req, hop{}) || r.gate() != open || !e.hit(&r, resp) {
+	e.resolve(&r, req, t, s, hop{})
+	if !e.hit(&r, resp) {
 		return false
 	}
 	e.finish(&r, resp)
@@ -20,13 +27,15 @@ func (e *Edge) Hit(req *message.Request, resp *message.Response) bool {
 
 // Serve answers a client.
 func (e *Edge) Serve(ctx context.Context, req *message.Request, resp *message.Response) {
-	if req.Host == ProbeHost {
-		e.answerProbe(resp)
+	t := e.sites.Load()
+	s, ruling := t.Admitted(req)
+	if ruling == site.Probe {
+		e.acknowledge(resp)
 		return
 	}
 	r := new(request)
-	e.place(r, req, hop{})
-	if !e.answerItself(ctx, r, resp) {
+	e.resolve(r, req, t, s, hop{})
+	if !e.answerRuling(ctx, r, ruling, resp) {
 		e.serve(ctx, r, resp)
 	}
 	e.finish(r, resp)
@@ -43,10 +52,10 @@ func (e *Edge) serve(ctx context.Context, r *request, resp *message.Response) {
 		if e.forward(ctx, r, resp) {
 			return
 		}
-		r.keep()
+		r.actAsOwner()
 	}
 	// This edge is the owner, stands in for it, or keeps a hot copy.
-	r.key = r.site.key(r.Scheme, r.target)
+	r.key = r.site.Key(r.Scheme, r.place.Target)
 	var a attempt
 	e.answerOrFill(ctx, r, &a, resp)
 	switch resp.Status {
@@ -72,10 +81,10 @@ func (e *Edge) hit(r *request, resp *message.Response) bool {
 		return false
 	}
 	var buf [256]byte
-	entry := e.store.Get(r.site.appendKey(buf[:0], r.Scheme, r.target), r.selects)
+	entry := e.store.Get(r.site.AppendKey(buf[:0], r.Scheme, r.place.Target), r.selects)
 	if entry == nil || e.judge(r, entry, r.began) != fresh || !e.answerFromMemory(r, entry, resp) {
 		return false
 	}
-	e.markHit(r, resp)
+	e.noteHit(r)
 	return true
 }

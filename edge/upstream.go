@@ -8,11 +8,9 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 	"github.com/ringcdn/ringcdn/origin"
 )
-
-// complaintGap is the least time between two log lines about a site's origin.
-const complaintGap = 60
 
 // statusClientLeft keeps clients that went away out of the 5xx in logs and metrics.
 const statusClientLeft = 499
@@ -63,8 +61,8 @@ func (e *Edge) fetchFromOrigin(ctx context.Context, r *request, extra message.He
 	if r.facts.AsSent && len(extra) > 0 {
 		header = header.Without(policy.IsRangeOrCondition) // for the rest of a body that is under way
 	}
-	req := message.Request{Method: http.MethodGet, Target: r.target, Header: append(header, extra...)}
-	return e.askOrigin(ctx, r, r.site.firstName, &req, resp)
+	req := message.Request{Method: http.MethodGet, Target: r.place.Target, Header: append(header, extra...)}
+	return e.askOrigin(ctx, r, r.site.FirstName, &req, resp)
 }
 
 func (e *Edge) fetchFromPeer(ctx context.Context, r *request, extra message.Header, cold bool, resp *message.Response) bool {
@@ -78,7 +76,7 @@ func (e *Edge) fetchFromPeer(ctx context.Context, r *request, extra message.Head
 	}
 	// Like the origin, the peer gets nothing that the key leaves out: it may pass the request on.
 	req := r.toPeer(http.MethodGet, append(r.facts.PeerFillHeader(), extra...))
-	req.Target = r.target
+	req.Target = r.place.Target
 	switch {
 	case r.source == fromOwner:
 		return e.askInTurn(ctx, r.view.ring, r, hop{kind: forwarded}, req, resp)
@@ -103,12 +101,13 @@ func (e *Edge) askOrigin(ctx context.Context, r *request, host string, req *mess
 	req.Header = append(req.Header,
 		message.Field{Name: "X-Forwarded-For", Value: r.Client.Unmap().WithZone("").String()},
 		message.Field{Name: "X-Forwarded-Proto", Value: r.Scheme},
-		message.Field{Name: "Cdn-Loop", Value: message.JoinList(r.facts.Loop, r.sites.loopID)})
+		message.Field{Name: "Cdn-Loop", Value: message.JoinList(r.facts.Loop, r.sites.LoopID)})
 
-	r.site.counters.originFetches.Add(1)
+	r.site.counters.OriginFetches.Add(1)
 	if err := r.site.origin.Fetch(ctx, req, resp); err != nil {
 		if ctx.Err() == nil && !errors.Is(err, origin.ErrRefused) && !errors.Is(err, origin.ErrUpload) {
-			e.complain(r.site, err)
+			r.site.counters.OriginErrors.Add(1)
+			e.complaints.Error(r.site.Name, "origin fetch failed", "site", r.site.Name, "error", err)
 		}
 		return err
 	}
@@ -117,17 +116,9 @@ func (e *Edge) askOrigin(ctx context.Context, r *request, host string, req *mess
 	return nil
 }
 
-func (e *Edge) complain(s *site, err error) {
-	s.counters.originErrors.Add(1)
-	now, last := time.Now().Unix(), s.complaint.Load()
-	if now-last >= complaintGap && s.complaint.CompareAndSwap(last, now) {
-		e.log.Error("origin fetch failed", "site", s.Name, "error", err)
-	}
-}
-
 // failed answers for an origin that did not. The cause is in the log, and not
 // in the page: it names the origin's address.
-func (e *Edge) failed(r *request, fwd string, err error, resp *message.Response) {
+func (e *Edge) failed(r *request, fwd fwd, err error, resp *message.Response) {
 	status, text := http.StatusBadGateway, "the origin is unreachable or gave no valid answer; the edge's log has the cause"
 	switch {
 	case errors.Is(err, origin.ErrRefused):
@@ -139,6 +130,6 @@ func (e *Edge) failed(r *request, fwd string, err error, resp *message.Response)
 	case errors.Is(err, origin.ErrTimeout):
 		status, text = http.StatusGatewayTimeout, "the origin did not answer in time"
 	}
-	e.say(r, resp, status, detailOriginError, text)
-	resp.CacheStatus, r.outcome = e.label.with(fwd+detailOriginError.param()), outcomeError
+	e.answerLocally(r, resp, status, detailOriginError, text)
+	r.result.outcome, r.result.fwd = traffic.Error, fwd
 }

@@ -8,12 +8,22 @@ import (
 	"fmt"
 	"io"
 	"net/http/httputil"
+	"sync"
 
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // buffer carries part of a body.
 type buffer [64 << 10]byte
+
+type buffers struct{ sync.Pool }
+
+func (b *buffers) get() *buffer {
+	if buf, ok := b.Get().(*buffer); ok {
+		return buf
+	}
+	return new(buffer)
+}
 
 // eventBufferSize is small because event streams are many and mostly silent.
 const eventBufferSize = 4 << 10
@@ -86,7 +96,7 @@ func dechunk(arrived []byte) (data []byte, used int) {
 
 func (b *body) Next(ctx context.Context) (message.Chunk, error) {
 	if b.buf == nil {
-		b.pooled = b.server.buffers.Get().(*buffer)
+		b.pooled = b.server.buffers.get()
 		b.buf = b.pooled[:]
 	}
 	for b.err == nil {

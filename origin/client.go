@@ -9,22 +9,12 @@ package origin
 
 import (
 	"context"
-	"crypto/x509"
 	"errors"
 	"fmt"
 	"net/http"
-	"net/textproto"
-	"net/url"
-	"sync"
-	"time"
-
-	"golang.org/x/net/http/httpguts"
 
 	"github.com/ringcdn/ringcdn/internal/message"
 )
-
-// DefaultTimeout is how long an origin may make no progress, unless configured.
-const DefaultTimeout = 30 * time.Second
 
 var (
 	// ErrTimeout means that the origin made no progress for the timeout.
@@ -35,110 +25,31 @@ var (
 	ErrUpload = errors.New("read the request's body")
 )
 
-// Config describes a site's origin.
-type Config struct {
-	URLs            []*url.URL     // tried in order; each may hold a base path
-	Host            string         // Host and SNI; "" for each URL's own
-	Header          message.Header // replaces a request's fields; an empty value removes one
-	RootCAs         *x509.CertPool // nil for the system's
-	Timeout         time.Duration  // 0 for DefaultTimeout
-	FollowRedirects int
-	S3              *S3
-	PublicHosts     []string // the site's hosts: a redirect to one is never followed
-	FirstName       string   // stands for the site in a URL; "" for [Unnamed]
-}
-
 // Client fetches from one site's origin. Goroutines may share it.
 type Client struct {
 	config    Config
+	pool      *Pool
 	servers   []*server
 	elsewhere *elsewhere // nil unless redirects are followed
-	hasBase   bool
-	buffers   sync.Pool // of *buffer
 }
 
-// New checks config and returns its client. It makes no connection.
+// New checks config and returns a client that shares nothing with any other.
+// It makes no connection.
 func New(config Config) (*Client, error) {
-	if len(config.URLs) == 0 {
-		return nil, errors.New("origin: no URL given")
-	}
-	if !httpguts.ValidHostHeader(config.Host) {
-		return nil, fmt.Errorf("origin host %q: need a host name, with or without a port", config.Host)
-	}
-	if config.Timeout <= 0 {
-		config.Timeout = DefaultTimeout
-	}
-	var err error
-	if config.Header, err = checkHeader(config.Header); err != nil {
+	config, err := config.Checked()
+	if err != nil {
 		return nil, err
 	}
-	c := &Client{config: config}
-	c.buffers.New = func() any { return new(buffer) }
-	for _, u := range config.URLs {
-		if err := checkURL(u); err != nil {
-			return nil, fmt.Errorf("origin %s: %w", u.Redacted(), err)
-		}
-		s := c.newServer(u, config.Host)
-		c.servers = append(c.servers, s)
-		c.hasBase = c.hasBase || s.base != ""
-	}
-	if config.FollowRedirects > 0 {
-		c.elsewhere = newElsewhere()
-	}
-	return c, nil
+	return new(Pool).Client(config), nil
 }
 
-func checkURL(u *url.URL) error {
-	switch {
-	case u.Scheme != "http" && u.Scheme != "https", u.Hostname() == "":
-		return errors.New("need http://HOST or https://HOST")
-	case u.User != nil:
-		return errors.New("a URL cannot hold a user name; send Authorization by origin_headers")
-	case u.RawQuery != "" || u.Fragment != "":
-		return errors.New("a URL may hold a base path, but no query or fragment")
-	}
-	return nil
-}
-
-// checkHeader returns header with its names in canonical case.
-func checkHeader(header message.Header) (message.Header, error) {
-	checked := make(message.Header, len(header))
-	for i, f := range header {
-		name := textproto.CanonicalMIMEHeaderKey(f.Name)
-		switch {
-		case !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(f.Value):
-			return nil, fmt.Errorf("origin header %q: not a valid name and value", f.Name)
-		case name == "Host":
-			return nil, errors.New(`origin header "Host": set it by origin_host`)
-		case name == "Content-Length" || name == "Transfer-Encoding" || name == "Connection":
-			return nil, fmt.Errorf("origin header %q: the edge sets it for each request", f.Name)
-		}
-		checked[i] = message.Field{Name: name, Value: f.Value}
-	}
-	return checked, nil
-}
-
-// Close closes idle connections. Transfers under way finish, and later
-// fetches still work, each on a connection of its own.
+// Close gives up the client's share of its servers; call it once. Transfers
+// under way finish, and later fetches still work.
 func (c *Client) Close() {
-	for _, s := range c.servers {
-		s.pool.close()
-	}
+	c.pool.release(c.servers)
 	if c.elsewhere != nil {
 		c.elsewhere.close()
 	}
-}
-
-// Identity is the Host and base path of the first URL. When it changes, the
-// same target may mean another object.
-func (c *Client) Identity() string {
-	return c.servers[0].host + c.servers[0].base
-}
-
-// Allows reports whether target stays inside the base path, however an
-// origin might decode it.
-func (c *Client) Allows(target string) bool {
-	return !c.hasBase || !climbs(target)
 }
 
 // Fetch sends req to the first server that answers, and fills in resp, which

@@ -151,7 +151,7 @@ func TestRequestReachesTheOriginUnchanged(t *testing.T) {
 			t.Errorf("origin got %q, want it to hold %q", got, line)
 		}
 	}
-	if got := c.Identity(); got != "www.test/base" {
+	if got := c.config.Identity(); got != "www.test/base" {
 		t.Errorf("Identity = %q", got)
 	}
 }

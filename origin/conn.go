@@ -114,7 +114,7 @@ func (c *conn) release(keepAlive bool) {
 	if c.socket.ctx = nil; cap(c.scratch) > readBufferSize {
 		c.scratch = nil
 	}
-	c.server.pool.put(c)
+	c.server.idle.put(c)
 }
 
 // quiet reports whether an idle connection is open and has nothing to read.

@@ -100,7 +100,7 @@ func TestOnlyIdempotentRequestsAreSentTwice(t *testing.T) {
 		})
 		c := newClient(t, Config{}, first, echoOrigin(t, "b", &seen))
 		mustFetch(t, c, request("GET", "/"))
-		c.servers[0].pool.idle[0].idleSince = time.Now().Add(time.Hour) // fresh, however slow this machine
+		c.servers[0].idle.conns[0].idleSince = time.Now().Add(time.Hour) // fresh, however slow this machine
 		_, _, err := fetch(t, c, request(method, "/", "Idempotency-Key: 1"))
 		if sent := seen.Load() - 1; (err == nil) != again || (sent == 2) != again {
 			t.Errorf("%s: sent %d times, error %v", method, sent, err)
@@ -123,15 +123,15 @@ func TestClosedIdleConnectionDoesNotFailAPost(t *testing.T) {
 func TestIdleConnectionsAreReaped(t *testing.T) {
 	c := smallAnswers(t)
 	mustFetch(t, c, request("GET", "/"))
-	p := &c.servers[0].pool
-	if p.reap(); len(p.idle) != 1 {
+	p := &c.servers[0].idle
+	if p.reap(); len(p.conns) != 1 {
 		t.Fatal("a fresh connection was reaped")
 	}
-	p.idle[0].idleSince = time.Now().Add(-idleTime)
+	p.conns[0].idleSince = time.Now().Add(-idleTime)
 	if _, ok := p.take(false); ok {
 		t.Error("an old connection was offered to a POST")
 	}
-	if p.reap(); len(p.idle) != 0 {
+	if p.reap(); len(p.conns) != 0 {
 		t.Error("an old connection was kept")
 	}
 }
@@ -158,7 +158,7 @@ func TestBadConfigIsRefused(t *testing.T) {
 	good := []*url.URL{{Scheme: "http", Host: "a.test"}}
 	for cause, config := range map[string]Config{
 		"no URL":         {},
-		"need http://":   {URLs: []*url.URL{{Scheme: "ftp", Host: "a.test"}}},
+		"need a URL that starts with http":   {URLs: []*url.URL{{Scheme: "ftp", Host: "a.test"}}},
 		"u:xxxxx@":       {URLs: []*url.URL{{Scheme: "http", Host: "a.test", User: url.UserPassword("u", "secret")}}},
 		"no query":       {URLs: []*url.URL{{Scheme: "http", Host: "a.test", RawQuery: "a"}}},
 		"need a host":    {URLs: good, Host: "a b"},

@@ -156,18 +156,6 @@ func (s *server) builtFrom(site *url.URL, forwarded url.URL) bool {
 	return forwarded.Host != "" && strings.EqualFold(site.Hostname(), forwarded.Hostname()) && slices.Contains(ports, site.Port())
 }
 
-// Names returns the origin's host names and addresses, in lower case: those
-// that are dialled, and those that are sent as Host.
-func (c *Client) Names() []string {
-	var names []string
-	for _, s := range c.servers {
-		for _, host := range [...]url.URL{{Host: s.addr}, {Host: s.host}} {
-			names = append(names, strings.ToLower(host.Hostname()))
-		}
-	}
-	return names
-}
-
 func (c *Client) isPublic(site *url.URL) bool {
 	return slices.ContainsFunc(c.config.PublicHosts, func(host string) bool { return strings.EqualFold(host, site.Hostname()) })
 }

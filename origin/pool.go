@@ -3,86 +3,61 @@ package origin
 import (
 	"slices"
 	"sync"
-	"time"
 )
 
-const (
-	// maxIdle is how many idle connections are kept to one server.
-	maxIdle = 512
-	// idleTime is how long they are kept, at least; twice that at most.
-	idleTime = 30 * time.Second
-	// safeIdleTime is below any common server's keep-alive timeout, so a
-	// connection this fresh will not be closed under a request that cannot be
-	// repeated.
-	safeIdleTime = time.Second
-)
+// Pool holds what has been learnt of origin servers: their idle connections,
+// and whether they are failing. Clients that reach a server in the same way
+// share that. So a reload keeps it, if it makes the new clients before it
+// closes the old. The zero Pool is ready for use.
+type Pool struct {
+	buffers buffers
 
-// pool holds a server's idle connections, oldest first.
-type pool struct {
-	mu     sync.Mutex
-	idle   []*conn
-	reaper *time.Timer // nil while there is nothing to reap
-	closed bool
+	mu      sync.Mutex
+	servers map[string][]*server // by name
+	clients map[*server]int
 }
 
-// take returns the newest idle connection that is still good.
-func (p *pool) take(replayable bool) (*conn, bool) {
-	for {
-		p.mu.Lock()
-		last := len(p.idle) - 1
-		if last < 0 || !replayable && time.Since(p.idle[last].idleSince) > safeIdleTime {
-			p.mu.Unlock()
-			return nil, false
-		}
-		c := p.idle[last]
-		p.idle = slices.Delete(p.idle, last, last+1)
-		p.mu.Unlock()
-		if c.quiet() {
-			return c, true
-		}
-		c.close()
+// Client returns a client for a config that has been [Config.Checked].
+func (p *Pool) Client(config Config) *Client {
+	c := &Client{config: config, pool: p}
+	for _, u := range config.URLs {
+		c.servers = append(c.servers, p.share(p.newServer(&config, u, config.Host)))
 	}
+	if config.FollowRedirects > 0 {
+		c.elsewhere = newElsewhere()
+	}
+	return c
 }
 
-func (p *pool) put(c *conn) {
-	c.idleSince = time.Now()
+// share returns the server in use that is the same as s, or else s.
+func (p *Pool) share(s *server) *server {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.closed || len(p.idle) == maxIdle {
-		c.close()
-		return
+	if p.servers == nil {
+		p.servers, p.clients = map[string][]*server{}, map[*server]int{}
 	}
-	p.idle = append(p.idle, c)
-	if p.reaper == nil {
-		p.reaper = time.AfterFunc(idleTime, p.reap)
+	if i := slices.IndexFunc(p.servers[s.name], s.sameAs); i >= 0 {
+		s = p.servers[s.name][i]
+	} else {
+		p.servers[s.name] = append(p.servers[s.name], s)
 	}
+	p.clients[s]++
+	return s
 }
 
-func (p *pool) reap() {
+// release closes the idle connections of the servers that no client is left for.
+func (p *Pool) release(servers []*server) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.idle = slices.DeleteFunc(p.idle, func(c *conn) bool {
-		old := time.Since(c.idleSince) >= idleTime
-		if old {
-			c.close()
+	for _, s := range servers {
+		if p.clients[s]--; p.clients[s] > 0 {
+			continue
 		}
-		return old
-	})
-	if len(p.idle) == 0 {
-		p.reaper = nil
-		return
+		s.idle.close()
+		delete(p.clients, s)
+		p.servers[s.name] = slices.DeleteFunc(p.servers[s.name], func(other *server) bool { return other == s })
+		if len(p.servers[s.name]) == 0 {
+			delete(p.servers, s.name)
+		}
 	}
-	p.reaper.Reset(idleTime)
-}
-
-func (p *pool) close() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	for _, c := range p.idle {
-		c.close()
-	}
-	if p.reaper != nil {
-		p.reaper.Stop()
-	}
-	p.idle, p.closed = nil, true
 }

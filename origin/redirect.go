@@ -115,7 +115,7 @@ func resolve(location string, from *server, target string) *url.URL {
 func (c *Client) route(to *url.URL, home *server, asked outgoing) (*server, outgoing) {
 	if s := c.serverNamed(to, home); s != nil {
 		target, ok := s.lessBase(to.RequestURI())
-		if !ok || !c.Allows(target) {
+		if !ok || !c.config.Allows(target) {
 			return nil, outgoing{}
 		}
 		if asked.target = target; s.scheme == to.Scheme {
@@ -188,7 +188,7 @@ type destination struct {
 
 func newElsewhere() *elsewhere {
 	// It fails only for a size below one.
-	servers, _ := simplelru.NewLRU(maxElsewhere, func(_ destination, s *server) { s.pool.close() })
+	servers, _ := simplelru.NewLRU(maxElsewhere, func(_ destination, s *server) { s.idle.close() })
 	return &elsewhere{servers: servers}
 }
 
@@ -198,8 +198,8 @@ func (e *elsewhere) server(c *Client, to *url.URL, limit reach) *server {
 	key := destination{to.Scheme, to.Host, limit}
 	s, ok := e.servers.Get(key)
 	if !ok {
-		s = c.newServer(&url.URL{Scheme: to.Scheme, Host: to.Host}, "")
-		s.dialer.Control, s.pool.closed = limit.admits, e.closed
+		s = c.pool.newServer(&c.config, &url.URL{Scheme: to.Scheme, Host: to.Host}, "")
+		s.dialer.Control, s.idle.closed = limit.admits, e.closed
 		e.servers.Add(key, s)
 	}
 	return s

@@ -5,8 +5,6 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
-	"path"
-	"strings"
 	"sync/atomic"
 	"testing"
 
@@ -127,14 +125,14 @@ func TestTargetsStayInsideTheBasePath(t *testing.T) {
 		"/..", "/../x", "/a/../../x", "/%2e%2E/x", "/.%2e", "/..%2fx", `/..\x`, "/%5c..%5cx", "/%252e%252e/x", "/%%32%65./x",
 		"/..;a/x", "//../x", "/./../x", "/;/../x", "/a%2Fb/../../x", "/..%00/x", "/..%20/x", "/..#", "/a/..%2f../x",
 	} {
-		if c.Allows(target) {
+		if c.config.Allows(target) {
 			t.Errorf("%s is allowed", target)
 		}
 	}
 	allowed := []string{"/", "*", "/a/../b", "/a..b/...", "/a?x=/../../..", "/100%", "/a%2Fb", "/%C3%A9/..x"}
 	allocs := testing.AllocsPerRun(1, func() {
 		for _, target := range allowed {
-			if !c.Allows(target) {
+			if !c.config.Allows(target) {
 				t.Errorf("%s is refused", target)
 			}
 		}
@@ -142,26 +140,7 @@ func TestTargetsStayInsideTheBasePath(t *testing.T) {
 	if allocs != 0 {
 		t.Errorf("%v allocations", allocs)
 	}
-	if !newClient(t, Config{}, "http://a.test/").Allows("/../x") {
+	if !newClient(t, Config{}, "http://a.test/").config.Allows("/../x") {
 		t.Error("without a base path, a target is refused")
 	}
-}
-
-func FuzzClimbs(f *testing.F) {
-	f.Add("/a/%2e%2e/%252e./b")
-	f.Add(`/a\..\../b`)
-	f.Fuzz(func(t *testing.T, target string) {
-		if target = "/" + target; climbs(target) {
-			return
-		}
-		seen, _, _ := strings.Cut(target, "?")
-		for range 3 {
-			for _, view := range []string{seen, strings.ReplaceAll(seen, `\`, "/")} {
-				if resolved := path.Clean("base" + view); !strings.HasPrefix(resolved+"/", "base/") {
-					t.Fatalf("%q can resolve to %q", target, resolved)
-				}
-			}
-			seen, _ = url.PathUnescape(seen)
-		}
-	})
 }

@@ -11,8 +11,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -36,36 +34,43 @@ type server struct {
 	tls     *tls.Config
 	dialer  net.Dialer
 	timeout time.Duration
-	buffers *sync.Pool
-	pool    pool
+	buffers *buffers
+	idle    idleConns
 
 	restUntil atomic.Pointer[time.Time] // nil while it works
 	reach     atomic.Int32              // of the address last connected to
 }
 
-func (c *Client) newServer(u *url.URL, host string) *server {
+func (p *Pool) newServer(config *Config, u *url.URL, host string) *server {
 	s := &server{
 		scheme:  u.Scheme,
 		addr:    net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), DefaultPort(u.Scheme))),
 		host:    cmp.Or(host, u.Host),
-		base:    strings.TrimRight(u.EscapedPath(), "/"),
-		dialer:  net.Dialer{Timeout: c.config.Timeout},
-		timeout: c.config.Timeout,
-		buffers: &c.buffers,
+		base:    basePath(u),
+		dialer:  net.Dialer{Timeout: config.Timeout},
+		timeout: config.Timeout,
+		buffers: &p.buffers,
 	}
 	s.name = u.Scheme + "://" + u.Host + s.base
-	if len(c.config.URLs) > 1 {
+	if len(config.URLs) > 1 {
 		s.dialer.Timeout = min(s.timeout, failoverDialTimeout)
 	}
 	if u.Scheme == "https" {
 		s.tls = &tls.Config{
 			ServerName:         (&url.URL{Host: s.host}).Hostname(),
-			RootCAs:            c.config.RootCAs,
+			RootCAs:            config.RootCAs,
 			NextProtos:         []string{"http/1.1"},
 			ClientSessionCache: tls.NewLRUClientSessionCache(1),
 		}
 	}
 	return s
+}
+
+// sameAs reports whether two servers are reached in the same way, so that one
+// can do for both.
+func (s *server) sameAs(other *server) bool {
+	return s.name == other.name && s.host == other.host && s.timeout == other.timeout && s.dialer.Timeout == other.dialer.Timeout &&
+		(s.tls == nil || s.tls.RootCAs.Equal(other.tls.RootCAs))
 }
 
 // DefaultPort returns the port that a URL of scheme http or https leaves out.
@@ -99,7 +104,7 @@ func (s *server) roundTrip(ctx context.Context, base string, out *outgoing, resp
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c, reused := s.pool.take(out.replayable())
+	c, reused := s.idle.take(out.replayable())
 	for {
 		if !reused {
 			var err error

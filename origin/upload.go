@@ -14,7 +14,7 @@ import (
 // A failed write is left for the reader to find: the origin may have
 // answered before it stopped listening.
 func (c *conn) upload(body io.Reader, length, sent int64) {
-	buf := c.server.buffers.Get().(*buffer)
+	buf := c.server.buffers.get()
 	defer c.server.buffers.Put(buf)
 	out := bufio.NewWriter(c.stream)
 	var framed io.Writer = out

@@ -261,7 +261,7 @@ func TestMisspeltProhibitionStillForbids(t *testing.T) {
 			var n atomic.Int64
 			target := d.target(fmt.Sprint("/misspelt", i))
 			d.origin.handle(target, func(w http.ResponseWriter, r *http.Request) { reply(200, fmt.Sprint(n.Add(1)), fields...)(w, r) })
-			if d.get(target).body == d.get(target).body {
+			if first, second := d.get(target), d.get(target); first.body == second.body {
 				t.Errorf("a response with %q was served twice", fields)
 			}
 		}

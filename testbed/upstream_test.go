@@ -155,7 +155,8 @@ func TestRangesOfAFileWithAWeakTagAndAnOldDateAreCached(t *testing.T) {
 		target, film := d.target("/weak"), randomText("weak", 3<<20)
 		d.origin.serveBody(target, []byte(film), cacheForAnHour, `Etag: W/"1"`, longAgo)
 		d.expect(d.get(target, "Range: bytes=2000000-2000009"), 206, film[2000000:2000010], "stored")
-		d.expect(d.get(target, "Range: bytes=2000010-2000019"), 206, film[2000010:2000020], "hit")
+		d.expect(d.get(target, "Range: bytes=2000010-2000019"), 206, film[2000010:2000020], "")
+		d.expectFetches(target, 1)
 
 		// The same date with another tag is another version.
 		other := randomText("other", len(film))

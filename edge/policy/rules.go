@@ -1,12 +1,11 @@
 package policy
 
 import (
-	"net/url"
-	"path"
 	"strings"
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/urlpath"
 )
 
 // Rule changes how a site caches some of its requests. It matches if each of
@@ -33,7 +32,8 @@ func Match(rules []Rule, req *message.Request, target string) int {
 	}
 	raw, query, _ := strings.Cut(target, "?")
 	_, sentQuery, _ := strings.Cut(req.Target, "?")
-	clean := cleanPath(raw)
+	var buf [256]byte
+	clean, _ := urlpath.Clean(buf[:], raw)
 	for i := range rules {
 		rule, query := &rules[i], query
 		if rule.Bypass {
@@ -93,7 +93,7 @@ func (r *Rule) matchesCookie(header message.Header) bool {
 // matchesName matches the name of a cookie or parameter. A bypass also holds
 // for the spellings that PHP reads as that name.
 func (r *Rule) matchesName(patterns []string, name string) bool {
-	decoded := unescape(name)
+	decoded := urlpath.Decode(name)
 	if r.matchesText(patterns, name, decoded) {
 		return true
 	}
@@ -121,43 +121,6 @@ func appendPHPName(dst []byte, name string) []byte {
 		dst = append(dst, c)
 	}
 	return dst
-}
-
-// cleanPath returns a path as a lenient origin reads it: decoded, with
-// backslashes as slashes, and without dot segments, even those that carry
-// parameters ("..;x").
-func cleanPath(raw string) string {
-	if !strings.ContainsAny(raw, `%\;`) && !strings.Contains(raw, "/.") && !strings.Contains(raw, "//") {
-		return raw
-	}
-	segments := strings.Split(strings.ReplaceAll(unescape(raw), `\`, "/"), "/")
-	for i, segment := range segments {
-		segments[i], _, _ = strings.Cut(segment, ";")
-	}
-	clean := path.Clean(strings.Join(segments, "/"))
-	if last := segments[len(segments)-1]; clean != "/" && (last == "" || last == "." || last == "..") {
-		clean += "/"
-	}
-	return clean
-}
-
-// unescape decodes each valid %xx. A stray % must not shield the others.
-func unescape(text string) string {
-	if !strings.Contains(text, "%") {
-		return text
-	}
-	var out strings.Builder
-	for i := 0; i < len(text); i++ {
-		if text[i] == '%' && i+3 <= len(text) {
-			if decoded, err := url.PathUnescape(text[i : i+3]); err == nil {
-				out.WriteString(decoded)
-				i += 2
-				continue
-			}
-		}
-		out.WriteByte(text[i])
-	}
-	return out.String()
 }
 
 func matchesAny(patterns []string, text string) bool {

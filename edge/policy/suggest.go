@@ -5,6 +5,8 @@ import (
 	"path"
 	"slices"
 	"strings"
+
+	"github.com/ringcdn/ringcdn/internal/urlpath"
 )
 
 // SuggestRule returns a rule, in YAML, that gives a target a lifetime: for all
@@ -16,7 +18,7 @@ func SuggestRule(target string, personal bool) string {
 		return StaticRule()
 	}
 	paths := fmt.Sprintf("%q", raw)
-	if clean := cleanPath(raw); clean != raw {
+	if clean, _ := urlpath.Clean(nil, raw); clean != raw {
 		paths = fmt.Sprintf("[%q, %q]", raw, clean) // a rule that caches must match both
 	}
 	if personal {

@@ -17,8 +17,8 @@ import (
 	"go.uber.org/goleak"
 
 	"github.com/ringcdn/ringcdn/dnsfront"
-	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -84,8 +84,8 @@ func TestMetricsFollowTheRoles(t *testing.T) {
 	figures := Figures{
 		Name: "e1", Version: "1\"\xff", Members: map[string]int{"up": 3}, CertExpiry: time.Unix(2e9, 0),
 		Edge: &EdgeFigures{
-			Stats: edge.Stats{Sites: []edge.SiteStats{{Name: "shop", Outcomes: map[string]uint64{"hit": 7}}}},
-			Store: store.Stats{DiskObjects: 5},
+			Counts: traffic.Counts{Sites: []traffic.SiteCounts{{Name: "shop", Outcomes: map[string]uint64{"hit": 7}}}},
+			Store:  store.Stats{DiskObjects: 5},
 		},
 	}
 	_, text := start(t, Options{Figures: func() Figures { return figures }})("GET", "", "/metrics")

@@ -10,8 +10,8 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/ringcdn/ringcdn/dnsfront"
-	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 // maxScrapes bounds the requests for /metrics that run at once.
@@ -32,7 +32,7 @@ type Figures struct {
 
 // EdgeFigures are the figures that only an edge has.
 type EdgeFigures struct {
-	edge.Stats
+	traffic.Counts
 	Store store.Stats
 
 	Memory, Disk     int64 // the cache's limits, in bytes

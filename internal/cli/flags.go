@@ -16,6 +16,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/node"
+	"github.com/ringcdn/ringcdn/origin"
 )
 
 func configFlag() cli.Flag {
@@ -125,7 +126,7 @@ func parseHostPort(text string) (string, error) {
 }
 
 func originFlag(c *cli.Context) (*url.URL, error) {
-	return parseFlag(c, "origin", config.ParseOrigin)
+	return parseFlag(c, "origin", origin.ParseURL)
 }
 
 func ttlFlag(c *cli.Context) (time.Duration, error) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/node"
 	"github.com/ringcdn/ringcdn/ring"
@@ -74,7 +74,7 @@ func (c *console) forecast(ctx context.Context) string {
 	return fmt.Sprintf("# The URL / will not be a hit: %s.\n# Cache-Status shows what became of a request:", printable(x.Advice))
 }
 
-func (c *console) explainHomePage(ctx context.Context) (*edge.Explanation, error) {
+func (c *console) explainHomePage(ctx context.Context) (*api.Explanation, error) {
 	ctx, cancel := context.WithTimeout(ctx, forecastTimeout)
 	defer cancel()
 	cfg, err := config.Load(c.bed.ConfigPath())

@@ -12,8 +12,8 @@ import (
 
 	"golang.org/x/net/html"
 
-	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/origin"
 )
@@ -25,14 +25,14 @@ func speaksOfCaching(has func(name string) bool) bool {
 
 // lifetimeAdvice says what to add if the front page, or a static file that it
 // links, gets a lifetime from neither the origin nor a rule. Else it returns "".
-func lifetimeAdvice(ctx context.Context, site edge.Site, from origin.Config, page sample) string {
+func lifetimeAdvice(ctx context.Context, config site.Config, from origin.Config, page sample) string {
 	var targets, remedies []string
 	consider := func(s sample, rule string) {
-		if remedy := s.lifetimeRemedy(site.Rules, rule); remedy != "" {
+		if remedy := s.lifetimeRemedy(config.Rules, rule); remedy != "" {
 			targets, remedies = append(targets, s.target), append(remedies, remedy)
 		}
 	}
-	ownHosts := append([]string{cmp.Or(from.Host, from.URLs[0].Host)}, site.Hosts...)
+	ownHosts := append([]string{cmp.Or(from.Host, from.URLs[0].Host)}, config.Hosts...)
 	if target := page.staticLink(ownHosts); target != "" {
 		// A file that cannot be fetched says nothing of lifetimes.
 		if file, err := fetchSample(ctx, from, target); err == nil {

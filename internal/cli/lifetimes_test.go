@@ -48,7 +48,7 @@ func TestLiveCheckNotesAMissingLifetime(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		site := cfg.Sites["shop"].Site
+		site := cfg.Sites["shop"].Config
 		_, err = probeOrigin(t.Context(), site, site.Origin)
 		if (err == nil) != (c.want == "") || err != nil && (!errors.As(err, new(remark)) || !strings.Contains(err.Error(), c.want)) {
 			t.Errorf("%s: %v, want the note %q", name, err, c.want)

@@ -10,7 +10,7 @@ import (
 	"github.com/urfave/cli/v2"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/node"
@@ -93,7 +93,7 @@ func locationRows(l node.Location) [][]string {
 	return rows
 }
 
-func explanationRows(e *edge.Explanation) (rows [][]string) {
+func explanationRows(e *api.Explanation) (rows [][]string) {
 	if e == nil {
 		return nil
 	}

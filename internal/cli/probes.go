@@ -13,7 +13,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/delegation"
@@ -64,20 +64,20 @@ func delegationProbes(cfg *config.Config, resolver netip.AddrPort) []probe {
 	return probes
 }
 
-func originProbes(sites []edge.Site) (probes []probe) {
-	for _, site := range sites {
-		for _, u := range site.Origin.URLs {
-			one := site.Origin
+func originProbes(sites *site.Set) (probes []probe) {
+	for _, s := range sites.Sites {
+		for _, u := range s.Origin.URLs {
+			one := s.Origin
 			one.URLs = []*url.URL{u}
-			probes = append(probes, probe{"origin of " + site.Name, func(ctx context.Context) (string, error) {
-				return probeOrigin(ctx, site, one)
+			probes = append(probes, probe{"origin of " + s.Name, func(ctx context.Context) (string, error) {
+				return probeOrigin(ctx, s.Config, one)
 			}})
 		}
 	}
 	return probes
 }
 
-func probeOrigin(ctx context.Context, site edge.Site, cfg origin.Config) (string, error) {
+func probeOrigin(ctx context.Context, s site.Config, cfg origin.Config) (string, error) {
 	target := "/"
 	if cfg.S3 != nil {
 		target = "/index.html" // a bucket's root is no object
@@ -95,7 +95,7 @@ func probeOrigin(ctx context.Context, site edge.Site, cfg origin.Config) (string
 	case status >= http.StatusBadRequest && status != http.StatusNotFound:
 		return "", remarkf("%s; if that is not meant, check origin_host, origin_headers and s3", found)
 	}
-	if advice := lifetimeAdvice(ctx, site, cfg, page); advice != "" {
+	if advice := lifetimeAdvice(ctx, s, cfg, page); advice != "" {
 		return "", remarkf("%s; %s", found, advice)
 	}
 	return found, nil
@@ -127,7 +127,7 @@ func memberProbes(ctx context.Context, cfg *config.Config, client *node.Client) 
 
 func edgeProbe(name string, addr netip.AddrPort) probe {
 	return probe{"edge " + name, func(ctx context.Context) (string, error) {
-		answer, err := fetchSample(ctx, origin.Config{URLs: []*url.URL{{Scheme: "http", Host: addr.String()}}, Host: edge.ProbeHost}, "/")
+		answer, err := fetchSample(ctx, origin.Config{URLs: []*url.URL{{Scheme: "http", Host: addr.String()}}, Host: site.ProbeHost}, "/")
 		switch {
 		case err != nil:
 			return "", fmt.Errorf("%w; open TCP port %d there, or correct its --public", cmp.Or(errors.Unwrap(err), err), addr.Port())

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -21,6 +22,7 @@ func Alone(origin *url.URL, ttl time.Duration) *Config {
 		s.Rules = []policy.Rule{{TTL: ttl}}
 	}
 	c := defaults("")
-	c.Sites[AloneSite], c.byHost["*"] = s, s
+	c.Sites[AloneSite], c.names = s, site.NewNames[*Site]("")
+	c.names.Add(s, &s.Config)
 	return c
 }

@@ -14,7 +14,7 @@ import (
 	"strings"
 
 	"github.com/ringcdn/ringcdn/dnsfront"
-	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/internal/certs"
 	"github.com/ringcdn/ringcdn/origin"
 )
@@ -32,7 +32,7 @@ type Compiled struct {
 	Secrets []string
 	Zone    *dnsfront.Zone
 	Certs   certs.Config
-	Sites   []edge.Site // in the order of the file
+	Sites   *site.Set // in the order of the file
 }
 
 // Compile reads and checks every file that the config names. It uses no network.
@@ -131,40 +131,40 @@ func (c *Config) compileCerts() (certs.Config, error) {
 	return config, at(c.lines.tls, "", config.Check())
 }
 
-func (c *Config) compileSites() ([]edge.Site, error) {
-	var sites []edge.Site
+func (c *Config) compileSites() (*site.Set, error) {
+	var configs []site.Config
 	for _, s := range c.sites() {
-		site, err := s.compile()
+		config, err := s.withFiles()
 		if err != nil {
 			return nil, at(s.line, "site "+s.Name, err)
 		}
-		sites = append(sites, site)
+		configs = append(configs, config)
 	}
-	return sites, nil
+	set, err := site.Compile(c.Zone, configs)
+	if bad, ok := errors.AsType[*site.Error](err); ok {
+		return nil, at(c.Sites[bad.Site].line, "", err)
+	}
+	return set, err
 }
 
-func (s *Site) compile() (site edge.Site, err error) {
-	site = s.Site
-	site.Origin.PublicHosts = s.Hosts
-	if site.Origin.RootCAs, err = readRoots("origin_ca_file", s.caFile); err != nil {
-		return site, err
+// withFiles returns s with the contents of the files that it names.
+func (s *Site) withFiles() (config site.Config, err error) {
+	config = s.Config
+	if config.Origin.RootCAs, err = readRoots("origin_ca_file", s.caFile); err != nil {
+		return config, err
 	}
 	if f := s.s3File; f.value != "" {
-		if site.Origin.S3, err = readS3(s.s3Region, f.value); err != nil {
-			return site, at(f.line, "credentials_file", err)
+		if config.Origin.S3, err = readS3(s.s3Region, f.value); err != nil {
+			return config, at(f.line, "credentials_file", err)
 		}
 	}
 	if f := s.tokenFile; f.value != "" {
-		site.Purge = &edge.PurgeAccess{Allow: s.Purge.Allow}
-		if site.Purge.Token, err = readSecret(f.value, 1); err != nil {
-			return site, at(f.line, "token_file", err)
+		config.Purge = &site.PurgeAccess{Allow: s.Purge.Allow}
+		if config.Purge.Token, err = readSecret(f.value, 1); err != nil {
+			return config, at(f.line, "token_file", err)
 		}
 	}
-	client, err := origin.New(site.Origin)
-	if err == nil {
-		client.Close()
-	}
-	return site, err
+	return config, nil
 }
 
 func readPair(certFile, keyFile string) (*tls.Certificate, error) {

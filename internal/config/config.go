@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/dnsfront"
+	"github.com/ringcdn/ringcdn/edge/site"
 )
 
 const (
@@ -47,7 +48,7 @@ type Config struct {
 
 	secretFiles []file
 	geoIP       file
-	byHost      map[string]*Site
+	names       site.Names[*Site]
 	lines       struct{ accessLog, nameservers, regions, sites, tls int }
 	doubts      []error // the warnings found while reading
 }
@@ -143,7 +144,6 @@ func defaults(path string) *Config {
 		ShutdownTimeout: defaultShutdownTimeout,
 		Regions:         map[string]dnsfront.Region{},
 		Sites:           map[string]*Site{},
-		byHost:          map[string]*Site{},
 	}
 }
 

@@ -12,8 +12,8 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/ringcdn/ringcdn/dnsfront"
-	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
@@ -132,15 +132,15 @@ func TestEveryKeyReachesItsSetting(t *testing.T) {
 	expect(t, "secrets", compiled.Secrets, []string{strings.Repeat("s", 32)})
 	expect(t, "acme", compiled.Certs.ACME.Email, "ops@example.com")
 	expect(t, "names to certify", compiled.Certs.Sites[0].Hosts, []string{"www.example.com", "example.com"})
-	site := compiled.Sites[0]
-	o := site.Origin
+	shop := compiled.Sites.Sites[0].Config
+	o := shop.Origin
 	expect(t, "origin", []any{o.URLs[0].String(), o.Host, o.Header, o.Timeout, o.FollowRedirects, o.S3.Region, o.S3.SecretAccessKey, o.PublicHosts},
-		[]any{"https://origin.example.com/base", "www.example.com", message.Header{{Name: "X-From-Cdn", Value: "010"}}, time.Minute, 3, "eu-west-1", "key", site.Hosts})
-	expect(t, "site", site, edge.Site{
+		[]any{"https://origin.example.com/base", "www.example.com", message.Header{{Name: "X-From-Cdn", Value: "010"}}, time.Minute, 3, "eu-west-1", "key", shop.Hosts})
+	expect(t, "site", shop, site.Config{
 		Name: "shop", Hosts: []string{"www.example.com"}, RedirectHosts: []string{"example.com"}, HTTPSRedirect: true,
 		IgnoreQuery: []string{"utm_*", "fbclid"}, RouteBy: "^(/video/[^/]+)/", Origin: o, NegativeTTL: 5 * time.Second,
 		ResponseHeaders: message.Header{{Name: "Access-Control-Allow-Origin", Value: "*"}, {Name: "Server"}},
-		Purge:           &edge.PurgeAccess{Allow: []netip.Prefix{netip.MustParsePrefix("203.0.113.7/32"), network}, Token: "token"},
+		Purge:           &site.PurgeAccess{Allow: []netip.Prefix{netip.MustParsePrefix("203.0.113.7/32"), network}, Token: "token"},
 		Rules: []policy.Rule{
 			{Paths: []string{"/api/*", "/cart*"}, Cookies: []string{"session*"}, Queries: []string{"preview"}, Bypass: true},
 			{Paths: []string{"/static/*"}, StripCookies: true, Shared: true, TTL: 7 * 24 * time.Hour},

@@ -6,11 +6,11 @@ import (
 	"net/netip"
 	"net/url"
 	"regexp"
-	"strconv"
 	"strings"
 
-	"golang.org/x/net/http/httpguts"
 	"golang.org/x/net/idna"
+
+	"github.com/ringcdn/ringcdn/origin"
 )
 
 const (
@@ -118,30 +118,10 @@ func parseDirectory(text string) (string, error) {
 	return text, nil
 }
 
-// ParseOrigin reads an origin's URL, which may hold a base path.
-func ParseOrigin(text string) (*url.URL, error) {
-	u, err := url.Parse(strings.TrimSpace(text))
-	if err == nil && u.User != nil {
-		return nil, fmt.Errorf("%q: a URL cannot hold a user name; send Authorization by origin_headers", u.Redacted())
-	}
-	if err != nil || (u.Scheme != "http" && u.Scheme != "https") || u.Hostname() == "" || strings.ContainsAny(u.Host, ",*") {
-		return nil, fmt.Errorf("%q: need a URL that starts with http:// or https://, as in https://origin.example.com", text)
-	}
-	if port, err := strconv.ParseUint(u.Port(), 10, 16); u.Port() != "" && (err != nil || port == 0) {
-		return nil, fmt.Errorf("%q: need a port from 1 to 65535", text)
-	}
-	if u.RawQuery != "" || u.Fragment != "" || strings.Contains(u.Path, "://") {
-		return nil, fmt.Errorf("%q: need one URL with at most a base path, and no query; write several as [a, b]", text)
-	}
-	u.Host = strings.ToLower(u.Host)
-	u.Path, u.RawPath = strings.TrimRight(u.Path, "/"), strings.TrimRight(u.RawPath, "/")
-	return u, nil
-}
-
 func parseOriginHost(text string) (string, error) {
 	host := strings.ToLower(strings.TrimSuffix(strings.TrimSuffix(text, "/"), "."))
-	if host == "" || !httpguts.ValidHostHeader(host) {
-		return "", fmt.Errorf("%q: need a host name with no scheme or path, as in www.example.com", text)
+	if err := origin.CheckHost(host); err != nil {
+		return "", fmt.Errorf("%q: %w", text, err)
 	}
 	return host, nil
 }

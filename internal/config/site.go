@@ -12,8 +12,9 @@ import (
 	"go.yaml.in/yaml/v3"
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/origin"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -21,9 +22,9 @@ import (
 const maxRedirects = 20
 
 // Site is one site's settings. What comes from other files is left out of the
-// embedded [edge.Site] until [Config.Compile].
+// embedded [site.Config] until [Config.Compile].
 type Site struct {
-	edge.Site
+	site.Config
 	Router *ring.Site
 
 	line, routeLine   int
@@ -56,7 +57,7 @@ func (c *Config) readSite(key, value *yaml.Node) (err error) {
 
 func (c *Config) siteKeys(s *Site) keys {
 	return keys{
-		"origin":           list("origin", &s.Origin.URLs, ParseOrigin),
+		"origin":           list("origin", &s.Origin.URLs, origin.ParseURL),
 		"origin_host":      c.doubting("origin_host", doubtOriginHost, one(&s.Origin.Host, parseOriginHost)),
 		"origin_headers":   c.headers(&s.Origin.Header, doubtOriginHeader),
 		"origin_ca_file":   c.file(&s.caFile),
@@ -89,7 +90,7 @@ func (c *Config) s3Reader(s *Site) reader {
 }
 
 func (c *Config) purgeReader(s *Site) reader {
-	access := &edge.PurgeAccess{}
+	access := &site.PurgeAccess{}
 	return checked(object(keys{"allow": list("allow", &access.Allow, parseNetwork), "token_file": c.file(&s.tokenFile)}), func() error {
 		if len(access.Allow) == 0 && s.tokenFile.value == "" {
 			return errors.New("need allow or token_file, or anyone could purge")
@@ -137,19 +138,25 @@ func (s *Site) allHosts() []string { return slices.Concat(s.Hosts, s.RedirectHos
 
 // indexHosts makes sure that each name leads to one site, in one way.
 func (c *Config) indexHosts() error {
+	c.names = site.NewNames[*Site](c.Zone)
+	for _, s := range c.sites() {
+		c.names.Add(s, &site.Config{Name: s.Name})
+	}
 	for _, s := range c.sites() {
 		if s.HTTPSRedirect && c.TLS == nil {
 			return faultf(s.line, "site %s: https_redirect leads to a port that is closed; add tls, or remove it", s.Name)
 		}
+		listed := map[string]bool{}
 		for _, host := range s.allHosts() {
-			switch other := cmp.Or(c.byHost[host], c.siteInZone(host)); {
-			case c.byHost[host] == s:
+			switch other := c.names.Owner(host); {
+			case listed[host]:
 				return faultf(s.line, "site %s: host %q is listed twice; keep one", s.Name, host)
 			case other != nil && other != s:
 				return faultf(s.line, "site %s: host %q also belongs to site %s; keep one", s.Name, host, other.Name)
 			}
-			c.byHost[host] = s
+			listed[host] = true
 		}
+		c.names.Add(s, &s.Config)
 	}
 	return nil
 }

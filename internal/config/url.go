@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"fmt"
 	"maps"
 	"net"
@@ -38,7 +37,7 @@ func (c *Config) ParseURL(raw string) (URL, error) {
 	if host == "" || (scheme != "http" && scheme != "https") {
 		return URL{}, fmt.Errorf("%q: need a URL with a site's host name, as in https://%s.%s/a.png", raw, c.sites()[0].Name, c.Zone)
 	}
-	site := cmp.Or(c.byHost[host], c.siteInZone(host), c.byHost["*"])
+	site, _ := c.names.Find(authority)
 	if site == nil {
 		return URL{}, fmt.Errorf("no site in %s has the host %q; use one of a site's hosts, or SITE.%s with SITE one of %s",
 			c.Path, host, c.Zone, strings.Join(slices.Sorted(maps.Keys(c.Sites)), ", "))
@@ -47,17 +46,6 @@ func (c *Config) ParseURL(raw string) (URL, error) {
 	u.Slot = site.Router.Slot(u.Target)
 	u.Hashed = scheme + "://" + ring.HashedLabel(u.Slot, site.Name) + "." + c.Zone + port + sent
 	return u, nil
-}
-
-// siteInZone returns the site whose plain or hashed name host is, or nil.
-func (c *Config) siteInZone(host string) *Site {
-	label, inZone := strings.CutSuffix(host, c.Zone)
-	label, dotted := strings.CutSuffix(label, ".")
-	if !inZone || !dotted {
-		return nil
-	}
-	_, name, _ := ring.SplitLabel(label)
-	return c.Sites[name]
 }
 
 // splitURL returns a URL's parts. The rest starts with a slash.

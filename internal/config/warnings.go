@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"errors"
 	"io/fs"
 	"net/url"
@@ -71,5 +70,5 @@ func (c *Config) loopWarnings(s *Site) []error {
 func (c *Config) serves(u *url.URL) bool {
 	host, _ := splitPort(u.Host)
 	public := []string{"", strconv.Itoa(int(c.Ports.HTTP)), strconv.Itoa(int(c.Ports.HTTPS))}
-	return cmp.Or(c.byHost[host], c.siteInZone(host)) != nil && slices.Contains(public, u.Port())
+	return c.names.Owner(host) != nil && slices.Contains(public, u.Port())
 }

@@ -37,6 +37,25 @@ type Request struct {
 
 	Length int64     // of Body; -1 if unknown
 	Body   io.Reader // nil if there is none
+
+	// Admission is the handler's. Hit sets it, and Serve is given it back.
+	Admission Admission
+}
+
+// Admission is what was decided of a client's request, so that it is decided,
+// and charged for, only once. It borrows nothing from the request.
+type Admission struct {
+	Decided bool
+	Ruling  uint8
+	Site    string
+}
+
+// HostName strips a Host field of its port, final dot and letter case.
+func HostName(field string) string {
+	if colon := strings.LastIndexByte(field, ':'); colon >= 0 && !strings.HasSuffix(field, "]") {
+		field = field[:colon]
+	}
+	return strings.ToLower(strings.TrimSuffix(field, "."))
 }
 
 // Clone returns a copy of r that borrows nothing.
@@ -134,4 +153,33 @@ func (r *Response) All() iter.Seq2[string, string] {
 // Protocols send no Content-Length with one.
 func Bodiless(status int) bool {
 	return status < 200 || status == 204 || status == 304
+}
+
+// DropBody closes the body and keeps the head.
+func (r *Response) DropBody() {
+	if r.Body != nil {
+		r.Body.Close()
+	}
+	r.Data, r.Body = nil, nil
+}
+
+// Omit drops fields from Fields. That is shared and cannot change, so the
+// others move to Extra.
+func (r *Response) Omit(drop func(name string) bool) {
+	for name := range r.Fields.All() {
+		if drop(name) {
+			r.Fields, r.Extra = "", r.Fields.AppendWithout(r.Extra, drop)
+			return
+		}
+	}
+}
+
+// Remove drops fields from all of the header.
+func (r *Response) Remove(drop func(name string) bool) {
+	// In place: what is written never gets ahead of what is read.
+	r.Extra = Block(Borrow(r.Extra)).AppendWithout(r.Extra[:0], drop)
+	r.Omit(drop)
+	if drop("Cache-Status") {
+		r.CacheStatus = ""
+	}
 }

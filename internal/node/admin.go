@@ -66,7 +66,7 @@ func (n *Node) figures() admin.Figures {
 	}
 	if n.edge != nil {
 		f.Edge = &admin.EdgeFigures{
-			Stats: n.edge.Stats(), Store: n.store.Stats(), Memory: n.opts.cache(c).Memory, Disk: n.disk,
+			Counts: n.traffic.Counts(), Store: n.store.Stats(), Memory: n.opts.cache(c).Memory, Disk: n.disk,
 			Share: v.rings[v.region].Share(n.opts.Name), Connections: n.server.Connections(), AccessLogDropped: n.access.Dropped(),
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
 )
@@ -42,7 +43,11 @@ func (n *Node) buildAlone(c *config.Config, httpAddr string) error {
 		return err
 	}
 	n.openEdge(edge.Options{}, nil)
-	if err := n.configureEdge(c, []edge.Site{c.Sites[config.AloneSite].Site}); err != nil {
+	sites, err := site.Compile(c.Zone, []site.Config{c.Sites[config.AloneSite].Config})
+	if err != nil {
+		return err
+	}
+	if err := n.configureEdge(c, sites); err != nil {
 		return err
 	}
 	close(n.edgeReady)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/certs"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 )
@@ -20,11 +20,11 @@ const (
 	locateCall cluster.Method[locateQuery, Location]       = "locate"
 	reachCall  cluster.Method[cluster.None, []Unreachable] = "reach"
 
-	ownStatusCall cluster.Method[cluster.None, MemberStatus]    = "status/own"
-	holdsCall     cluster.Method[holdsQuery, bool]              = "locate/holds"
-	explainCall   cluster.Method[locateQuery, edge.Explanation] = "locate/explain"
-	ownReachCall  cluster.Method[cluster.None, []Unreachable]   = "reach/own"
-	pingCall      cluster.Method[cluster.None, cluster.None]    = "ping"
+	ownStatusCall cluster.Method[cluster.None, MemberStatus]   = "status/own"
+	holdsCall     cluster.Method[holdsQuery, bool]             = "locate/holds"
+	explainCall   cluster.Method[locateQuery, api.Explanation] = "locate/explain"
+	ownReachCall  cluster.Method[cluster.None, []Unreachable]  = "reach/own"
+	pingCall      cluster.Method[cluster.None, cluster.None]   = "ping"
 
 	drainCall cluster.Method[time.Duration, DrainProgress] = "drain"
 	slotsCall cluster.Method[slotReport, cluster.None]     = "slots"
@@ -42,7 +42,7 @@ func (n *Node) handleCalls() {
 	certsCall.Handle(c, func(_ context.Context, msg certs.Message) (certs.Message, error) { return n.certs.Handle(msg) })
 	if n.edge != nil {
 		holdsCall.Handle(c, atOnce(n.holds))
-		explainCall.Handle(c, func(ctx context.Context, q locateQuery) (edge.Explanation, error) {
+		explainCall.Handle(c, func(ctx context.Context, q locateQuery) (api.Explanation, error) {
 			return n.edge.Explain(ctx, q.URL, q.Header)
 		})
 		drainCall.Handle(c, onceJoined(n, n.beginDrain))

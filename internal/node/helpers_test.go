@@ -19,8 +19,8 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(lastProbe)) }
 
-// site is a config on disk, with an origin and loopback addresses of its own.
-type site struct {
+// testSite is a config on disk, with an origin and loopback addresses of its own.
+type testSite struct {
 	t       *testing.T
 	dir     string
 	origin  string
@@ -29,7 +29,7 @@ type site struct {
 
 const testPorts = "ports: {dns: 25353, http: 28080, https: 28443, gossip: 27946, peer: 27947, admin: 27948}"
 
-func newSite(t *testing.T) *site {
+func newSite(t *testing.T) *testSite {
 	origin := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "max-age=3600")
 		_, _ = io.WriteString(w, "body of "+r.RequestURI)
@@ -37,24 +37,24 @@ func newSite(t *testing.T) *site {
 	t.Cleanup(origin.Close)
 	// No other test has the origin's port just now, so none has addresses made of it.
 	port := origin.Listener.Addr().(*net.TCPAddr).Port
-	s := &site{t, t.TempDir(), origin.URL, [2]byte{byte(port >> 8), byte(port)}}
+	s := &testSite{t, t.TempDir(), origin.URL, [2]byte{byte(port >> 8), byte(port)}}
 	s.write("secret", strings.Repeat("s", 32))
 	s.configure(testPorts)
 	return s
 }
 
-func (s *site) addr(host byte) netip.Addr {
+func (s *testSite) addr(host byte) netip.Addr {
 	return netip.AddrFrom4([4]byte{127, s.network[0], s.network[1], 200 + host})
 }
 
-func (s *site) path(name string) string { return filepath.Join(s.dir, name) }
+func (s *testSite) path(name string) string { return filepath.Join(s.dir, name) }
 
-func (s *site) write(name, text string) {
+func (s *testSite) write(name, text string) {
 	s.t.Helper()
 	must(s.t, os.WriteFile(s.path(name), []byte(text), 0o600))
 }
 
-func (s *site) configure(lines ...string) {
+func (s *testSite) configure(lines ...string) {
 	s.t.Helper()
 	s.write("ringcdn.yaml", fmt.Sprintf(
 		"zone: cdn.test\nnameservers: {ns1.cdn.test: %s}\nsecret_file: secret\njoin: %[1]s\ndns: {ttl: 0}\nsites: {demo: {origin: %q}}\n%s\n",
@@ -62,12 +62,12 @@ func (s *site) configure(lines ...string) {
 }
 
 // options are those of edge e1, e2, ..., of which the first answers DNS too.
-func (s *site) options(host byte) Options {
+func (s *testSite) options(host byte) Options {
 	name := fmt.Sprint("e", host)
 	return Options{Config: s.path("ringcdn.yaml"), Edge: true, DNS: host == 1, Name: name, Addr: s.addr(host), Data: s.path(name)}
 }
 
-func (s *site) start(opts Options) *Node {
+func (s *testSite) start(opts Options) *Node {
 	s.t.Helper()
 	n, err := Start(s.t.Context(), opts)
 	must(s.t, err)
@@ -82,7 +82,7 @@ func killAtEnd(t *testing.T, n *Node) {
 	})
 }
 
-func (s *site) client() *Client {
+func (s *testSite) client() *Client {
 	s.t.Helper()
 	c, err := config.Load(s.path("ringcdn.yaml"))
 	must(s.t, err)
@@ -92,7 +92,7 @@ func (s *site) client() *Client {
 	return client
 }
 
-func (s *site) status() Status {
+func (s *testSite) status() Status {
 	s.t.Helper()
 	status, err := s.client().Status(s.t.Context())
 	must(s.t, err)

@@ -47,9 +47,9 @@ func (n *Node) reportLoad() {
 		case <-n.life.alive.Done():
 			return
 		}
-		now, stats := time.Now(), n.edge.Stats()
+		now, stats := time.Now(), n.traffic.Counts()
 		report := dnsfront.Report{Interval: now.Sub(since)}
-		report.Busiest, report.Total = n.edge.TakeSlotBytes(busiestSlots)
+		report.Busiest, report.Total = n.traffic.TakeSlotBytes(busiestSlots)
 		n.load.Store(newLoad(stats.Requests+stats.PeerRequests-requests, report))
 		// An idle edge says so once.
 		if n.cluster != nil && report.Total+reported > 0 {

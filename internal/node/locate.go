@@ -7,7 +7,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/ring"
@@ -27,7 +27,7 @@ type Location struct {
 	CachedOn []string `json:"cached_on"`
 	Silent   []string `json:"silent,omitempty"` // edges that did not say whether they hold it
 
-	Explain *edge.Explanation `json:"explain,omitempty"`
+	Explain *api.Explanation `json:"explain,omitempty"`
 }
 
 // RegionLocation is where a URL belongs in one region.
@@ -87,7 +87,7 @@ func (v *view) locate(region string, slot ring.Slot) RegionLocation {
 func (n *Node) holds(q holdsQuery) bool { return n.edge.Holds(q.Site, q.Target) }
 
 // explain asks the owner, or another of the edges if it is not among them.
-func (n *Node) explain(ctx context.Context, q locateQuery, owner string, edges []cluster.Member) (*edge.Explanation, error) {
+func (n *Node) explain(ctx context.Context, q locateQuery, owner string, edges []cluster.Member) (*api.Explanation, error) {
 	if len(edges) == 0 {
 		return nil, errors.New("no edge answers, so none can ask the origin; see ringcdn status")
 	}

@@ -18,12 +18,14 @@ import (
 	"github.com/ringcdn/ringcdn/dnsfront"
 	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/edge/wire"
 	"github.com/ringcdn/ringcdn/internal/accesslog"
 	"github.com/ringcdn/ringcdn/internal/certs"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 // Node is a running member, or an edge that runs alone.
@@ -41,10 +43,11 @@ type Node struct {
 	front   *dnsfront.Front  // nil unless a front end
 
 	// These are nil unless this is an edge.
-	store  *store.Store
-	edge   *edge.Edge
-	server *wire.Server
-	access *accesslog.Log
+	store   *store.Store
+	edge    *edge.Edge
+	traffic *traffic.Counters
+	server  *wire.Server
+	access  *accesslog.Log
 
 	httpAddr  netip.AddrPort
 	peers     peerTransfers
@@ -118,7 +121,7 @@ func (n *Node) build(c *config.Config, compiled *config.Compiled) error {
 		return err
 	}
 	if n.opts.DNS {
-		n.front = dnsfront.New(compiled.Zone, dnsfront.Options{ProbeHost: edge.ProbeHost, Challenges: n.certs.DNSChallenges, Log: n.log})
+		n.front = dnsfront.New(compiled.Zone, dnsfront.Options{ProbeHost: site.ProbeHost, Challenges: n.certs.DNSChallenges, Log: n.log})
 		n.onClose(n.front.Close)
 	}
 	if n.opts.Edge {

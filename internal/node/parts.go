@@ -9,12 +9,14 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/edge/wire"
 	"github.com/ringcdn/ringcdn/internal/accesslog"
 	"github.com/ringcdn/ringcdn/internal/certs"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
 // openPurges also locks the data folder.
@@ -78,6 +80,8 @@ func (n *Node) openCluster(c *config.Config, compiled *config.Compiled) (err err
 // openEdge makes an edge that has no sites and listens nowhere.
 func (n *Node) openEdge(opts edge.Options, secure *tls.Config) {
 	opts.Name, opts.Store, opts.Purges, opts.Log = n.opts.Name, n.store, n.purges, n.log
+	n.traffic = new(traffic.Counters)
+	opts.Traffic, opts.Ports = n.traffic, site.Ports{HTTP: n.ports.HTTP, HTTPS: n.ports.HTTPS}
 	n.access = accesslog.New(n.log)
 	n.onClose(n.access.Close)
 	n.edge = edge.New(opts)
@@ -87,21 +91,16 @@ func (n *Node) openEdge(opts edge.Options, secure *tls.Config) {
 }
 
 // configureEdge changes nothing if it fails.
-func (n *Node) configureEdge(c *config.Config, sites []edge.Site) error {
+func (n *Node) configureEdge(c *config.Config, sites *site.Set) error {
 	output, err := n.openAccessLog(c)
 	if err != nil {
 		return err
 	}
-	next := edge.Config{Zone: c.Zone, HTTPPort: int(n.ports.HTTP), HTTPSPort: int(n.ports.HTTPS), Sites: sites}
+	var access func(edge.Access)
 	if output != nil {
-		next.Access = n.access.Record
+		access = n.access.Record
 	}
-	if err := n.edge.Configure(next); err != nil {
-		if output != nil {
-			_ = output.Close() // nothing was written
-		}
-		return err
-	}
+	n.edge.Configure(sites, access)
 	n.access.SetOutput(output)
 	return nil
 }

@@ -102,7 +102,7 @@ func (n *Node) ownStatus(cluster.None) MemberStatus {
 		row.CertExpiry, row.CertError = status.Expiry, status.Trouble
 	}
 	if n.edge != nil {
-		stats, held, load := n.edge.Stats(), n.store.Stats(), n.load.Load()
+		stats, held, load := n.traffic.Counts(), n.store.Stats(), n.load.Load()
 		row.Objects, row.Bytes = max(held.Objects, held.DiskObjects), max(held.Bytes, held.DiskBytes)
 		row.Requests, row.PeerRequests, row.BytesSent = stats.Requests, stats.PeerRequests, stats.Bytes
 		row.Hits, row.Misses, row.Rate, row.BusySlots = stats.Hits, stats.Misses, load.requests, load.slots

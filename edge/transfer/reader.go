@@ -1,4 +1,4 @@
-package edge
+package transfer
 
 import (
 	"context"
@@ -26,12 +26,13 @@ var errLeftBehind = errors.New("part of the body is no longer held, and it has n
 // that has it, else from the store, else from a download of its own. It pins
 // one block at a time.
 type reader struct {
-	e     *Edge
-	r     *request
-	entry *store.Entry
-	span  policy.Span // what is left to read
+	manager *Manager
+	store   *store.Store
+	up      Upstream
+	entry   *store.Entry
+	span    policy.Span // what is left to read
 
-	download *download    // that it is attached to, or nil
+	download *Download    // that it is attached to, or nil
 	block    *store.Block // retained, or nil
 	index    int64        // of block
 	whole    bool         // block is finished
@@ -40,49 +41,69 @@ type reader struct {
 	direct   message.Body // the rest of span, relayed without the store
 }
 
-func blockOf(offset int64) int64 { return offset / store.BlockSize }
+// BlockOf returns the index of the block that holds a byte.
+func BlockOf(offset int64) int64 { return offset / store.BlockSize }
 
-// resumable reports whether a missing part of an entry's body can be fetched by range.
-func resumable(entry *store.Entry) bool {
+// Resumable reports whether a missing part of an entry's body can be fetched by range.
+func Resumable(entry *store.Entry) bool {
 	return entry.Status == 200 && entry.Size >= 0 && policy.StrongValidator(entry.Fields) != ""
 }
 
-// readFromMemory returns a reader if all of span is held and its start is in
-// memory, or else nil.
-func (e *Edge) readFromMemory(r *request, entry *store.Entry, span policy.Span) message.Body {
-	first, last := blockOf(span.From), blockOf(span.To-1)
-	if first < last && (e.store.FirstMissing(entry, first+1, last) >= 0 || !resumable(entry)) {
+// OpenInMemory returns a span of an entry's body if all of it is held and its
+// start is in memory, or else nil. It waits for nothing. up is called only if
+// a later block could be evicted before it is read.
+func (m *Manager) OpenInMemory(entry *store.Entry, span policy.Span, up func() Upstream) message.Body {
+	first, last := BlockOf(span.From), BlockOf(span.To-1)
+	if first < last && (m.store.FirstMissing(entry, first+1, last) >= 0 || !Resumable(entry)) {
 		return nil
 	}
-	block := e.store.MemoryBlock(entry, first)
+	block := m.store.MemoryBlock(entry, first)
 	if block == nil {
 		return nil
 	}
-	b := &reader{e: e, entry: entry, span: span, block: block, index: first, whole: true}
+	b := &reader{manager: m, store: m.store, entry: entry, span: span, block: block, index: first, whole: true}
 	if first < last {
 		b.begin()
-		b.r = r.own() // to fetch a block that is evicted meanwhile
+		b.up = up()
 	}
 	return b
 }
 
+// Open gives resp the spans of an entry's body, whose size is given. d is nil,
+// or the entry's download, to which the caller is attached. fetched says that
+// a part was not in the store. ok is false if the body cannot be had.
+func (m *Manager) Open(
+	ctx context.Context, up Upstream, entry *store.Entry, d *Download, spans []policy.Span, size int64, resp *message.Response,
+) (fetched, ok bool) {
+	b := &reader{manager: m, store: m.store, up: up, entry: entry}
+	if fetched, ok = b.prepare(ctx, spans, d); !ok {
+		b.Close()
+		return false, false
+	}
+	resp.Body = b
+	if len(spans) > 1 {
+		resp.Body = newMultipart(b, spans, size, resp)
+	}
+	return fetched, true
+}
+
 // begin lets the reader finish its version even if another replaces it.
 func (b *reader) begin() {
-	b.e.store.BeginRead(b.entry)
+	b.store.BeginRead(b.entry)
 	b.begun = true
 }
 
-// prepare makes as sure as it can, before a head is sent, that the body will
-// follow. d is nil, or the download of the entry, to which the caller is attached.
-func (b *reader) prepare(ctx context.Context, spans []policy.Span, d *download) (fetched, ok bool) {
-	if b.span = spans[0]; b.entry.BodyID == 0 {
+// prepare makes as sure as it can, before a head is sent, that the body will follow.
+func (b *reader) prepare(ctx context.Context, spans []policy.Span, d *Download) (fetched, ok bool) {
+	b.span = spans[0]
+	if b.entry.BodyID == 0 {
 		return false, true
 	}
 	b.begin()
 	if d != nil {
 		d.attachAgain()
 		b.download = d
-		return true, resumable(b.entry) || d.holdsAllSoFar()
+		return true, Resumable(b.entry) || d.holdsAllSoFar()
 	}
 	for _, span := range spans {
 		if missing := b.firstMissing(span); missing >= 0 {
@@ -93,17 +114,17 @@ func (b *reader) prepare(ctx context.Context, spans []policy.Span, d *download) 
 }
 
 func (b *reader) firstMissing(span policy.Span) int64 {
-	first, last := blockOf(span.From), blockOf(span.To-1)
-	if missing := b.e.store.FirstMissing(b.entry, first, last); missing >= 0 {
+	first, last := BlockOf(span.From), BlockOf(span.To-1)
+	if missing := b.store.FirstMissing(b.entry, first, last); missing >= 0 {
 		return missing
 	}
 	// Only reading a block shows that its copy on disk is sound.
 	checked := first
-	if first < last && !resumable(b.entry) {
+	if first < last && !Resumable(b.entry) {
 		checked = min(last, first+maxVerified-1)
 	}
 	for index := checked; index >= first; index-- {
-		block := b.e.store.Block(b.entry, index)
+		block := b.store.Block(b.entry, index)
 		if block == nil {
 			return index
 		}
@@ -115,20 +136,17 @@ func (b *reader) firstMissing(span policy.Span) int64 {
 // fetchAhead starts on a missing block, and so learns whether upstream still
 // has this version while there is time to answer with the new one.
 func (b *reader) fetchAhead(ctx context.Context, index int64, span policy.Span) bool {
-	if !resumable(b.entry) || b.r.facts.OnlyIfCached || b.r.hop.kind == handOver {
+	if !Resumable(b.entry) || !b.up.MayFetch(b.entry) {
 		return false
 	}
-	if b.entry.Personal && b.r.facts.AsSent {
-		return false // the block needs this request's credentials, and a range would change it
-	}
-	if b.e.store.Strained() {
+	if b.store.Strained() {
 		return b.span != span || b.relay(ctx) == nil
 	}
-	last := blockOf(span.To - 1)
-	if index != blockOf(b.span.From) {
+	last := BlockOf(span.To - 1)
+	if index != BlockOf(b.span.From) {
 		last = index // it will be a while before we read on from there
 	}
-	b.download = b.e.joinDownload(b.r, b.entry, index, last)
+	b.download = b.manager.join(b.up, b.entry, index, last)
 	return b.download == nil || b.download.awaitHead(ctx) == nil
 }
 
@@ -161,7 +179,7 @@ func (b *reader) find(ctx context.Context) (message.Chunk, error) {
 		}
 		b.endRelay() // it was cut, and the rest can be asked for again
 	}
-	index, offset := blockOf(b.span.From), int(b.span.From%store.BlockSize)
+	index, offset := BlockOf(b.span.From), int(b.span.From%store.BlockSize)
 	if b.block != nil && b.index == index && b.whole && offset < b.block.Len() {
 		return b.block.Chunk(offset, b.block.Len()), nil
 	}
@@ -174,18 +192,19 @@ func (b *reader) find(ctx context.Context) (message.Chunk, error) {
 		case err == nil:
 			b.hold(block, index, false)
 			return chunk, nil
-		case err == io.EOF && b.entry.Size < 0, ctx.Err() != nil, errors.Is(err, errChanged):
+		case err == io.EOF && b.entry.Size < 0, ctx.Err() != nil, errors.Is(err, ErrChanged):
 			return chunk, err
 		case err != io.EOF:
 			failure = err
 		}
 	}
-	if block := b.e.store.Block(b.entry, index); block != nil {
-		if b.hold(block, index, true); offset < block.Len() {
+	if block := b.store.Block(b.entry, index); block != nil {
+		b.hold(block, index, true)
+		if offset < block.Len() {
 			return message.Chunk{}, nil
 		}
 	}
-	if b.stalls++; b.stalls > maxStalls || !resumable(b.entry) {
+	if b.stalls++; b.stalls > maxStalls || !Resumable(b.entry) {
 		return message.Chunk{}, failure
 	}
 	return message.Chunk{}, b.fetch(ctx, index)
@@ -195,18 +214,18 @@ func (b *reader) find(ctx context.Context) (message.Chunk, error) {
 func (b *reader) fetch(ctx context.Context, index int64) error {
 	b.detach()
 	// In a cache that thrashes, a block may be gone each time before it is read.
-	if b.e.store.Strained() || b.stalls == maxStalls {
+	if b.store.Strained() || b.stalls == maxStalls {
 		return b.relay(ctx)
 	}
-	b.download = b.e.joinDownload(b.r, b.entry, index, blockOf(b.span.To-1))
+	b.download = b.manager.join(b.up, b.entry, index, BlockOf(b.span.To-1))
 	return nil
 }
 
 func (b *reader) relay(ctx context.Context) error {
 	var resp message.Response
-	got, err := b.e.fetchSpan(ctx, b.r, b.entry, b.span, &resp)
+	got, err := b.up.FetchSpan(ctx, b.entry, b.span, &resp)
 	if err == nil {
-		b.direct = slice(&resp, b.span.From-got.From, b.span.Len())
+		b.direct = Slice(&resp, b.span.From-got.From, b.span.Len())
 	}
 	return err
 }
@@ -227,7 +246,7 @@ func (b *reader) hold(block *store.Block, index int64, whole bool) {
 
 func (b *reader) detach() {
 	if b.download != nil {
-		b.download.detach()
+		b.download.Detach()
 		b.download = nil
 	}
 }
@@ -237,6 +256,6 @@ func (b *reader) Close() {
 	b.detach()
 	b.endRelay()
 	if b.begun {
-		b.e.store.EndRead(b.entry)
+		b.store.EndRead(b.entry)
 	}
 }

@@ -1,6 +1,7 @@
-package edge
+package transfer
 
 import (
+	"bytes"
 	"context"
 	"io"
 
@@ -13,9 +14,10 @@ import (
 // Each block and the entry go into the store before readers see their last
 // byte, so a client that has had a whole response finds it cached.
 type pump struct {
-	*download
-	fill   *fill // whose entry is yet to be stored; nil if only blocks are fetched
-	stored bool
+	*Download
+	manager *Manager
+	fill    Fill // whose entry is yet to be stored; nil if only blocks are fetched
+	stored  bool
 }
 
 func (p *pump) run(ctx context.Context, body message.Body) {
@@ -86,13 +88,13 @@ func (p *pump) startBlock(ctx context.Context) error {
 	case p.span.From == 0:
 		capacity = store.InlineMax // most bodies of unknown length are small
 	}
-	p.index = blockOf(p.span.From)
-	p.shift(p.e.store.NewBlock(int(capacity)))
+	p.index = BlockOf(p.span.From)
+	p.shift(p.store.NewBlock(int(capacity)))
 	return nil
 }
 
 func (p *pump) growBlock() {
-	small, large := p.current, p.e.store.NewBlock(store.BlockSize)
+	small, large := p.current, p.store.NewBlock(store.BlockSize)
 	large.Write(small.Chunk(0, small.Len()).Data)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -103,14 +105,14 @@ func (p *pump) growBlock() {
 // pace waits until the next block is called for.
 func (p *pump) pace(ctx context.Context) error {
 	for {
-		eager := p.eager && p.e.store.Holdable(max(p.entry.Size, p.span.From))
+		eager := p.eager && p.store.Holdable(max(p.entry.Size, p.span.From))
 		switch {
 		case p.readers == 0 && !eager:
 			p.err = errAbandoned // under the lock, so that no reader attaches in vain
 			return p.err
-		case p.readers == 0, blockOf(p.wanted) >= p.index:
+		case p.readers == 0, BlockOf(p.wanted) >= p.index:
 			return nil
-		case eager && resumable(p.entry):
+		case eager && Resumable(p.entry):
 			// Any other body could be evicted ahead of its reader, and be lost to it.
 			return nil
 		}
@@ -129,31 +131,47 @@ func (p *pump) storeBlock(end int64) {
 		if p.current != nil {
 			body = p.current.Chunk(0, int(end)).Data
 		}
-		p.stored = p.e.put(p.fill, inlined(p.entry, body))
+		p.stored = p.fill.Put(inlined(p.entry, body))
 		return
 	}
 	if alreadyStored := complete && p.entry.Size < 0 && end%store.BlockSize == 0; !alreadyStored {
-		p.e.store.PutBlock(p.entry, p.index, p.current)
+		p.store.PutBlock(p.entry, p.index, p.current)
 	}
 	switch {
 	case p.fill == nil, p.stored:
-	case resumable(p.entry):
-		p.stored = p.e.put(p.fill, p.entry)
+	case Resumable(p.entry):
+		p.stored = p.fill.Put(p.entry)
 	case complete:
-		if entry := sized(p.entry, end); resumable(entry) || p.e.store.FirstMissing(entry, 0, p.index) < 0 {
-			p.stored = p.e.put(p.fill, entry)
+		if entry := sized(p.entry, end); Resumable(entry) || p.store.FirstMissing(entry, 0, p.index) < 0 {
+			p.stored = p.fill.Put(entry)
 		}
 	}
 }
 
 func (p *pump) end(err error) {
-	p.e.downloads.remove(p.download)
+	p.manager.remove(p.Download)
 	if p.fill != nil {
-		p.e.fills.remove(p.fill)
+		p.fill.End()
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.err, p.discard = err, p.fill != nil && !p.stored
 	p.announce()
 	p.releaseIfDone()
+}
+
+// sized returns a copy of an entry whose size has become known.
+func sized(entry *store.Entry, size int64) *store.Entry {
+	return &store.Entry{
+		Key: entry.Key, Vary: entry.Vary, Variant: entry.Variant, Status: entry.Status, Fields: entry.Fields,
+		Freshness: entry.Freshness, Personal: entry.Personal, Stamp: entry.Stamp, Lease: entry.Lease,
+		Size: size, BodyID: entry.BodyID,
+	}
+}
+
+// inlined returns a copy of an entry that holds its own body.
+func inlined(entry *store.Entry, body []byte) *store.Entry {
+	entry = sized(entry, int64(len(body)))
+	entry.Body, entry.BodyID = bytes.Clone(body), 0
+	return entry
 }

@@ -1,4 +1,4 @@
-package edge
+package transfer
 
 import (
 	"context"
@@ -9,10 +9,10 @@ import (
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
-// readAhead is a response's body whose first block is read at the origin's
+// ReadAhead is a response's body whose first block is read at the origin's
 // pace, so that it can be examined however slow the client is. The client gets
 // each byte as it arrives. The client and the examiner each close it.
-type readAhead struct {
+type ReadAhead struct {
 	block   *store.Block
 	source  message.Body
 	grew    chan struct{}
@@ -20,25 +20,25 @@ type readAhead struct {
 	users   atomic.Int32
 	sent    int
 
-	filled   chan struct{} // closed when fill has set the two below, and is done with source
+	filled   chan struct{} // closed when Fill has set the two below, and is done with source
 	overflow []byte        // read, and past the block's end
 	err      error
 }
 
-// newReadAhead puts one in place of resp's body.
-func newReadAhead(s *store.Store, resp *message.Response) *readAhead {
+// NewReadAhead puts one in place of resp's body.
+func NewReadAhead(s *store.Store, resp *message.Response) *ReadAhead {
 	capacity := int64(store.BlockSize)
 	if resp.Length >= 0 {
 		capacity = min(capacity, resp.Length)
 	}
-	b := &readAhead{block: s.NewBlock(int(capacity)), source: slice(resp, 0, -1), grew: make(chan struct{}, 1), filled: make(chan struct{})}
+	b := &ReadAhead{block: s.NewBlock(int(capacity)), source: Slice(resp, 0, -1), grew: make(chan struct{}, 1), filled: make(chan struct{})}
 	b.users.Store(2)
 	resp.Body = b
 	return b
 }
 
-// fill reads until the block is full, the body ends, or stop is called.
-func (b *readAhead) fill(ctx context.Context) {
+// Fill reads until the block is full, the body ends, or Stop is called.
+func (b *ReadAhead) Fill(ctx context.Context) {
 	defer close(b.filled)
 	for len(b.overflow) == 0 && !b.stopped.Load() {
 		chunk, err := b.source.Next(ctx)
@@ -56,10 +56,11 @@ func (b *readAhead) fill(ctx context.Context) {
 	}
 }
 
-func (b *readAhead) stop() { b.stopped.Store(true) }
+// Stop has Fill return after its next read.
+func (b *ReadAhead) Stop() { b.stopped.Store(true) }
 
-// start returns what fill has read, and whether that is the whole body.
-func (b *readAhead) start() (data []byte, whole bool, err error) {
+// Start returns what Fill has read, and whether that is the whole body.
+func (b *ReadAhead) Start() (data []byte, whole bool, err error) {
 	data = b.block.Chunk(0, b.block.Len()).Data
 	if b.err == io.EOF {
 		return data, true, nil
@@ -67,7 +68,7 @@ func (b *readAhead) start() (data []byte, whole bool, err error) {
 	return data, false, b.err
 }
 
-func (b *readAhead) Next(ctx context.Context) (message.Chunk, error) {
+func (b *ReadAhead) Next(ctx context.Context) (message.Chunk, error) {
 	for filling := true; ; {
 		if from, to := b.sent, b.block.Len(); from < to {
 			b.sent = to
@@ -86,7 +87,7 @@ func (b *readAhead) Next(ctx context.Context) (message.Chunk, error) {
 	}
 }
 
-func (b *readAhead) nextAfterBlock(ctx context.Context) (message.Chunk, error) {
+func (b *ReadAhead) nextAfterBlock(ctx context.Context) (message.Chunk, error) {
 	if data := b.overflow; len(data) > 0 {
 		b.overflow = nil
 		return message.Bytes(data), nil
@@ -97,7 +98,7 @@ func (b *readAhead) nextAfterBlock(ctx context.Context) (message.Chunk, error) {
 	return b.source.Next(ctx)
 }
 
-func (b *readAhead) Close() {
+func (b *ReadAhead) Close() {
 	if b.users.Add(-1) == 0 {
 		b.source.Close()
 		b.block.Release()

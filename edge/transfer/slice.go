@@ -1,8 +1,9 @@
-package edge
+package transfer
 
 import (
 	"context"
 	"io"
+	"net/http"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/internal/message"
@@ -15,9 +16,9 @@ type sliced struct {
 	skip, left int64 // left is negative for all that there is
 }
 
-// slice takes over resp's body, and returns n bytes of it after the first
+// Slice takes over resp's body, and returns n bytes of it after the first
 // skip. If n is negative, it returns all the rest.
-func slice(resp *message.Response, skip, n int64) message.Body {
+func Slice(resp *message.Response, skip, n int64) message.Body {
 	s := &sliced{data: resp.Data, body: resp.Body, skip: skip, left: n}
 	resp.Data, resp.Body = nil, nil
 	return s
@@ -26,9 +27,9 @@ func slice(resp *message.Response, skip, n int64) message.Body {
 // takeBody takes over all of the body of a response that carries span.
 func takeBody(resp *message.Response, span policy.Span) message.Body {
 	if resp.Length >= 0 || span.To == policy.Unbounded {
-		return slice(resp, 0, -1) // read to its end, which frees the connection for reuse
+		return Slice(resp, 0, -1) // read to its end, which frees the connection for reuse
 	}
-	return slice(resp, 0, span.Len())
+	return Slice(resp, 0, span.Len())
 }
 
 func (s *sliced) Next(ctx context.Context) (message.Chunk, error) {
@@ -71,10 +72,19 @@ func (s *sliced) Close() {
 	}
 }
 
-// dropBody closes resp's body and keeps its head.
-func dropBody(resp *message.Response) {
-	if resp.Body != nil {
-		resp.Body.Close()
+// Carried returns the part of a body that a 200 or a 206 carries, and the
+// size of all of it, which is negative if unknown.
+func Carried(resp *message.Response) (span policy.Span, size int64, ok bool) {
+	if resp.Status != http.StatusPartialContent {
+		if span.To = resp.Length; span.To < 0 {
+			span.To = policy.Unbounded
+		}
+		return span, resp.Length, resp.Status == http.StatusOK
 	}
-	resp.Data, resp.Body = nil, nil
+	span, size, ok = policy.ParseContentRange(resp.Fields.Get("Content-Range"))
+	if resp.Length < 0 {
+		// A filter that compresses after the range was cut leaves Content-Range untrue.
+		return span, size, ok && !resp.Fields.Has("Content-Encoding")
+	}
+	return span, size, ok && resp.Length == span.Len()
 }

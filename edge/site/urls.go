@@ -1,16 +1,14 @@
-package edge
+package site
 
 import (
 	"cmp"
 	"net/http"
 	"net/url"
 	"slices"
-	"strconv"
 	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
-	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/origin"
 )
@@ -19,9 +17,9 @@ func holdsNames(name string) bool {
 	return name == "Location" || name == "Content-Location" || name == "Set-Cookie"
 }
 
-// mapNames fits URLs and cookies to r's client. Their paths are the site's
+// mapNames fits URLs and cookies to the client. Their paths are the site's
 // already: the origin client takes the base path off, once, as they arrive.
-func (r *request) mapNames(resp *message.Response) {
+func (d delivery) mapNames(resp *message.Response) {
 	var room [512]byte
 	mapped, changed := room[:0], false
 	for name, value := range resp.All() {
@@ -31,47 +29,47 @@ func (r *request) mapNames(resp *message.Response) {
 		var own string
 		switch name {
 		case "Set-Cookie":
-			own = r.clientCookie(value)
+			own = d.clientCookie(value)
 		case "Location":
-			own = r.clientURL(value, resp.Status)
+			own = d.clientURL(value, resp.Status)
 		default:
-			own = r.clientURL(value, http.StatusOK) // no client goes there
+			own = d.clientURL(value, http.StatusOK) // no client goes there
 		}
 		mapped, changed = message.AppendField(mapped, name, own), changed || own != value
 	}
 	if changed {
-		replace(resp, holdsNames)
+		resp.Remove(holdsNames)
 		resp.Extra = append(resp.Extra, mapped...)
 	}
 }
 
 // clientURL gives a URL of the site the client's host and port, and a redirect
 // to one the client's ignored parameters. Other URLs stay as they are.
-func (r *request) clientURL(location string, status int) string {
+func (d delivery) clientURL(location string, status int) string {
 	named, rest := origin.SplitURL(location)
 	front, sameHost := "", true
 	if named != nil {
-		scheme, name := cmp.Or(named.Scheme, r.Scheme), hostName(named.Host)
-		if !r.isSiteName(name) || named.User != nil || named.Port() != "" && named.Port() != origin.DefaultPort(scheme) {
+		scheme, name := cmp.Or(named.Scheme, d.Request.Scheme), message.HostName(named.Host)
+		if !d.isSiteName(name) || named.User != nil || named.Port() != "" && named.Port() != origin.DefaultPort(scheme) {
 			return location
 		}
-		if r.site.HTTPSRedirect {
+		if d.site.HTTPSRedirect {
 			scheme = "https"
 		}
 		// If only the name differs, the origin wants the client on that name.
-		movesHost := origin.Repeats(r.Method, status) && scheme == r.Scheme && name != origin.Unnamed && r.leadsBack(rest)
-		if r.standsForClient(name) && !movesHost {
-			name = cmp.Or(hostName(r.Host), name)
+		movesHost := origin.Repeats(d.Request.Method, status) && scheme == d.Request.Scheme && name != origin.Unnamed && d.leadsBack(rest)
+		if d.standsForClient(name) && !movesHost {
+			name = cmp.Or(message.HostName(d.Request.Host), name)
 		}
-		front, sameHost = scheme+"://"+name+r.portFor(scheme), scheme == r.Scheme && name == hostName(r.Host)
+		front, sameHost = scheme+"://"+name+d.portFor(scheme), scheme == d.Request.Scheme && name == message.HostName(d.Request.Host)
 	} else if !isRelative(rest) {
 		return location
 	}
 	// A pass showed the origin the parameters. One that redirects to be rid of
 	// them would loop if they were put back.
-	withheld := r.facts.Pass == policy.None && len(r.target) < len(r.Target)
-	if origin.IsRedirect(status) && withheld && (!sameHost || !r.leadsBack(rest)) {
-		rest = withParameters(rest, r.ignoredParameters())
+	withheld := !d.Passed && len(d.Target) < len(d.Request.Target)
+	if origin.IsRedirect(status) && withheld && (!sameHost || !d.leadsBack(rest)) {
+		rest = withParameters(rest, d.ignoredParameters())
 	}
 	return front + rest
 }
@@ -85,57 +83,38 @@ func isRelative(reference string) bool {
 }
 
 // isSiteName leaves out "*", which would claim every other site's URLs.
-func (r *request) isSiteName(name string) bool {
+func (d delivery) isSiteName(name string) bool {
 	if name == "" || name == "*" {
 		return false
 	}
-	return name == hostName(r.Host) || name == r.site.firstName || name == origin.Unnamed || r.sites.byHost[name].site == r.site
+	return name == message.HostName(d.Request.Host) || name == d.site.FirstName || name == origin.Unnamed || d.site.set.names.byHost[name].site == d.site
 }
 
 // standsForClient reports whether the origin was given name in place of the client's.
-func (r *request) standsForClient(name string) bool {
-	return name == origin.Unnamed || name == hostName(r.site.Origin.Host) || name == r.site.firstName && r.facts.Pass == policy.None
+func (d delivery) standsForClient(name string) bool {
+	return name == origin.Unnamed || name == message.HostName(d.site.Origin.Host) || name == d.site.FirstName && !d.Passed
 }
 
 // portFor returns what follows the host name in the client's URLs of a scheme.
-func (r *request) portFor(scheme string) string {
-	var port string
-	switch scheme {
-	case r.Scheme:
-		port = (&url.URL{Host: r.Host}).Port()
-	case "https":
-		port = strconv.Itoa(r.sites.httpsPort)
-	default:
-		port = strconv.Itoa(r.sites.httpPort)
+func (d delivery) portFor(scheme string) string {
+	if scheme == d.Request.Scheme {
+		return portSuffix(scheme, (&url.URL{Host: d.Request.Host}).Port())
 	}
-	if port == "" || port == "0" || port == origin.DefaultPort(scheme) {
-		return ""
-	}
-	return ":" + port
+	return d.Ports.suffix(scheme)
 }
 
-// leadsBack reports whether a reference without a host names r's own target.
-func (r *request) leadsBack(reference string) bool {
+// leadsBack reports whether a reference without a host names the request's own target.
+func (d delivery) leadsBack(reference string) bool {
 	reference, _, _ = strings.Cut(reference, "#")
-	if !strings.HasPrefix(reference, "/") {
-		asked, err := url.ParseRequestURI(r.Target)
-		if err != nil {
-			return false
-		}
-		to, err := asked.Parse(reference)
-		if err != nil {
-			return false
-		}
-		reference = to.RequestURI()
-	}
-	return r.site.router.Target(reference) == r.target
+	target, ok := d.site.Follow(d.Request.Target, cmp.Or(reference, d.Request.Target))
+	return ok && target == d.Target
 }
 
 // ignoredParameters returns the parts of the client's query that its target lacks.
-func (r *request) ignoredParameters() []string {
-	sent, _, _ := strings.Cut(r.Target, "#")
+func (d delivery) ignoredParameters() []string {
+	sent, _, _ := strings.Cut(d.Request.Target, "#")
 	_, sent, _ = strings.Cut(sent, "?")
-	_, kept, _ := strings.Cut(r.target, "?")
+	_, kept, _ := strings.Cut(d.Target, "?")
 	var ignored []string
 	for part := range strings.SplitSeq(sent, "&") {
 		if next, rest, _ := strings.Cut(kept, "&"); part == next {
@@ -173,8 +152,8 @@ func parameterName(part string) string {
 // clientCookie drops a Domain that was meant for a name which the origin knows
 // the site by, and that the client would refuse. The cookie is then for the
 // client's host alone.
-func (r *request) clientCookie(cookie string) string {
-	client, known := hostName(r.Host), append(r.site.origin.Names(), r.site.firstName)
+func (d delivery) clientCookie(cookie string) string {
+	client, known := message.HostName(d.Request.Host), append(d.site.Origin.Names(), d.site.FirstName)
 	return origin.EditCookie(cookie, "Domain", func(value string) string {
 		domain := strings.ToLower(strings.TrimPrefix(value, "."))
 		covers := func(name string) bool { return name == domain || strings.HasSuffix(name, "."+domain) } // RFC 6265 §5.1.3

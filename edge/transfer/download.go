@@ -1,4 +1,4 @@
-package edge
+package transfer
 
 import (
 	"context"
@@ -24,16 +24,16 @@ const (
 
 var errAbandoned = errors.New("no one was reading the download")
 
-// download brings a span of an entry's body into the store, block by block,
+// Download brings a span of an entry's body into the store, block by block,
 // and lets readers follow it as bytes arrive. pump.go is its writing side.
 //
 // It pins two blocks, the one that is filling and the one before. Unless it
 // is eager, it runs at most one block ahead of its fastest reader. Slower
 // readers take their blocks from the store.
-type download struct {
-	e      *Edge
-	entry  *store.Entry
-	source source
+type Download struct {
+	store *store.Store
+	entry *store.Entry
+	tier  Tier
 
 	mu       sync.Mutex
 	changed  chan struct{} // closed at the next change; nil if no one waits
@@ -52,7 +52,7 @@ type download struct {
 }
 
 // wait waits, with d.mu held, for the next change.
-func (d *download) wait(ctx context.Context) error {
+func (d *Download) wait(ctx context.Context) error {
 	if d.changed == nil {
 		d.changed = make(chan struct{})
 	}
@@ -67,15 +67,15 @@ func (d *download) wait(ctx context.Context) error {
 	}
 }
 
-func (d *download) announce() {
+func (d *Download) announce() {
 	if d.changed != nil {
 		close(d.changed)
 		d.changed = nil
 	}
 }
 
-// attach adds a reader, unless it is too late for that.
-func (d *download) attach() bool {
+// Attach adds a reader, unless it is too late for that.
+func (d *Download) Attach() bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.released || (d.err != nil && d.err != io.EOF) {
@@ -86,13 +86,14 @@ func (d *download) attach() bool {
 }
 
 // attachAgain adds a reader for a caller that is attached already.
-func (d *download) attachAgain() {
+func (d *Download) attachAgain() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.readers++
 }
 
-func (d *download) detach() {
+// Detach undoes [Download.Attach].
+func (d *Download) Detach() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if d.readers--; d.readers == 0 {
@@ -101,7 +102,7 @@ func (d *download) detach() {
 	}
 }
 
-func (d *download) releaseIfDone() {
+func (d *Download) releaseIfDone() {
 	if d.err == nil || d.readers > 0 {
 		return
 	}
@@ -109,19 +110,19 @@ func (d *download) releaseIfDone() {
 	d.shift(nil)
 	d.shift(nil)
 	if d.discard {
-		d.e.store.DropBlocks(d.entry, d.index+1)
+		d.store.DropBlocks(d.entry, d.index+1)
 	}
 }
 
 // shift makes next the current block.
-func (d *download) shift(next *store.Block) {
+func (d *Download) shift(next *store.Block) {
 	if d.previous != nil {
 		d.previous.Release()
 	}
 	d.previous, d.current = d.current, next
 }
 
-func (d *download) oldest() int64 {
+func (d *Download) oldest() int64 {
 	if d.previous != nil {
 		return d.index - 1
 	}
@@ -129,33 +130,33 @@ func (d *download) oldest() int64 {
 }
 
 // reaches reports whether a block is in the download's hands, or soon will be.
-func (d *download) reaches(index int64) bool {
+func (d *Download) reaches(index int64) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if index < d.oldest() || (d.entry.Size >= 0 && index > blockOf(d.span.To-1)) {
+	if index < d.oldest() || (d.entry.Size >= 0 && index > BlockOf(d.span.To-1)) {
 		return false
 	}
 	return d.seekless || index <= d.index+reach
 }
 
 // position returns the block that is arriving.
-func (d *download) position() int64 {
+func (d *Download) position() int64 {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.index
 }
 
 // holdsAllSoFar reports whether a reader could still start at the beginning.
-func (d *download) holdsAllSoFar() bool {
+func (d *Download) holdsAllSoFar() bool {
 	d.mu.Lock()
 	oldest := d.oldest()
 	d.mu.Unlock()
-	return oldest == 0 || d.e.store.FirstMissing(d.entry, 0, oldest-1) < 0
+	return oldest == 0 || d.store.FirstMissing(d.entry, 0, oldest-1) < 0
 }
 
 // read waits for the byte at offset, and returns it with those that have
 // arrived after it in its block, which it retains.
-func (d *download) read(ctx context.Context, offset int64) (*store.Block, message.Chunk, error) {
+func (d *Download) read(ctx context.Context, offset int64) (*store.Block, message.Chunk, error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.want(offset)
@@ -167,7 +168,7 @@ func (d *download) read(ctx context.Context, offset int64) (*store.Block, messag
 			return nil, message.Chunk{}, err
 		}
 	}
-	index, block := blockOf(offset), d.current
+	index, block := BlockOf(offset), d.current
 	if index < d.oldest() {
 		return nil, message.Chunk{}, errLeftBehind
 	}
@@ -179,15 +180,15 @@ func (d *download) read(ctx context.Context, offset int64) (*store.Block, messag
 	return block, block.Chunk(int(offset%store.BlockSize), int(arrived)), nil
 }
 
-func (d *download) want(offset int64) {
-	if blockOf(offset) > blockOf(d.wanted) {
+func (d *Download) want(offset int64) {
+	if BlockOf(offset) > BlockOf(d.wanted) {
 		d.announce()
 	}
 	d.wanted = max(d.wanted, offset)
 }
 
 // awaitHead returns nil once upstream has agreed to send the bytes.
-func (d *download) awaitHead(ctx context.Context) error {
+func (d *Download) awaitHead(ctx context.Context) error {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	for !d.headed {
@@ -201,14 +202,14 @@ func (d *download) awaitHead(ctx context.Context) error {
 	return nil
 }
 
-// awaitSize returns the size of a body that came without one, or -1 if it is
+// AwaitSize returns the size of a body that came without one, or -1 if it is
 // too large or too slow to wait for.
-func (d *download) awaitSize(ctx context.Context) int64 {
+func (d *Download) AwaitSize(ctx context.Context) int64 {
 	ctx, cancel := context.WithTimeout(ctx, sizeWait)
 	defer cancel()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	for d.err == nil && d.e.store.Holdable(d.span.From) {
+	for d.err == nil && d.store.Holdable(d.span.From) {
 		d.want(d.span.From)
 		if d.wait(ctx) != nil {
 			break

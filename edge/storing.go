@@ -9,13 +9,14 @@ import (
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
-// admit makes an entry of a full or partial response, and takes over its
+// storeResponse makes an entry of a full or partial response, and takes over its
 // body, if it may be stored.
-func (e *Edge) admit(r *request, f *fill, resp *message.Response) head {
-	span, size, _ := carried(resp)
+func (e *Edge) storeResponse(r *request, f *fill, resp *message.Response) head {
+	span, size, _ := transfer.Carried(resp)
 	status, partial := wholeStatus(resp), resp.Status == http.StatusPartialContent
 	born := policy.Born(resp.Fields, f.asked)
 	entry := e.newEntry(r, f, status, storedFields(resp, status, size), born)
@@ -26,7 +27,7 @@ func (e *Edge) admit(r *request, f *fill, resp *message.Response) head {
 	case why != policy.None && why != policy.Unconfirmed:
 	case f.failed && f.old != nil && policy.RefuseStaleOnError(f.old.Freshness, &r.facts, f.asked) == policy.None:
 		why = policy.Status // an error must not displace what can cover for it
-	case partial && span.Len() < size && !resumable(entry),
+	case partial && span.Len() < size && !transfer.Resumable(entry),
 		partial && (span.From%store.BlockSize != 0 || span.To < min(span.From+store.BlockSize, size)):
 		why = policy.NoValidator
 	case resp.Body != nil && e.store.Strained():
@@ -47,12 +48,13 @@ func (e *Edge) admit(r *request, f *fill, resp *message.Response) head {
 		return head{entry: entry}
 	}
 	entry.BodyID = store.NewBodyID()
-	return head{entry: entry, download: e.startDownload(r, f, entry, span, resp)}
+	askedForPart := r.facts.Range != "" && !wantsAll(r.facts.Range)
+	return head{entry: entry, download: e.transfers.Start(entry, storingFill{e, f}, transfer.Tier(r.source), askedForPart, resp)}
 }
 
 // wholeStatus returns the status of the response that resp is all of, or a sound part of.
 func wholeStatus(resp *message.Response) int {
-	if _, _, sound := carried(resp); sound {
+	if _, _, sound := transfer.Carried(resp); sound {
 		return http.StatusOK
 	}
 	return resp.Status
@@ -68,22 +70,10 @@ func supersedes(r *request, old *store.Entry, status int, why policy.Reason) boo
 	return status < http.StatusInternalServerError && !r.facts.PersonalBeyond(old.Vary) && why != policy.Stale
 }
 
-func (e *Edge) startDownload(r *request, f *fill, entry *store.Entry, span policy.Span, resp *message.Response) *download {
-	whole := resp.Status != http.StatusPartialContent
-	d := &download{
-		e: e, entry: entry, source: r.source, span: span, index: blockOf(span.From), readers: 1,
-		headed: true, eager: whole, seekless: !resumable(entry) || (whole && r.facts.Range != "" && !wantsAll(r.facts.Range)),
-	}
-	p, body := &pump{download: d, fill: f}, takeBody(resp, span)
-	e.downloads.add(d)
-	e.tasks.run(func() { p.run(e.ctx, body) })
-	return d
-}
-
-// admitValidation makes a new entry of a stale one and the 304 that confirms it.
-func (e *Edge) admitValidation(r *request, f *fill, resp *message.Response) head {
+// storeValidation makes a new entry of a stale one and the 304 that confirms it.
+func (e *Edge) storeValidation(r *request, f *fill, resp *message.Response) head {
 	old := f.old
-	dropBody(resp)
+	resp.DropBody()
 	if !policy.Confirms(old.Fields, resp.Fields) {
 		e.store.Remove(old)
 		resp.Reset()
@@ -114,7 +104,7 @@ func (e *Edge) admitValidation(r *request, f *fill, resp *message.Response) head
 }
 
 func refuse(r *request, entry *store.Entry, resp *message.Response) policy.Reason {
-	if isStale(resp) {
+	if upstreamResult(resp).detail == detailStale {
 		return policy.Stale
 	}
 	return policy.RefuseStore(entry.Freshness, entry.Fields, entry.Personal, &r.facts)
@@ -147,21 +137,14 @@ func (e *Edge) newEntry(r *request, f *fill, status int, fields message.Block, b
 	return entry
 }
 
-// sized returns a copy of an entry whose size has become known.
-func sized(entry *store.Entry, size int64) *store.Entry {
-	return &store.Entry{
-		Key: entry.Key, Vary: entry.Vary, Variant: entry.Variant, Status: entry.Status, Fields: entry.Fields,
-		Freshness: entry.Freshness, Personal: entry.Personal, Stamp: entry.Stamp, Lease: entry.Lease,
-		Size: size, BodyID: entry.BodyID,
-	}
+// storingFill is a fill as its download sees it.
+type storingFill struct {
+	e *Edge
+	f *fill
 }
 
-// inlined returns a copy of an entry that holds its own body.
-func inlined(entry *store.Entry, body []byte) *store.Entry {
-	entry = sized(entry, int64(len(body)))
-	entry.Body, entry.BodyID = bytes.Clone(body), 0
-	return entry
-}
+func (s storingFill) Put(entry *store.Entry) bool { return s.e.put(s.f, entry) }
+func (s storingFill) End()                        { s.e.fills.remove(s.f) }
 
 // put stores a fill's entry, unless it was purged or invalidated on its way.
 func (e *Edge) put(f *fill, entry *store.Entry) bool {
@@ -182,22 +165,22 @@ func (e *Edge) put(f *fill, entry *store.Entry) bool {
 	return true
 }
 
-// remember notes whether waiting for a fill of r's key is any use.
-func (e *Edge) remember(r *request, f *fill, got head, status int) {
+// noteCacheability notes whether waiting for a fill of r's key is any use.
+func (e *Edge) noteCacheability(r *request, f *fill, got head, status int) {
 	if f.failed || got.again || status == http.StatusRequestedRangeNotSatisfiable {
 		return
 	}
 	switch now := time.Now(); got.refused {
 	case policy.None:
 		if policy.RefuseHit(got.entry.Freshness, &r.facts, now) == policy.None {
-			e.uncacheable.clear(r.markHash())
+			e.marks.clear(r.markHash())
 		} else {
-			e.uncacheable.set(r.markHash(), e.uptime(now))
+			e.marks.set(r.markHash(), e.uptime(now))
 		}
 	case policy.RequestNoStore, policy.Purged, policy.Memory, policy.Stale, policy.Unconfirmed:
 		// These say nothing of the next response.
 	default:
-		e.uncacheable.set(r.markHash(), e.uptime(now))
+		e.marks.set(r.markHash(), e.uptime(now))
 	}
 }
 
@@ -205,13 +188,13 @@ func (e *Edge) remember(r *request, f *fill, got head, status int) {
 // otherwise. Ranges all pass while it is marked, so no fill would find out.
 func (e *Edge) reconsider(r *request, resp *message.Response) {
 	inParts := r.facts.Range != "" || r.Method == http.MethodHead
-	if _, _, ok := carried(resp); !ok || inParts && policy.StrongValidator(resp.Fields) == "" {
+	if _, _, ok := transfer.Carried(resp); !ok || inParts && policy.StrongValidator(resp.Fields) == "" {
 		return
 	}
 	f := policy.NewFreshness(http.StatusOK, resp.Fields, policy.Born(resp.Fields, r.began))
 	why := policy.RefuseStore(f, resp.Fields, resp.Provenance != message.Guest, &r.facts)
 	storable := why == policy.None || why == policy.Unconfirmed && !e.guestDiffers(r)
 	if storable && policy.RefuseHit(f, &r.facts, time.Now()) == policy.None {
-		e.uncacheable.clear(r.markHash())
+		e.marks.clear(r.markHash())
 	}
 }

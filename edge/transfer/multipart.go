@@ -1,4 +1,4 @@
-package edge
+package transfer
 
 import (
 	"context"
@@ -35,7 +35,7 @@ func newMultipart(body *reader, spans []policy.Span, size int64, resp *message.R
 	for _, frame := range m.frames {
 		resp.Length += int64(len(frame))
 	}
-	replace(resp, func(name string) bool { return name == "Content-Type" })
+	resp.Remove(func(name string) bool { return name == "Content-Type" })
 	resp.Add("Content-Type", "multipart/byteranges; boundary="+boundary)
 	return m
 }
@@ -49,7 +49,8 @@ func (m *multipart) Next(ctx context.Context) (message.Chunk, error) {
 	if len(m.frames) == 0 {
 		return message.Chunk{}, io.EOF
 	}
-	if m.inSpan = len(m.spans) > 0; m.inSpan {
+	m.inSpan = len(m.spans) > 0
+	if m.inSpan {
 		m.body.span, m.spans = m.spans[0], m.spans[1:]
 	}
 	frame := m.frames[0]

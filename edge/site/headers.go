@@ -1,4 +1,4 @@
-package edge
+package site
 
 import (
 	"net/http"
@@ -59,9 +59,9 @@ func onlyForbids(directives string) bool {
 	return directives != ""
 }
 
-// isForEveryone reports whether resp is a success that any client would get.
-func (e *Edge) isForEveryone(resp *message.Response) bool {
-	if resp.Status >= http.StatusBadRequest || !e.isFromStore(resp) {
+// isForEveryone reports whether a stored response is a success that other caches may share too.
+func isForEveryone(resp *message.Response) bool {
+	if resp.Status >= http.StatusBadRequest {
 		return false
 	}
 	// With CDN-Cache-Control, an origin can have edges store what caches further on must not.

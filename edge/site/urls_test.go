@@ -1,4 +1,4 @@
-package edge
+package site
 
 import (
 	"net/url"
@@ -9,28 +9,24 @@ import (
 	"github.com/ringcdn/ringcdn/origin"
 )
 
-func namesEdge(t testing.TB) *Edge {
-	e := new(Edge)
-	e.sites.Store(new(sites))
-	e.view.Store(new(View))
-	err := e.Configure(Config{Zone: "cdn.test", HTTPPort: 8080, HTTPSPort: 8443, Sites: []Site{{
+func shop(t testing.TB) *Site {
+	set, err := Compile("cdn.test", []Config{{
 		Name: "shop", Hosts: []string{"*", "www.test", "alias.test"}, IgnoreQuery: []string{"utm_*"},
 		Origin: origin.Config{URLs: []*url.URL{{Scheme: "http", Host: "app.internal"}}},
-	}}})
+	}})
 	if err != nil {
 		t.Fatal(err)
 	}
-	return e
+	return set.Named("shop")
 }
 
-func namesRequest(e *Edge, method, scheme, host, target string) *request {
-	r := new(request)
-	e.place(r, &message.Request{Method: method, Scheme: scheme, Host: host, Target: target}, hop{})
-	return r
+func deliveryOf(s *Site, method, scheme, host, target string) delivery {
+	req := &message.Request{Method: method, Scheme: scheme, Host: host, Target: target}
+	return delivery{&Delivery{Request: req, Target: s.Place(target).Target, Ports: Ports{8080, 8443}, Passed: method != "GET"}, s}
 }
 
 func TestRedirectFitsItsClient(t *testing.T) {
-	e := namesEdge(t)
+	s := shop(t)
 	for _, c := range []struct{ asked, location, want string }{
 		{"GET http alias.test:81 /a", "http://www.test/b", "http://alias.test:81/b"},
 		{"GET http alias.test:81 /a", "https://www.test/a", "https://alias.test:8443/a"},
@@ -52,14 +48,14 @@ func TestRedirectFitsItsClient(t *testing.T) {
 		{"GET http www.test /a?utm_a=1", "app://open", "app://open"},
 	} {
 		asked := strings.Fields(c.asked)
-		if got := namesRequest(e, asked[0], asked[1], asked[2], asked[3]).clientURL(c.location, 302); got != c.want {
+		if got := deliveryOf(s, asked[0], asked[1], asked[2], asked[3]).clientURL(c.location, 302); got != c.want {
 			t.Errorf("%s: %s became %s, want %s", c.asked, c.location, got, c.want)
 		}
 	}
 }
 
 func TestCookieDomainFitsItsClient(t *testing.T) {
-	r := namesRequest(namesEdge(t), "GET", "http", "a.alias.test:81", "/")
+	r := deliveryOf(shop(t), "GET", "http", "a.alias.test:81", "/")
 	for cookie, want := range map[string]string{
 		"s=1; Domain=app.internal; Secure": "s=1; Secure",
 		"s=1;domain=.INTERNAL":             "s=1",
@@ -75,14 +71,14 @@ func TestCookieDomainFitsItsClient(t *testing.T) {
 }
 
 func TestDroppingFieldsAllocatesNothing(t *testing.T) {
-	e := namesEdge(t)
-	r := namesRequest(e, "GET", "http", "www.test", "/")
+	s := shop(t)
+	r := deliveryOf(s, "GET", "http", "www.test", "/")
 	var resp message.Response
 	allocs := testing.AllocsPerRun(100, func() {
 		resp.Reset()
-		resp.Status, resp.Fields, r.outcome = 200, "X-Amz-Id-2: a\r\nContent-Location: a.en\r\n", outcomeHit
+		resp.Status, resp.Fields = 200, "X-Amz-Id-2: a\r\nContent-Location: a.en\r\n"
 		resp.Extra = append(resp.Extra, "Xkey: a\r\nAge: 1\r\n"...)
-		e.deliver(r, &resp)
+		s.Deliver(r.Delivery, ChoresOf(resp.Fields), &resp)
 	})
 	if got := string(resp.Fields) + string(resp.Extra); allocs != 0 || got != "Age: 1\r\nContent-Location: a.en\r\n" {
 		t.Errorf("%v allocations for %q", allocs, got)
@@ -92,15 +88,15 @@ func TestDroppingFieldsAllocatesNothing(t *testing.T) {
 func FuzzClientURL(f *testing.F) {
 	f.Add("/a?utm_a=1&b", "http://www.test/b?c#d")
 	f.Add("/a?utm_a=//x", "../b")
-	e := namesEdge(f)
+	s := shop(f)
 	f.Fuzz(func(t *testing.T, target, location string) {
 		before, err := url.Parse(location)
 		if err != nil || !strings.HasPrefix(target, "/") {
 			return
 		}
-		got := namesRequest(e, "GET", "http", "alias.test", target).clientURL(location, 302)
+		got := deliveryOf(s, "GET", "http", "alias.test", target).clientURL(location, 302)
 		after, err := url.Parse(got)
-		if err != nil || after.Path != before.Path || after.Host != before.Host && (before.Host == "" || e.sites.Load().byHost[after.Hostname()].site == nil) {
+		if err != nil || after.Path != before.Path || after.Host != before.Host && (before.Host == "" || s.set.names.byHost[after.Hostname()].site == nil) {
 			t.Errorf("for %q, %q became %q", target, location, got)
 		}
 	})

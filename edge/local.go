@@ -1,0 +1,91 @@
+package edge
+
+import (
+	"context"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/edge/site"
+	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/traffic"
+)
+
+// answerRuling answers a request that was not admitted to the store and the
+// origin, and reports whether it did.
+func (e *Edge) answerRuling(ctx context.Context, r *request, ruling site.Ruling, resp *message.Response) bool {
+	answer, field := ruling.Answer(), message.Field{}
+	switch ruling {
+	case site.Admitted:
+		return false
+	case site.Challenge:
+		var ours bool
+		if answer.Text, ours = e.challengeAnswer(r); !ours {
+			return false
+		}
+	case site.Purge:
+		answer.Status, answer.Text = e.purgeEverywhere(ctx, r)
+	case site.PurgeOff:
+		field = message.Field{Name: "Allow", Value: "GET, HEAD"}
+	case site.Redirect:
+		field.Name = "Location"
+		answer.Status, field.Value = r.site.Redirect(r.Request, e.ports)
+	}
+	e.answerLocally(r, resp, answer.Status, detail(answer.Detail), answer.Text)
+	if field.Name != "" {
+		resp.Add(field.Name, field.Value)
+	}
+	return true
+}
+
+func (e *Edge) challengeAnswer(r *request) (answer string, ours bool) {
+	if e.challenge == nil {
+		return "", false
+	}
+	return e.challenge(strings.TrimPrefix(r.Target, site.ChallengePath))
+}
+
+// purgeEverywhere carries out a PURGE.
+func (e *Edge) purgeEverywhere(ctx context.Context, r *request) (status int, text string) {
+	rules, err := purge.Request{Site: r.site.Name, Sent: r.Target, Target: r.place.Target, Header: r.Header}.Rules()
+	if err != nil {
+		return http.StatusBadRequest, err.Error()
+	}
+	if e.cluster == nil {
+		return http.StatusNotImplemented, "an edge that runs alone has no purge"
+	}
+	if err := e.cluster.Purge(ctx, rules); err != nil {
+		return http.StatusServiceUnavailable, err.Error()
+	}
+	return http.StatusOK, purge.Describe(rules)
+}
+
+// acknowledge answers a probe, or a peer's request that needs no response.
+func (e *Edge) acknowledge(resp *message.Response) {
+	resp.Status, resp.CacheStatus = http.StatusNoContent, e.label.after("", result{detail: detailLocal})
+}
+
+// answerLocally makes a response of the edge's own, in plain text.
+func (e *Edge) answerLocally(r *request, resp *message.Response, status int, why detail, text string) {
+	resp.Discard()
+	resp.Status, r.result = status, result{outcome: traffic.Local, detail: why}
+	resp.Fields = dated("Content-Type: text/plain; charset=utf-8\r\nX-Content-Type-Options: nosniff\r\n", time.Now())
+	if status >= http.StatusBadRequest {
+		resp.Add("Cache-Control", "no-store")
+		text = strconv.Itoa(status) + " " + http.StatusText(status) + ": " + text + "\n"
+	}
+	resp.Length = int64(len(text))
+	if r.Method != http.MethodHead {
+		resp.Data = []byte(text)
+	}
+}
+
+// dated gives a header the Date that it must have (RFC 9110 §6.6.1).
+func dated(fields message.Block, now time.Time) message.Block {
+	if fields.Has("Date") {
+		return fields
+	}
+	return fields.With("Date", now.UTC().Format(http.TimeFormat))
+}

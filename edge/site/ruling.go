@@ -1,0 +1,51 @@
+package site
+
+import "net/http"
+
+// Ruling is what becomes of a client's request. For any but Admitted, the
+// edge answers it without the store or the origin.
+type Ruling uint8
+
+const (
+	Admitted Ruling = iota
+	Probe
+	UnknownHost
+	ServerOptions // OPTIONS *
+	NotAPath
+	Purge
+	PurgeOff
+	PurgeForbidden
+	Loop
+	OutsideBase
+	Challenge // admitted after all, unless the token is ours
+	Redirect
+
+	rulings
+)
+
+// Answer is how a ruling is put to the client, and to "locate --explain".
+type Answer struct {
+	Status int
+	Detail string // for Cache-Status
+	Text   string // the body of a refusal
+	Advice string // for the operator, where Text is not enough
+}
+
+var answers = [rulings]Answer{
+	Probe:          {http.StatusNoContent, "local", "", "this name is kept for the front ends' health probes"},
+	UnknownHost:    {http.StatusMisdirectedRequest, "unknown-host", "no site has this host name", ""},
+	ServerOptions:  {http.StatusOK, "local", "", "the edge answers OPTIONS * itself"},
+	NotAPath:       {http.StatusBadRequest, "bad-target", "the target must be a path", ""},
+	Purge:          {http.StatusOK, "purge", "", "the edge answers PURGE itself"},
+	PurgeOff:       {http.StatusMethodNotAllowed, "purge", "PURGE is off; give the site a purge setting to turn it on", ""},
+	PurgeForbidden: {http.StatusForbidden, "purge", "this caller may not purge", ""},
+	Loop:           {http.StatusLoopDetected, "loop", "the origin's address leads back to this CDN", ""},
+	OutsideBase: {http.StatusBadRequest, "bad-target", "the path climbs out of the site",
+		"the path climbs out of the origin's base path, and is refused"},
+	Challenge: {http.StatusOK, "local", "", "the edge answers its own ACME tokens"},
+	Redirect: {http.StatusMovedPermanently, "redirect", "",
+		"the edge redirects this URL by redirect_hosts or https_redirect; ask about where it leads"},
+}
+
+// Answer returns the answer for any ruling but Admitted.
+func (r Ruling) Answer() Answer { return answers[r] }

@@ -1,0 +1,128 @@
+// Package site holds all that a site's settings mean for a request.
+//
+// A request meets them in three places:
+//
+//   - [Set.Admit] runs once, on the edge that the client reached. It finds the
+//     site, and rules on whether the request goes on. A guard belongs there.
+//   - [Site.Resolve] is pure, and runs on any edge. It takes an admitted target
+//     to its slot, rule and key. Peers and hand-overs begin here.
+//   - [Site.Deliver] fits a response's header to one client.
+//
+// A [Set] is immutable, and nothing here does I/O.
+package site
+
+import (
+	"crypto/rand"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/cespare/xxhash/v2"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/origin"
+	"github.com/ringcdn/ringcdn/ring"
+)
+
+// Config is a site as the config file gives it.
+type Config struct {
+	Name            string
+	Hosts           []string // lower case; "*" takes any name that no other site has
+	RedirectHosts   []string // redirected to the first of Hosts
+	HTTPSRedirect   bool
+	IgnoreQuery     []string
+	RouteBy         string
+	Origin          origin.Config
+	ResponseHeaders message.Header // each replaces the origin's; an empty value removes it
+	NegativeTTL     time.Duration
+	Rules           []policy.Rule
+	Purge           *PurgeAccess // nil refuses PURGE
+}
+
+// PurgeAccess says who may send PURGE to the public ports. Where both are
+// given, a caller needs both.
+type PurgeAccess struct {
+	Allow []netip.Prefix
+	Token string
+}
+
+// Site is a Config made ready to serve.
+type Site struct {
+	Config
+	Index     int    // in [Set.Sites]
+	FirstName string // the first of Hosts without "*", else the plain name in the zone, else ""
+
+	set       *Set
+	router    *ring.Site
+	keyPrefix string
+	headers   responseHeaders
+}
+
+// Set is the sites of one config. The zero Set has none.
+type Set struct {
+	Sites  []*Site
+	LoopID string // names this CDN in CDN-Loop
+
+	names Names[*Site]
+}
+
+// Error is why a site's Config cannot be used.
+type Error struct {
+	Site string
+	Err  error
+}
+
+func (e *Error) Error() string { return "site " + e.Site + ": " + e.Err.Error() }
+func (e *Error) Unwrap() error { return e.Err }
+
+// Compile checks the sites of a zone, which is in lower case with no final
+// dot, or "" for an edge that runs alone. Its error is an [*Error].
+func Compile(zone string, configs []Config) (*Set, error) {
+	set := &Set{LoopID: zone, names: NewNames[*Site](zone)}
+	if zone == "" {
+		// Two lone edges may stand one behind the other without a loop.
+		set.LoopID = "ringcdn-" + strings.ToLower(rand.Text()[:8])
+	}
+	for i, c := range configs {
+		s := &Site{Config: c, Index: i, FirstName: firstName(c, zone), set: set, headers: newResponseHeaders(c.ResponseHeaders)}
+		if err := s.compile(); err != nil {
+			return nil, &Error{c.Name, err}
+		}
+		set.Sites = append(set.Sites, s)
+		set.names.Add(s, &s.Config)
+	}
+	return set, nil
+}
+
+func (s *Site) compile() (err error) {
+	s.Origin.PublicHosts, s.Origin.FirstName = s.Hosts, s.FirstName
+	if s.Origin, err = s.Origin.Checked(); err != nil {
+		return err
+	}
+	s.keyPrefix = s.Name + " " + strconv.FormatUint(xxhash.Sum64String(s.Origin.Identity()), 36) + " "
+	s.router, err = ring.NewSite(s.Name, s.IgnoreQuery, s.RouteBy)
+	return err
+}
+
+func firstName(c Config, zone string) string {
+	for _, name := range c.Hosts {
+		if !strings.Contains(name, "*") {
+			return name
+		}
+	}
+	if zone == "" {
+		return ""
+	}
+	return c.Name + "." + zone
+}
+
+// Named returns the site of that name, or nil.
+func (t *Set) Named(name string) *Site { return t.names.bySite[name] }
+
+// Serves reports whether a Host field leads to s.
+func (s *Site) Serves(hostField string) bool {
+	found, _ := s.set.names.Find(hostField)
+	return found == s
+}

@@ -1,0 +1,85 @@
+// Package urlpath reads a URL's path as lenient origins do, so that no
+// spelling of it gets round a rule or out of a base path.
+package urlpath
+
+import (
+	"bytes"
+	"encoding/hex"
+	"strings"
+
+	"github.com/ringcdn/ringcdn/internal/message"
+)
+
+// Clean returns a path decoded to any depth, with backslashes as slashes, and
+// without ";parameters", empty segments and dot segments. If that differs from
+// path, it is written to buf when it fits.
+//
+// climbs reports whether some origin could resolve the path to a place above
+// the root. Origins differ on escaped slashes and backslashes, so for that a
+// segment counts as a step down only if all agree.
+func Clean(buf []byte, path string) (clean string, climbs bool) {
+	if !strings.ContainsAny(path, `%\;`) && !strings.Contains(path, "/.") && !strings.Contains(path, "//") {
+		return path, false
+	}
+	var room [256]byte
+	out, depth, folder := buf[:0], 0, false
+	for segment := range strings.SplitSeq(path, "/") {
+		ups, named := 0, false
+		for rest, more := decodeFully(room[:0], segment), true; more; {
+			var name []byte
+			name, rest, more = cutAny(rest, `/\`)
+			name, _, _ = cutAny(name, ";")
+			// Some origins end a name at these too, and Windows drops its final spaces.
+			bare, _, _ := cutAny(name, "?#\x00")
+			bare = bytes.TrimRight(bare, " \t")
+			switch {
+			case string(bare) == "..":
+				out, ups, folder = out[:max(bytes.LastIndexByte(out, '/'), 0)], ups+1, true
+			case len(name) == 0, string(name) == ".":
+				folder = true
+			default:
+				out, folder = append(append(out, '/'), name...), false
+				named = named || len(bare) > 0 && string(bare) != "."
+			}
+		}
+		if ups == 0 && named {
+			depth++
+		}
+		depth -= ups
+		climbs = climbs || depth < 0
+	}
+	if folder {
+		out = append(out, '/')
+	}
+	return message.Borrow(out), climbs
+}
+
+func cutAny(text []byte, separators string) (before, after []byte, found bool) {
+	if i := bytes.IndexAny(text, separators); i >= 0 {
+		return text[:i], text[i+1:], true
+	}
+	return text, nil, false
+}
+
+// Decode undoes the escapes in a name, however deeply they nest.
+func Decode(name string) string {
+	if !strings.Contains(name, "%") {
+		return name
+	}
+	return string(decodeFully(nil, name))
+}
+
+// decodeFully appends s with its escapes undone, however deeply they nest.
+func decodeFully(dst []byte, s string) []byte {
+	for i := range len(s) {
+		dst = append(dst, s[i])
+		for at := len(dst) - 3; at >= 0 && dst[at] == '%'; at = len(dst) - 3 {
+			var c [1]byte
+			if _, err := hex.Decode(c[:], dst[at+1:]); err != nil {
+				break
+			}
+			dst = append(dst[:at], c[0])
+		}
+	}
+	return dst
+}
