@@ -148,7 +148,7 @@ func TestCAsAdviceBringsRenewalForward(t *testing.T) {
 
 	// As if the rest after an issue had passed.
 	k := key{c.ca.Directory, "cname.test"}
-	current, _ := c.member("e1").snapshot()
+	current := c.member("e1").snapshot()
 	c.member("e1").merge(state{Attempts: []attempt{current.attempt(k).succeeded(time.Now(), 0)}})
 	c.keepsTo(3)
 	c.ca.AdviseRenewal(current.certificate(k).pair.Leaf)

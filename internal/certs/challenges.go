@@ -107,8 +107,8 @@ func (s solver) Present(_ context.Context, c acme.Challenge) error {
 
 func (s solver) Wait(_ context.Context, c acme.Challenge) error {
 	for _, o := range s.manager.syncAll(answering(s.manager.members(), c.Type)) {
-		if o.err != nil {
-			return o.err
+		if o.Err != nil {
+			return o.Err
 		}
 	}
 	return nil

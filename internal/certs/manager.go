@@ -7,12 +7,15 @@
 package certs
 
 import (
-	"context"
 	"crypto/tls"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/logonce"
+	"github.com/ringcdn/ringcdn/internal/replica"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // Options are what a [Manager] needs of its member.
@@ -53,6 +56,9 @@ func defaultTiming() timing {
 type Manager struct {
 	options    Options
 	timing     timing
+	tasks      *task.Group
+	faults     *logonce.Log
+	replica    *replica.Replica[state]
 	table      atomic.Pointer[table]
 	tickets    tls.Config // only seals and opens session tickets
 	challenges challenges
@@ -60,19 +66,10 @@ type Manager struct {
 
 	mu       sync.Mutex
 	config   Config
-	subjects []string // of config
-	state    state
-	digest   string    // of state
+	subjects []string  // of config
+	state    state     // the replica's, as last put to use
 	reloaded time.Time // when the config was last replaced
-	saveErr  error
-	blocked  error // why this member, as the orderer, cannot order now
-
-	saving sync.Mutex // taken before mu
-	saved  []byte     // the file's content
-
-	ctx     context.Context
-	cancel  context.CancelFunc
-	running sync.WaitGroup
+	blocked  error     // why this member, as the orderer, cannot order now
 }
 
 // New opens the saved state. Nothing is sent until [Manager.Start].
@@ -80,11 +77,13 @@ func New(options Options, config Config) (*Manager, error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
-	m := &Manager{options: options, timing: defaultTiming(), asked: make(chan struct{})}
-	if err := m.load(); err != nil {
+	m := &Manager{options: options, timing: defaultTiming(), tasks: task.NewGroup(), asked: make(chan struct{})}
+	m.faults = logonce.New(options.Log, logonce.UntilCleared)
+	var err error
+	if m.replica, err = m.openReplica(); err != nil {
 		return nil, err
 	}
-	m.ctx, m.cancel = context.WithCancel(context.Background())
+	m.state, _ = m.replica.Current()
 	m.use(config)
 	return m, nil
 }
@@ -92,21 +91,20 @@ func New(options Options, config Config) (*Manager, error) {
 // Start begins sharing and ordering. Call it after the first attempt to join,
 // so that a new member asks the others before it asks the CA.
 func (m *Manager) Start() {
-	sharer := sharer{Manager: m}
 	orderer := orderer{Manager: m, advice: map[string]advice{}}
 	asked := sync.OnceFunc(func() { close(m.asked) })
-	m.repeat(func(config Config) {
-		sharer.step(config)
+	m.repeat(func(Config) {
+		m.share()
 		asked()
 	})
 	m.repeat(orderer.step)
 }
 
 func (m *Manager) repeat(step func(Config)) {
-	m.running.Go(func() {
+	m.tasks.Go(func() {
 		ticker := time.NewTicker(m.timing.tick)
 		defer ticker.Stop()
-		for m.ctx.Err() == nil {
+		for m.tasks.Context().Err() == nil {
 			m.mu.Lock()
 			config := m.config
 			m.mu.Unlock()
@@ -115,7 +113,7 @@ func (m *Manager) repeat(step func(Config)) {
 			}
 			select {
 			case <-ticker.C:
-			case <-m.ctx.Done():
+			case <-m.tasks.Context().Done():
 			}
 		}
 	})
@@ -146,8 +144,7 @@ func (m *Manager) use(config Config) {
 
 // Close abandons any order, and waits for the manager's goroutines.
 func (m *Manager) Close() {
-	m.cancel()
-	m.running.Wait()
+	m.tasks.Close()
 }
 
 // TLSConfig returns a config for the public listeners, without NextProtos. It
@@ -169,29 +166,31 @@ func (m *Manager) certificate(hello *tls.ClientHelloInfo) (*tls.Certificate, err
 	}
 	select {
 	case <-m.asked:
-	case <-m.ctx.Done():
-	case <-time.After(exchangeTimeout):
+	case <-m.tasks.Context().Done():
+	case <-time.After(replica.SyncTimeout):
 	}
 	return m.table.Load().choose(hello)
 }
 
 // merge adds news to the state, and puts the result to use and on disk.
-func (m *Manager) merge(news state) {
-	m.saving.Lock()
-	defer m.saving.Unlock()
+// The caller must not hold m.mu.
+func (m *Manager) merge(news state) { m.replica.Merge(news) }
+
+// useState is given each new state by the replica.
+func (m *Manager) useState(merged state) {
 	m.mu.Lock()
-	for _, added := range m.state.merge(news, time.Now(), m.timing.tickets) {
-		m.options.Log.Info("new certificate", "name", added.Subject, "expires", moment(added.pair.Leaf.NotAfter))
+	defer m.mu.Unlock()
+	for _, c := range merged.Certificates {
+		if old := m.state.certificate(c.key); old == nil || old.Chain != c.Chain {
+			m.options.Log.Info("new certificate", "name", c.Subject, "expires", moment(c.pair.Leaf.NotAfter))
+		}
 	}
+	m.state = merged
 	m.publish()
-	current := m.state
-	m.mu.Unlock()
-	m.save(current)
 }
 
-// publish derives all that depends on the config and the state. It needs mu.
+// publish derives all that depends on the config and the state. The caller holds m.mu.
 func (m *Manager) publish() {
-	m.digest = m.state.digest()
 	m.table.Store(newTable(m.config, m.subjects, m.state))
 	if keys := m.state.ticketKeys(); len(keys) > 0 {
 		m.tickets.SetSessionTicketKeys(keys)
@@ -199,8 +198,8 @@ func (m *Manager) publish() {
 }
 
 // snapshot returns the state, whose slices are never changed in place.
-func (m *Manager) snapshot() (current state, digest string) {
+func (m *Manager) snapshot() state {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.state, m.digest
+	return m.state
 }

@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/replica"
 )
 
 const (
@@ -99,7 +101,8 @@ func (o *orderer) step(config Config) {
 		return
 	}
 	err := o.attempt(config, key{config.ACME.Directory, subject}, outcomes)
-	if o.block(err); err != nil {
+	o.block(err)
+	if err != nil {
 		o.steady = time.Now()
 	}
 }
@@ -125,11 +128,11 @@ func (o *orderer) next(config Config) string {
 
 // attempt records what the CA does. It returns an error only for trouble in
 // the cluster, which costs nothing to try again.
-func (o *orderer) attempt(config Config, k key, synced []outcome) error {
-	current, _ := o.snapshot()
+func (o *orderer) attempt(config Config, k key, synced []replica.Outcome) error {
+	current := o.snapshot()
 	for _, s := range synced {
-		if s.err != nil && current.certificate(k) == nil {
-			return fmt.Errorf("cannot ask whether it has been issued: %w", s.err)
+		if s.Err != nil && current.certificate(k) == nil {
+			return fmt.Errorf("cannot ask whether it has been issued: %w", s.Err)
 		}
 	}
 	if current.Account == nil {
@@ -142,7 +145,7 @@ func (o *orderer) attempt(config Config, k key, synced []outcome) error {
 	if err := o.secure(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(o.ctx, orderTimeout)
+	ctx, cancel := context.WithTimeout(o.tasks.Context(), orderTimeout)
 	defer cancel()
 	ca := newCA(config.ACME)
 	defer ca.close()
@@ -156,21 +159,20 @@ func (o *orderer) attempt(config Config, k key, synced []outcome) error {
 func (o *orderer) secure() error {
 	o.merge(state{}) // tries again a save that failed
 	outcomes := o.syncAll(o.seen)
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	if o.saveErr == nil || slices.ContainsFunc(outcomes, func(s outcome) bool { return s.err == nil && s.saved }) {
+	saveErr := o.replica.SaveError()
+	if saveErr == nil || slices.ContainsFunc(outcomes, func(s replica.Outcome) bool { return s.Err == nil && s.Saved }) {
 		return nil
 	}
-	return fmt.Errorf("no member could save it: %w", o.saveErr)
+	return fmt.Errorf("no member could save it: %w", saveErr)
 }
 
 // register also shows whether the CA is up, before a rate limit is touched.
 func (o *orderer) register(ctx context.Context, ca *ca) bool {
-	current, _ := o.snapshot()
+	current := o.snapshot()
 	last := current.attempt(key{Directory: ca.config.Directory})
 	err := ca.register(ctx, current.Account.Key)
 	switch {
-	case o.ctx.Err() != nil:
+	case o.tasks.Context().Err() != nil:
 		return false
 	case err != nil:
 		o.record(last, last.failed(oneLine(err), time.Now(), o.timing.contact))
@@ -185,7 +187,7 @@ func (o *orderer) order(ctx context.Context, ca *ca, config Config, k key) error
 	if o.next(config) != k.Subject {
 		return nil // another member began meanwhile
 	}
-	current, _ := o.snapshot()
+	current := o.snapshot()
 	last, old := current.attempt(k), current.certificate(k)
 	wait := o.timing.order.renewing(old)
 	claim := last.failed("", time.Now(), wait)
@@ -193,7 +195,7 @@ func (o *orderer) order(ctx context.Context, ca *ca, config Config, k key) error
 	if err := o.secure(); err != nil {
 		return err
 	}
-	if current, _ = o.snapshot(); compareAttempts(current.attempt(k), claim) != 0 {
+	if compareAttempts(o.snapshot().attempt(k), claim) != 0 {
 		return nil // another member's claim won
 	}
 	request := request{key: k, names: config.names(k.Subject), proofs: config.proofs(k.Subject, old, o.seen)}
@@ -205,7 +207,7 @@ func (o *orderer) order(ctx context.Context, ca *ca, config Config, k key) error
 	if err == nil {
 		done := claim.succeeded(time.Now(), min(issued.lifetime()/3, minReorder))
 		o.merge(state{Certificates: []certificate{issued}, Attempts: []attempt{done}})
-	} else if o.ctx.Err() == nil {
+	} else if o.tasks.Context().Err() == nil {
 		if errors.Is(err, errUnproved) {
 			err = fmt.Errorf("%w; %s", err, config.remedy(k.Subject))
 		}
@@ -234,8 +236,10 @@ func (o *orderer) record(last, a attempt) {
 func (o *orderer) block(err error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	if err != nil && o.blocked == nil && o.ctx.Err() == nil {
-		o.options.Log.Warn("certificate order is held up", "error", err)
+	if err == nil {
+		o.faults.Clear("blocked")
+	} else if o.tasks.Context().Err() == nil {
+		o.faults.Warn("blocked", "certificate order is held up", "error", err)
 	}
 	o.blocked = err
 }
@@ -243,7 +247,7 @@ func (o *orderer) block(err error) {
 // seekAdvice asks about at most one certificate. A CA that must revoke one
 // says so this way; if it cannot be asked, the calendar still holds.
 func (o *orderer) seekAdvice(config Config) {
-	current, _ := o.snapshot()
+	current := o.snapshot()
 	for _, c := range current.Certificates {
 		if c.Directory != config.ACME.Directory {
 			continue
@@ -252,7 +256,7 @@ func (o *orderer) seekAdvice(config Config) {
 		if said.chain != c.Chain {
 			o.advice[c.Subject] = advice{chain: c.Chain, asked: time.Now()}
 		} else if time.Since(said.asked) > o.timing.advice {
-			ctx, cancel := context.WithTimeout(o.ctx, requestTimeout)
+			ctx, cancel := context.WithTimeout(o.tasks.Context(), requestTimeout)
 			defer cancel()
 			ca := newCA(config.ACME)
 			defer ca.close()

@@ -4,18 +4,14 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"fmt"
+	"path/filepath"
 	"slices"
-	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/ringcdn/ringcdn/internal/replica"
 )
 
-const (
-	exchangeTimeout = 5 * time.Second
-	maxExchanges    = 16 // at once
-)
+const fileName = "certificates.json"
 
 // Cluster is how a [Manager] reaches the others.
 type Cluster interface {
@@ -32,7 +28,8 @@ type Member struct {
 	Edge, DNS bool
 }
 
-// Message is either half of an exchange.
+// Message is either half of an exchange: a [replica.Message] with the
+// challenges of the order that its sender has under way.
 type Message struct {
 	Digest     string      `json:"digest"`          // of the sender's state
 	State      *state      `json:"state,omitempty"` // only if the receiver's differs
@@ -40,93 +37,59 @@ type Message struct {
 	Saved      bool        `json:"saved"` // the sender's state is on its disk
 }
 
+func (m *Manager) path() string {
+	return filepath.Join(m.options.Dir, fileName)
+}
+
+func (m *Manager) openReplica() (*replica.Replica[state], error) {
+	return replica.Open(replica.Options[state]{
+		Contents: "certificates", Version: formatVersion, Path: m.path(), Self: m.options.Name, Log: m.options.Log,
+		Parse: (*state).parse, Stored: state.withoutTickets, Merged: m.useState, Exchange: m.exchange,
+		Merge: func(ours, news state) state {
+			ours.merge(news, time.Now(), m.timing.tickets)
+			return ours
+		},
+	})
+}
+
 // Handle takes in another member's message, and answers it.
 func (m *Manager) Handle(msg Message) (Message, error) {
-	if err := m.receive(msg); err != nil {
+	reply, err := m.replica.Handle(m.takeChallenges(msg))
+	if err != nil {
 		return Message{}, err
 	}
-	return m.message(msg.Digest), nil
+	return m.withChallenges(reply), nil
 }
 
-func (m *Manager) receive(msg Message) error {
+func (m *Manager) exchange(ctx context.Context, member string, msg replica.Message[state]) (replica.Message[state], error) {
+	reply, err := m.options.Cluster.Exchange(ctx, member, m.withChallenges(msg))
+	if err != nil {
+		return replica.Message[state]{}, err
+	}
+	return m.takeChallenges(reply), nil
+}
+
+func (m *Manager) withChallenges(msg replica.Message[state]) Message {
+	return Message{Digest: msg.Digest, State: msg.Document, Challenges: m.challenges.ours(), Saved: msg.Saved}
+}
+
+// takeChallenges starts to answer a message's challenges, and returns the rest of it.
+func (m *Manager) takeChallenges(msg Message) replica.Message[state] {
 	m.challenges.add(msg.Challenges, time.Now())
-	if msg.State == nil {
-		return nil
-	}
-	if err := msg.State.parse(); err != nil {
-		return fmt.Errorf("another member's certificates: %w", err)
-	}
-	m.merge(*msg.State)
-	return nil
-}
-
-// message is for a member whose state has that digest; "" if that is unknown.
-func (m *Manager) message(theirs string) Message {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	msg := Message{Digest: m.digest, Challenges: m.challenges.ours(), Saved: m.saveErr == nil}
-	if theirs != "" && theirs != m.digest {
-		msg.State = new(m.state)
-	}
-	return msg
-}
-
-// outcome is the result of bringing this member and another up to date.
-type outcome struct {
-	Member
-	digest string // ours, when it was last sent
-	saved  bool
-	at     time.Time
-	err    error
-}
-
-// sync costs one small exchange if the states are equal, and at most two.
-func (m *Manager) sync(member Member) outcome {
-	ctx, cancel := context.WithTimeout(m.ctx, exchangeTimeout)
-	defer cancel()
-	o := outcome{Member: member}
-	theirs := ""
-	for range 2 {
-		msg := m.message(theirs)
-		if theirs == msg.Digest {
-			o.digest = theirs
-			break
-		}
-		reply, err := m.options.Cluster.Exchange(ctx, member.Name, msg)
-		if err == nil {
-			err = m.receive(reply)
-		}
-		if err != nil {
-			o.err = fmt.Errorf("member %s: %w", member.Name, err)
-			break
-		}
-		o.digest, o.saved, theirs = msg.Digest, reply.Saved, reply.Digest
-	}
-	o.at = time.Now()
-	return o
+	return replica.Message[state]{Digest: msg.Digest, Document: msg.State, Saved: msg.Saved}
 }
 
 // syncAll syncs with each of members but this one.
-func (m *Manager) syncAll(members []Member) []outcome {
-	var (
-		group    errgroup.Group
-		mu       sync.Mutex
-		outcomes []outcome
-	)
-	group.SetLimit(maxExchanges)
-	for _, member := range members {
-		if member.Name != m.options.Name {
-			group.Go(func() error {
-				o := m.sync(member)
-				mu.Lock()
-				defer mu.Unlock()
-				outcomes = append(outcomes, o)
-				return nil
-			})
-		}
+func (m *Manager) syncAll(members []Member) []replica.Outcome {
+	return m.replica.Sync(m.tasks.Context(), namesOf(members))
+}
+
+func namesOf(members []Member) []string {
+	names := make([]string, len(members))
+	for i, member := range members {
+		names[i] = member.Name
 	}
-	_ = group.Wait() // errors are in the outcomes
-	return outcomes
+	return names
 }
 
 // members returns the live members, the orderer first: the edge whose name
@@ -147,45 +110,27 @@ func (m *Manager) leads(members []Member) bool {
 	return len(members) > 0 && members[0].Name == m.options.Name
 }
 
-// sharer keeps states equal: the orderer's with all others, and theirs with it.
-type sharer struct {
-	*Manager
-	last map[string]outcome
-}
-
-func (s *sharer) step(Config) {
-	members := s.members()
-	leads := s.leads(members)
+// share keeps states equal. The orderer syncs with all others, and they only with it.
+func (m *Manager) share() {
+	members := m.members()
+	leads := m.leads(members)
 	if !leads {
 		members = members[:min(1, len(members))]
 	}
-	_, digest := s.snapshot()
-	last := make(map[string]outcome, len(members))
-	var stale []Member
-	for _, member := range members {
-		o := s.last[member.Name]
-		age := time.Since(o.at)
-		if o.err == nil && o.digest != digest || o.err != nil && age > s.timing.settle || age > s.timing.resync {
-			stale = append(stale, member)
-		}
-		last[member.Name] = o
-	}
-	for _, o := range s.syncAll(stale) {
-		last[o.Name] = o
-	}
-	if s.last = last; leads {
-		s.rotateTickets()
+	m.replica.Refresh(m.tasks.Context(), namesOf(members), replica.Pace{Retry: m.timing.settle, Resync: m.timing.resync})
+	if leads {
+		m.rotateTickets()
 	}
 }
 
 // rotateTickets makes keys at random and not from the cluster's secret, so
 // that one that has been dropped cannot be made again.
-func (s *sharer) rotateTickets() {
-	current, _ := s.snapshot()
-	if len(current.Tickets) > 0 && time.Since(current.Tickets[0].Created) < s.timing.tickets {
+func (m *Manager) rotateTickets() {
+	current := m.snapshot()
+	if len(current.Tickets) > 0 && time.Since(current.Tickets[0].Created) < m.timing.tickets {
 		return
 	}
 	fresh := ticketKey{Created: time.Now().UTC(), Secret: make([]byte, ticketKeySize)}
 	_, _ = rand.Read(fresh.Secret) // it never fails
-	s.merge(state{Tickets: []ticketKey{fresh}})
+	m.merge(state{Tickets: []ticketKey{fresh}})
 }

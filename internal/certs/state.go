@@ -3,9 +3,7 @@ package certs
 import (
 	"bytes"
 	"cmp"
-	"crypto/sha256"
 	"crypto/tls"
-	"encoding/json"
 	"fmt"
 	"slices"
 	"time"
@@ -105,11 +103,11 @@ type ticketKey struct {
 	Secret  []byte    `json:"secret"`
 }
 
+// FormatVersion makes a state a replica.Document.
+func (s state) FormatVersion() int { return s.Version }
+
 // parse checks a state that was decoded.
 func (s *state) parse() error {
-	if s.Version != formatVersion {
-		return fmt.Errorf("format version %d, where this ringcdn knows %d", s.Version, formatVersion)
-	}
 	for i := range s.Certificates {
 		if err := s.Certificates[i].parse(); err != nil {
 			return err
@@ -122,24 +120,17 @@ func (s *state) parse() error {
 	return err
 }
 
-// merge replaces the slices of s, and returns the certificates new to it.
-func (s *state) merge(news state, now time.Time, rotation time.Duration) (added []certificate) {
+// merge adds news to s. It replaces the slices of s, and changes none in place.
+func (s *state) merge(news state, now time.Time, rotation time.Duration) {
 	s.Version = formatVersion
 	if a, b := s.Account, news.Account; a == nil || b != nil && cmp.Or(b.Created.Compare(a.Created), cmp.Compare(b.Key, a.Key)) < 0 {
 		s.Account = b
 	}
-	before := *s
 	s.Certificates = slices.DeleteFunc(latest(s.Certificates, news.Certificates, compareCertificates),
 		func(c certificate) bool { return now.Sub(c.pair.Leaf.NotAfter) > keepTime })
 	s.Attempts = slices.DeleteFunc(latest(s.Attempts, news.Attempts, compareAttempts),
 		func(a attempt) bool { return now.Sub(a.Next) > keepTime })
 	s.Tickets = mergeTickets(s.Tickets, news.Tickets, now.Add(-maxTicketKeys*rotation))
-	for _, c := range s.Certificates {
-		if old := before.certificate(c.key); old == nil || old.Chain != c.Chain {
-			added = append(added, c)
-		}
-	}
-	return added
 }
 
 type keyed interface{ id() key }
@@ -205,11 +196,7 @@ func (s state) attempt(k key) attempt {
 	return attempt{key: k}
 }
 
-func (s state) encode() []byte {
-	text, _ := json.MarshalIndent(s, "", "\t") // it holds nothing that JSON cannot
-	return append(text, '\n')
-}
-
-func (s state) digest() string {
-	return fmt.Sprintf("%x", sha256.Sum256(s.encode()))
+func (s state) withoutTickets() state {
+	s.Tickets = nil
+	return s
 }

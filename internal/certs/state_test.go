@@ -2,7 +2,10 @@ package certs
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"crypto/tls"
+	"encoding/json"
+	"fmt"
 	"log/slog"
 	"math/rand/v2"
 	"os"
@@ -41,8 +44,22 @@ func TestFormatVersion1Opens(t *testing.T) {
 	if a := m.state.attempt(key{noCA, "www.shop.test"}); a.Serial != 4 || a.Failures != 2 || a.Next.Sub(a.At) != 9*time.Minute || a.Error != "refused" {
 		t.Errorf("attempt = %+v", a)
 	}
-	if !bytes.Equal(m.state.stored(), text) {
+	// Members of different releases compare this digest, which is that of the stored form.
+	if _, digest := m.replica.Current(); digest != fmt.Sprintf("%x", sha256.Sum256(text)) {
 		t.Error("the stored form has changed: raise formatVersion, and go on reading version 1")
+	}
+}
+
+func TestMessageKeepsItsForm(t *testing.T) {
+	m, err := openWithFile(t, []byte(`{"version": 1}`))
+	testkit.Must(t, err)
+	m.challenges.setOurs([]challenge{{"dns-01", "n", "v"}})
+	reply, err := m.Handle(Message{Digest: "another"})
+	testkit.Must(t, err)
+	want := fmt.Sprintf(`{"digest":"%x","state":{"version":1},"challenges":[{"type":"dns-01","name":"n","value":"v"}],"saved":true}`,
+		sha256.Sum256([]byte("{\n\t\"version\": 1\n}\n")))
+	if got := string(testkit.Value(json.Marshal(reply))); got != want {
+		t.Errorf("reply = %s, want %s", got, want)
 	}
 }
 
@@ -88,7 +105,7 @@ func TestMergingDoesNotDependOnOrder(t *testing.T) {
 		}
 		halves[0].merge(halves[1], now, time.Hour)
 		halves[0].merge(pieces[0], now, time.Hour)
-		digests[halves[0].digest()] = true
+		digests[string(testkit.Value(json.Marshal(halves[0])))] = true
 	}
 	if len(digests) != 1 {
 		t.Errorf("%d different results", len(digests))
@@ -153,15 +170,14 @@ func TestTicketsWorkAcrossEdgesUntilTheirKeyIsDropped(t *testing.T) {
 	pair := certstest.Valid(t, wildcard)
 	c := newCluster(t, Config{Certificates: []*tls.Certificate{loaded(t, pair)}})
 	e1, e2 := c.open("e1"), c.open("e2")
-	orderer := sharer{Manager: e1}
 	rotate := func() {
 		for _, m := range []*Manager{e1, e2} { // as if the time had passed
 			for i := range m.state.Tickets {
 				m.state.Tickets[i].Created = m.state.Tickets[i].Created.Add(-m.timing.tickets)
 			}
 		}
-		orderer.rotateTickets()
-		orderer.step(c.config)
+		e1.rotateTickets()
+		e1.share()
 	}
 	rotate()
 	for rotations, want := range map[int]bool{0: true, maxTicketKeys - 1: true, maxTicketKeys: false} {

@@ -39,8 +39,8 @@ func (m *Manager) Status() Status {
 			troubles = append(troubles, why)
 		}
 	}
-	if m.saveErr != nil {
-		troubles = append(troubles, "certificates are not being saved: "+m.saveErr.Error())
+	if err := m.replica.SaveError(); err != nil {
+		troubles = append(troubles, "certificates are not being saved: "+err.Error())
 	}
 	if len(troubles) > 0 {
 		status.Trouble = troubles[0]
@@ -51,7 +51,7 @@ func (m *Manager) Status() Status {
 	return status
 }
 
-// trouble says why k is not as it should be, or "". It needs mu.
+// trouble says why k is not as it should be, or "". The caller holds m.mu.
 func (m *Manager) trouble(k key, members []Member, now time.Time) string {
 	old, last := m.state.certificate(k), m.state.attempt(k)
 	if !old.due(now) && last.Failures == 0 {
