@@ -7,6 +7,8 @@ import (
 	"io"
 	"math/rand/v2"
 	"net"
+	"net/http"
+	"net/netip"
 	"strings"
 	"testing"
 
@@ -213,5 +215,24 @@ func TestHitAllocatesNothing(t *testing.T) {
 	})
 	if allocs != 0 {
 		t.Errorf("a hit makes %v allocations, want 0", allocs)
+	}
+}
+
+// A handler may replace a request's client and scheme with those that a proxy reports.
+func TestEachRequestStartsWithItsConnectionsClientAndScheme(t *testing.T) {
+	r := start(t, Limits{}, func(_ context.Context, req *message.Request, resp *message.Response) {
+		reply(resp, req.Scheme+" "+req.Client.String())
+		req.Scheme, req.Client = "https", netip.MustParseAddr("192.0.2.9")
+	})
+	c := r.dial(false)
+	// One write, so that the lane serves all three from one workspace.
+	_, err := io.WriteString(c, "GET /hit HTTP/1.1\r\nHost: a.test\r\n\r\n"+
+		"GET /hit HTTP/1.1\r\nHost: a.test\r\n\r\nGET /miss HTTP/1.1\r\nHost: a.test\r\n\r\n")
+	testkit.Must(t, err)
+	for range 3 {
+		resp, err := http.ReadResponse(c.in, nil)
+		testkit.Must(t, err)
+		wantBody(t, resp, []byte("http 127.0.0.1"))
+		testkit.Must(t, resp.Body.Close())
 	}
 }

@@ -45,7 +45,6 @@ func (c *conn) serveLane() {
 func (l *lane) step() (done bool) {
 	if l.workspace == nil {
 		l.workspace = l.server.buffers.workspace()
-		l.req.Scheme, l.req.Client = l.port.scheme, l.client
 	}
 	for l.outcome == goOn {
 		kept := copy(l.in[:], l.unread)
@@ -102,6 +101,8 @@ func (l *lane) serveUnread() {
 // answer serves the request that was just parsed.
 func (l *lane) answer() outcome {
 	defer l.resp.Discard()
+	// The request is reused, and the handler may have changed these for the last one.
+	l.req.Scheme, l.req.Client = l.port.scheme, l.client
 	hit := l.server.handler.Hit(&l.req, &l.resp)
 	if !hit {
 		if l.flush() != nil {
