@@ -209,3 +209,16 @@ func BenchmarkHashedName(b *testing.B) {
 		r.respond(buffer, queries[i%len(queries)], source)
 	}
 }
+
+func BenchmarkOtherNames(b *testing.B) {
+	f := startEdges(b, testConfig(), 5)
+	r, buffer, source := responder{front: f.Front}, make([]byte, maxUDP), netip.MustParseAddr("192.0.2.77")
+	for _, name := range []string{"shop", "ns1", "missing"} {
+		query := testkit.Value(question(name+".cdn.test", dns.TypeA).Pack())
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				r.respond(buffer, query, source)
+			}
+		})
+	}
+}

@@ -1,6 +1,7 @@
 package dnsfront
 
 import (
+	"bytes"
 	"encoding/binary"
 
 	"github.com/miekg/dns"
@@ -21,10 +22,25 @@ const (
 type reply struct {
 	wire  []byte
 	flags uint16 // AA and TC
-	scope uint8  // how many bits of the client's subnet the answer depends on
 	room  int    // how long wire may be before the OPT record
 
 	answers, authorities, additionals int
+}
+
+// write encodes c as the reply to q, in buffer.
+func (r *reply) write(buffer []byte, q *query, c *choice, overTCP bool) []byte {
+	r.begin(buffer, q, overTCP)
+	if c.authoritative {
+		r.flags |= flagAA
+	}
+	r.addAnswers(c.records)
+	if c.soa != nil {
+		r.addSOA(c.apexAt, c.soa)
+	}
+	if c.glue != nil {
+		r.addGlue(c.glue)
+	}
+	return r.finish(q, c)
 }
 
 // begin starts the reply to q in buffer.
@@ -40,12 +56,19 @@ func (r *reply) begin(buffer []byte, q *query, overTCP bool) {
 		room -= 4 + len(q.subnet)
 	}
 	var header [headerSize]byte
-	*r = reply{wire: append(append(buffer[:0], header[:]...), q.question...), room: room}
+	*r = reply{room: room}
+	r.wire = append(append(buffer[:0], header[:]...), q.question...)
 }
 
-func (r *reply) addAnswers(set *rrset) {
-	r.wire = append(r.wire, set.wire...)
-	r.answers += set.count
+func (r *reply) addAnswers(pieces []*rrset) {
+	start := len(r.wire)
+	for i, piece := range pieces {
+		// Edges behind one NAT share an address, and no record may repeat (RFC 2181 §5).
+		if i == 0 || !bytes.Contains(r.wire[start:], []byte(piece.wire)) {
+			r.wire = append(r.wire, piece.wire...)
+			r.answers += piece.count
+		}
+	}
 }
 
 // addSOA makes the reply a negative one. The zone's name begins at the given
@@ -66,15 +89,15 @@ func (r *reply) addGlue(set *rrset) {
 
 // finish returns the whole message. One that is too long loses all its
 // records, so that no client caches half an answer.
-func (r *reply) finish(q *query, rcode int) []byte {
+func (r *reply) finish(q *query, c *choice) []byte {
 	if len(r.wire) > r.room {
 		r.wire, r.flags = r.wire[:headerSize+len(q.question)], r.flags|flagTC
 		r.answers, r.authorities, r.additionals = 0, 0, 0
 	}
 	if q.edns {
-		r.addOPT(q, rcode)
+		r.addOPT(q, c)
 	}
-	flags := flagQR | q.flags&(flagOpcode|flagRD|flagCD) | r.flags | uint16(rcode&15)
+	flags := flagQR | q.flags&(flagOpcode|flagRD|flagCD) | r.flags | uint16(c.rcode&15)
 	questions := uint16(min(1, len(q.question)))
 	binary.BigEndian.PutUint64(r.wire, uint64(q.id)<<48|uint64(flags)<<32|uint64(questions)<<16|uint64(r.answers))
 	binary.BigEndian.PutUint32(r.wire[8:], uint32(r.authorities<<16|r.additionals))
@@ -83,18 +106,18 @@ func (r *reply) finish(q *query, rcode int) []byte {
 
 // addOPT echoes DO (RFC 3225 §3) and the client subnet (RFC 7871 §7.2.1), and
 // no flag or option that we do not know.
-func (r *reply) addOPT(q *query, rcode int) {
+func (r *reply) addOPT(q *query, c *choice) {
 	var flags byte
 	if q.do {
 		flags = flagDO >> 8
 	}
 	r.additionals++
-	r.wire = append(r.wire, 0, 0, byte(dns.TypeOPT), maxUDP>>8, maxUDP&0xff, byte(rcode>>4), 0, flags, 0)
+	r.wire = append(r.wire, 0, 0, byte(dns.TypeOPT), maxUDP>>8, maxUDP&0xff, byte(c.rcode>>4), 0, flags, 0)
 	if q.subnet == nil {
 		r.wire = append(r.wire, 0, 0)
 		return
 	}
 	size := byte(len(q.subnet))
-	r.wire = append(r.wire, 0, 4+size, 0, dns.EDNS0SUBNET, 0, size, q.subnet[0], q.subnet[1], q.subnet[2], r.scope)
+	r.wire = append(r.wire, 0, 4+size, 0, dns.EDNS0SUBNET, 0, size, q.subnet[0], q.subnet[1], q.subnet[2], c.scope)
 	r.wire = append(r.wire, q.subnet[subnetFixed:]...)
 }
