@@ -37,7 +37,7 @@ func (u upstream) FetchSpan(ctx context.Context, entry *store.Entry, span policy
 	}
 	got, size, ok := transfer.Carried(resp)
 	switch {
-	case !policy.SpeaksForAll(resp.Status, resp.Fields, resp.Provenance != message.Guest):
+	case !policy.SpeaksForAll(resp.Status, resp.Fields, resp.Provenance != message.Guest, entry.Vary):
 		err := fmt.Errorf("upstream answered %d, which says nothing of the stored object", resp.Status)
 		resp.Discard()
 		return span, err

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"io"
+	"net/http"
 	"sync"
 	"time"
 
@@ -13,9 +14,37 @@ import (
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
-// confirmTime is how long a fill's waiters wait for the start of a personal
-// response's body, and again for the guest's.
-const confirmTime = 10 * time.Second
+const (
+	// confirmTime is how long a fill's waiters wait for the start of a personal
+	// response's body, and again for the guest's.
+	confirmTime = 10 * time.Second
+
+	// guestRetryTime is how long after an origin's error no guest is sent again.
+	guestRetryTime = 3 * time.Second
+)
+
+// comparison is what came of asking as a guest.
+type comparison uint8
+
+const (
+	guestFailed comparison = iota // the origin had trouble, which proves nothing
+	guestGetsOther
+	guestGetsSame
+)
+
+// confirmation is one asking as a guest, for a fill that got a personal response.
+type confirmation struct {
+	e        *Edge
+	r, g     *request // the personal request, and the guest's
+	f        *fill
+	personal message.Response // its head only
+	guest    message.Response
+}
+
+func (e *Edge) newConfirmation(r *request, f *fill, resp *message.Response) *confirmation {
+	r = r.clone()
+	return &confirmation{e: e, r: r, g: r.guest(""), f: f, personal: message.Response{Status: resp.Status, Fields: resp.Fields, Length: resp.Length}}
+}
 
 // confirm deals with a personal response that could be stored if it were known
 // to be for everyone. It asks again as a guest, and if that gets the same,
@@ -23,98 +52,139 @@ const confirmTime = 10 * time.Second
 //
 // If pending is true, resp is left for the leader to relay, and the fill is
 // published when the guest has been answered.
-func (e *Edge) confirm(ctx context.Context, r *request, f *fill, direct bool, resp *message.Response) (got head, pending bool) {
-	got.refused = policy.Unconfirmed
+func (e *Edge) confirm(r *request, f *fill, direct bool, resp *message.Response) (got head, pending bool) {
 	switch {
 	case !direct && resp.Provenance == message.Confirming:
-		return got, false // the peer will have it for the next request
+		// The peer will have it for the next request.
 	case !direct, e.guestDiffers(r):
 		return head{refused: policy.Personal}, false
 	case !f.joined:
 		// Let the next requests queue, so that only one of them asks as a guest.
 		e.marks.clear(r.markHash())
-		resp.Provenance = message.Confirming
-		return got, false
-	}
-	if provedByHead(resp) {
-		var guest message.Response
-		g := r.guest("")
-		if !e.askGuest(ctx, g, resp, &guest) || !provedByHead(&guest) || !policy.SameBytes(resp.Fields, guest.Fields) {
-			guest.Discard()
-			e.markGuestDiffers(r)
-			return head{refused: policy.Personal}, false
+	case provedByTag(resp):
+		if got, pending = e.newConfirmation(r, f, resp).byTag(resp); !pending {
+			return got, false
 		}
-		// The leader takes the guest's body too, so that the origin sends it once.
-		resp.Discard()
-		*resp = guest
-		return e.storeResponse(g, f, resp), false
+	default:
+		c := e.newConfirmation(r, f, resp)
+		body := transfer.NewReadAhead(e.store, resp)
+		e.tasks.Run(func() { c.byBody(body) })
+		pending = true
 	}
-
-	personal := message.Response{Status: resp.Status, Fields: resp.Fields, Length: resp.Length}
-	body, owned := transfer.NewReadAhead(e.store, resp), r.clone()
-	e.tasks.Run(func() { e.confirmByBody(owned, f, &personal, body) })
 	resp.Provenance = message.Confirming
-	return got, true
+	return head{refused: policy.Unconfirmed}, pending
 }
 
-// provedByHead reports whether a response's tag stands for its bytes: see [trustedByTag].
-func provedByHead(resp *message.Response) bool {
+// provedByTag reports whether a response's tag is taken as proof of its bytes.
+// Pages often have one tag for all users, and are cheap to compare.
+func provedByTag(resp *message.Response) bool {
 	_, size, _ := transfer.Carried(resp)
-	return trustedByTag(&store.Entry{Size: size, Fields: resp.Fields})
+	return size > store.BlockSize && policy.StrongTag(resp.Fields) != ""
 }
 
-func (e *Edge) confirmByBody(r *request, f *fill, personal *message.Response, body *transfer.ReadAhead) {
+// byTag compares the heads alone. The leader then takes the guest's body in
+// place of its own, so that the origin sends only one.
+func (c *confirmation) byTag(resp *message.Response) (got head, pending bool) {
+	answer := make(chan comparison, 1)
+	c.e.tasks.Run(func() {
+		found := c.compareHeads(c.e.tasks.Context())
+		if found == guestGetsSame && (!provedByTag(&c.guest) || !policy.SameBytes(c.personal.Fields, c.guest.Fields)) {
+			found = guestGetsOther
+		}
+		answer <- found
+	})
+	select {
+	case found := <-answer:
+		if found != guestGetsSame {
+			c.guest.Discard()
+			return head{refused: c.refuse(found)}, false
+		}
+		resp.Discard()
+		*resp = c.guest
+		return c.e.storeResponse(c.g, c.f, resp), false
+	case <-time.After(time.Second + 2*time.Since(c.f.asked)):
+		// The origin may have no worker for the guest until the leader has read its body.
+		c.e.tasks.Run(func() { c.conclude(<-answer) })
+		return head{}, true
+	}
+}
+
+func (c *confirmation) byBody(body *transfer.ReadAhead) {
 	defer body.Close()
+	// A slow body still goes to the leader, so the timer frees only the waiters.
 	giveUp := sync.OnceFunc(func() {
 		body.Stop()
-		e.markGuestDiffers(r)
-		e.abandon(f)
+		c.conclude(guestGetsOther)
 	})
-	// A slow body still goes to the leader, so the timer frees only the waiters.
 	late := time.AfterFunc(confirmTime, giveUp)
-	body.Fill(e.tasks.Context())
-
-	var guest message.Response
-	defer guest.Discard()
-	g := r.guest("")
-	if !late.Stop() || !e.guestGetsSame(e.tasks.Context(), g, personal, body, &guest) {
-		giveUp()
+	body.Fill(c.e.tasks.Context())
+	if !late.Stop() {
+		giveUp() // returns when the timer's call has
 		return
 	}
-	got := e.storeResponse(g, f, &guest)
-	e.noteCacheability(r, f, got, guest.Status)
-	e.publish(f, got)
+	c.conclude(c.compareBodies(c.e.tasks.Context(), body))
+}
+
+// conclude publishes a fill whose leader has gone on without it.
+func (c *confirmation) conclude(found comparison) {
+	defer c.guest.Discard()
+	if found != guestGetsSame {
+		c.e.publish(c.f, head{refused: c.refuse(found)})
+		return
+	}
+	got := c.e.storeResponse(c.g, c.f, &c.guest)
+	c.e.noteCacheability(c.r, c.f, got, c.guest.Status)
+	c.e.publish(c.f, got)
 	if got.download != nil {
 		got.download.Detach()
 	}
 }
 
-// askGuest reports whether g gets a head like the personal one, that may be
-// stored and shared.
-func (e *Edge) askGuest(ctx context.Context, g *request, personal, guest *message.Response) bool {
-	asked := time.Now()
-	if e.fetchFromOrigin(ctx, g, g.fillFields(nil), guest) != nil || !policy.SameHead(personal, guest) {
-		return false
+func (c *confirmation) refuse(found comparison) policy.Reason {
+	if found == guestFailed {
+		c.e.markGuestDiffers(c.r, guestRetryTime)
+		return policy.Unconfirmed
 	}
-	f := policy.NewFreshness(wholeStatus(guest), guest.Fields, policy.Born(guest.Fields, asked))
-	return f.SameForAll() && policy.RefuseStore(f, guest.Fields, false, &g.facts) == policy.None
+	c.e.markGuestDiffers(c.r, markTime)
+	return policy.Personal
 }
 
-// guestGetsSame is askGuest that compares the bodies too: all of one that fits
-// in a block, and else the first block and the validators. If they agree,
-// guest is left with its whole body.
-func (e *Edge) guestGetsSame(ctx context.Context, g *request, personal *message.Response, body *transfer.ReadAhead, guest *message.Response) bool {
-	start, whole, err := body.Start()
-	if err != nil || !e.askGuest(ctx, g, personal, guest) {
-		return false
+// compareHeads asks as the guest, whose response must also be one to store and share.
+func (c *confirmation) compareHeads(ctx context.Context) comparison {
+	asked, guest := time.Now(), &c.guest
+	err := c.e.fetchFromOrigin(ctx, c.g, c.g.fillFields(c.f, nil), guest)
+	if err != nil || guest.Status >= http.StatusInternalServerError || guest.Status == http.StatusTooManyRequests {
+		return guestFailed
 	}
-	if _, size, _ := transfer.Carried(personal); !whole || size > int64(len(start)) {
-		if !policy.SameValidators(personal.Fields, guest.Fields) {
-			return false
-		}
+	f := policy.NewFreshness(wholeStatus(guest), guest.Fields, policy.Born(guest.Fields, asked))
+	if !policy.SameHead(&c.personal, guest) || !f.SameForAll() || policy.RefuseStore(f, guest.Fields, false, &c.g.facts) != policy.None {
+		return guestGetsOther
+	}
+	return guestGetsSame
+}
+
+// compareBodies compares the heads, and then all of a body that fits in a block,
+// or else its first block and its validators.
+func (c *confirmation) compareBodies(ctx context.Context, body *transfer.ReadAhead) comparison {
+	start, whole, err := body.Start()
+	if err != nil {
+		return guestFailed
+	}
+	if found := c.compareHeads(ctx); found != guestGetsSame {
+		return found
+	}
+	_, size, _ := transfer.Carried(&c.personal)
+	if (!whole || size > int64(len(start))) && !policy.SameValidators(c.personal.Fields, c.guest.Fields) {
+		return guestGetsOther
 	}
 	ctx, cancel := context.WithTimeout(ctx, confirmTime)
 	defer cancel()
+	return compareStart(ctx, start, whole, &c.guest)
+}
+
+// compareStart reads guest's body for as long as it agrees with start, which
+// may be the whole of the other body. If it does, guest gets back what was read.
+func compareStart(ctx context.Context, start []byte, whole bool, guest *message.Response) comparison {
 	guest.Body = transfer.Slice(guest, 0, -1)
 	for left := start; ; {
 		chunk, err := guest.Body.Next(ctx)
@@ -123,12 +193,14 @@ func (e *Edge) guestGetsSame(ctx context.Context, g *request, personal *message.
 		case err == io.EOF && whole && len(left) == 0:
 			guest.DropBody()
 			guest.Data, guest.Length = bytes.Clone(start), int64(len(start))
-			return true
+			return guestGetsSame
+		case err != nil && err != io.EOF:
+			return guestFailed
 		case err != nil, !bytes.Equal(left[:n], chunk.Data[:n]), whole && n < chunk.Size:
-			return false
+			return guestGetsOther
 		case n < chunk.Size:
 			guest.Data = append(bytes.Clone(start), chunk.Data[n:]...)
-			return true
+			return guestGetsSame
 		}
 		left = left[n:]
 	}

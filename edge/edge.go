@@ -91,8 +91,9 @@ type Edge struct {
 	challenge  func(token string) (string, bool)
 	started    time.Time
 
-	sites atomic.Pointer[sites]
-	view  atomic.Pointer[View]
+	sites       atomic.Pointer[sites]
+	view        atomic.Pointer[View]
+	viewChanged chan struct{}
 
 	fills       fills
 	transfers   *transfer.Manager
@@ -110,7 +111,7 @@ func New(o Options) *Edge {
 	e := &Edge{
 		name: o.Name, label: newLabel(o.Name), ports: o.Ports, store: o.Store, purges: o.Purges,
 		counters: o.Traffic, cluster: o.Cluster, log: cmp.Or(o.Log, slog.New(slog.DiscardHandler)),
-		connect: o.Connect, challenge: o.Challenge, started: time.Now(), tasks: task.NewGroup(),
+		connect: o.Connect, challenge: o.Challenge, started: time.Now(), tasks: task.NewGroup(), viewChanged: make(chan struct{}, 1),
 	}
 	if e.connect == nil {
 		pool := new(origin.Pool)
@@ -123,6 +124,7 @@ func New(o Options) *Edge {
 	e.missed = purge.NewMissed(e.purges, e.listing, e.recordMissed)
 	if e.cluster != nil {
 		e.tasks.Go(func() { e.missed.Run(e.tasks.Context()) })
+		e.tasks.Go(func() { e.dropUnheld(e.tasks.Context()) })
 	}
 	return e
 }

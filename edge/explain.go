@@ -83,12 +83,12 @@ func (e *Edge) Explain(ctx context.Context, rawURL string, header message.Header
 
 // wouldConfirm reports whether a guest gets the same as r did.
 func (e *Edge) wouldConfirm(ctx context.Context, r *request, resp *message.Response) bool {
+	c := e.newConfirmation(r, new(fill), resp)
+	defer c.guest.Discard()
 	body := transfer.NewReadAhead(e.store, resp)
 	defer body.Close()
 	body.Fill(ctx)
-	var guest message.Response
-	defer guest.Discard()
-	return e.guestGetsSame(ctx, r.guest(""), resp, body, &guest)
+	return c.compareBodies(ctx, body) == guestGetsSame
 }
 
 // ttlAdvice says how to cache a response to which the origin gives no lifetime.

@@ -32,6 +32,7 @@ type fill struct {
 	old    *store.Entry // that it validates or replaces, or nil
 	headed chan struct{}
 	joined bool // it is in the table, so others may wait for it
+	whole  bool // it asks for no range, whatever its leader wants
 
 	// These are set before headed is closed.
 	entry    *store.Entry       // nil if the response is not for the store

@@ -5,7 +5,6 @@ import (
 	"net/netip"
 	"time"
 
-	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/internal/message"
@@ -49,7 +48,7 @@ func (e *Edge) finish(r *request, resp *message.Response) {
 func (e *Edge) deliver(r *request, resp *message.Response) {
 	d := site.Delivery{
 		Request: r.Request, Target: r.place.Target, Ports: e.ports,
-		Passed: r.facts.Pass != policy.None, Local: r.result.outcome == traffic.Local, FromStore: r.result.fromStore(),
+		Passed: r.result.passed(), Local: r.result.outcome == traffic.Local, FromStore: r.result.fromStore(),
 	}
 	r.site.Deliver(&d, choresOf(r.entry, resp.Fields), resp)
 }

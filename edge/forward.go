@@ -24,7 +24,7 @@ func (e *Edge) forward(ctx context.Context, r *request, resp *message.Response) 
 		resp.Body = e.resuming(r, resp)
 	}
 	r.result = forwardResult
-	r.result.ownerStored = atOwner.fromStore()
+	r.result.ownerStored, r.result.ownerPassed = atOwner.fromStore(), atOwner.passed()
 	return true
 }
 

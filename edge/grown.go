@@ -22,7 +22,7 @@ func (e *Edge) askIfGrown(ctx context.Context, r *request, resp *message.Respons
 	e.pass(ctx, &asker, policy.Stale, &latest)
 	_, size, ok := transfer.Carried(&latest)
 	unchanged := size == entry.Size || size < 0 && policy.SameValidators(entry.Fields, latest.Fields)
-	if !ok || unchanged || !policy.SpeaksForAll(latest.Status, latest.Fields, latest.Provenance != message.Guest) {
+	if !ok || unchanged || !policy.SpeaksForAll(latest.Status, latest.Fields, latest.Provenance != message.Guest, entry.Vary) {
 		latest.Discard()
 		return
 	}

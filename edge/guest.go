@@ -33,7 +33,7 @@ func (r *request) askerOf(entry *store.Entry) *request {
 // wantsGuest reports whether r's fill is to be made without its credentials.
 func (e *Edge) wantsGuest(r *request, a *attempt) bool {
 	switch {
-	case !r.facts.Personal, r.standIn, a.guestFailed:
+	case !r.facts.Personal, r.standIn, a.guestTried:
 		return false
 	case a.stale != nil:
 		return r.facts.FillsAsGuest() || r.facts.ValidatesAsGuest(a.stale.Freshness, a.stale.Vary)
@@ -56,9 +56,10 @@ func (e *Edge) fillAsGuest(ctx context.Context, r *request, a *attempt, resp *me
 		resp.Remove(isSetCookie)
 	case g.entry == nil || !r.selects(g.entry) || e.judge(r, g.entry, time.Now()) == unusable:
 		resp.Discard()
-		a.guestFailed = true
-		if r.facts.FillsAsGuest() {
-			e.markGuestDiffers(r)
+		a.guestTried = true
+		transient := policy.Reason(g.result.detail).Transient() || g.entry != nil && e.purgedInAnyWay(g.entry)
+		if r.facts.FillsAsGuest() && !transient {
+			e.markGuestDiffers(r, markTime)
 		}
 		return false
 	}
@@ -74,26 +75,16 @@ func (e *Edge) recheckAsGuest(r *request, entry *store.Entry) {
 	}
 }
 
-// confirmsByTag reports whether a guest's 304 would make r free to use an
-// entry that is unconfirmed.
-func (r *request) confirmsByTag(entry *store.Entry) bool {
-	return policy.RefuseSharing(entry.Freshness, entry.Personal, &r.facts) == policy.Unconfirmed && trustedByTag(entry)
-}
-
-// trustedByTag reports whether an entry's tag is taken as proof of its bytes.
-// Pages often have one tag for all users, and are cheap to fetch again.
-func trustedByTag(entry *store.Entry) bool {
-	return entry.Size > store.BlockSize && policy.StrongTag(entry.Fields) != ""
-}
-
 func (e *Edge) guestDiffers(r *request) bool {
 	return e.marks.has(r.markHash()+markGuestDiffers, e.uptime(r.began))
 }
 
-func (e *Edge) markGuestDiffers(r *request) {
-	now := e.uptime(time.Now())
-	e.marks.set(r.markHash(), now)
-	e.marks.set(r.markHash()+markGuestDiffers, now)
+// markGuestDiffers has personal requests like r go to the origin alone, with no
+// guest, for a while.
+func (e *Edge) markGuestDiffers(r *request, while time.Duration) {
+	expiry := e.uptime(time.Now()) + while
+	e.marks.set(r.markHash(), expiry)
+	e.marks.set(r.markHash()+markGuestDiffers, expiry)
 }
 
 func isSetCookie(name string) bool { return name == "Set-Cookie" }

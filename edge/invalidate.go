@@ -79,6 +79,12 @@ func (e *Edge) invalidateHere(r *request) {
 // invalidateElsewhere tells the other edges that may hold r's object, all at
 // once. For those that it cannot tell, it leaves a purge to catch up with.
 func (e *Edge) invalidateElsewhere(r *request) {
+	spelling := ring.Spelling(r.place.Target)
+	if _, joined := r.view.States[e.name]; !joined {
+		// This edge is starting, and does not know the others yet.
+		e.recordMissed([]purge.Rule{{Site: r.site.Name, Kind: purge.URL, Value: strings.Clone(spelling)}}, nil)
+		return
+	}
 	ctx, cancel := context.WithTimeout(e.tasks.Context(), tellTimeout)
 	defer cancel()
 	holders := r.view.holdersOf(r.place.Slot)
@@ -105,7 +111,7 @@ func (e *Edge) invalidateElsewhere(r *request) {
 		}
 	}
 	if missing != nil {
-		e.missed.Note(e.tasks.Context(), r.site.Name, strings.Clone(ring.Spelling(r.place.Target)), missing)
+		e.missed.Note(e.tasks.Context(), r.site.Name, strings.Clone(spelling), missing)
 	}
 }
 

@@ -28,7 +28,7 @@ func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fi
 		return true
 	case got.again:
 		return false
-	case !r.facts.AsSent && r.variesOnReplaced(policy.VaryOf(resp.Fields)):
+	case r.needsOwnRequest(resp):
 		resp.Discard()
 		e.pass(ctx, r, policy.VaryAll, resp)
 		return true
@@ -45,8 +45,11 @@ func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fi
 		}
 		return false
 	}
-	if !r.standIn { // a guest's new session would replace the client's own
-		resp.Extra = append(resp.Extra, got.cookies...)
+	// The cookie keeps any cache further on from storing these. A stand-in's new
+	// session would replace the client's own.
+	if got.own.Has("Set-Cookie") && !r.standIn {
+		resp.Remove(got.own.Has)
+		resp.Extra = append(resp.Extra, got.own...)
 	}
 	resp.CacheStatus, r.result = nearerOrigin, result{outcome: traffic.Miss, fwd: a.fwd, detail: detail(got.refused)}
 	if got.validated {
@@ -55,13 +58,23 @@ func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fi
 	return true
 }
 
+// needsOwnRequest reports whether a fill's response depends on something that
+// the fill sent otherwise than r's client did.
+func (r *request) needsOwnRequest(resp *message.Response) bool {
+	if !resp.Fields.Has("Vary") {
+		return false
+	}
+	vary := policy.VaryOf(resp.Fields)
+	return r.variesOnName(vary) || !r.facts.AsSent && r.facts.VariesOnReplaced(vary)
+}
+
 // head is what a fill's response turned out to be.
 type head struct {
 	entry     *store.Entry       // to answer from; if nil, the response is to be relayed
 	download  *transfer.Download // attached to, for the leader
 	refused   policy.Reason      // why it is not stored, or None
 	validated bool
-	cookies   message.Block // that a 304 set, for the leader alone
+	own       message.Block // the fields of a 304 that are for the leader alone, such as a cookie
 	again     bool          // it was of no use
 }
 
@@ -69,7 +82,12 @@ type head struct {
 // fill's waiters.
 func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message.Response) head {
 	var got head
-	direct, err := e.fetch(ctx, r, r.fillFields(f.old), f.old == nil || f.old.Lease != 0, resp)
+	direct, err := e.fetch(ctx, r, r.fillFields(f, f.old), f.old == nil || f.old.Lease != 0, resp)
+	if err == nil && isSpoiledPart(resp) && !r.facts.AsSent {
+		resp.Discard()
+		f.whole = true
+		direct, err = e.fetch(ctx, r, r.fillFields(f, f.old), false, resp)
+	}
 	f.err, f.failed = err, err != nil || resp.Status >= http.StatusInternalServerError || upstreamResult(resp).isCover()
 	switch {
 	case f.err != nil:
@@ -80,7 +98,7 @@ func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message
 	}
 	if got.refused == policy.Unconfirmed && got.entry == nil {
 		var pending bool
-		if got, pending = e.confirm(ctx, r, f, direct, resp); pending {
+		if got, pending = e.confirm(r, f, direct, resp); pending {
 			return got
 		}
 	}
@@ -100,8 +118,14 @@ func (e *Edge) publish(f *fill, got head) {
 	close(f.headed)
 }
 
+// isSpoiledPart reports whether a 206 was compressed after it was cut, as by
+// Express's compression filter. Only the whole response is then of any use.
+func isSpoiledPart(resp *message.Response) bool {
+	return wholeStatus(resp) == http.StatusPartialContent && resp.Fields.Has("Content-Encoding")
+}
+
 // fillFields returns the range and conditions that a fill sends.
-func (r *request) fillFields(stale *store.Entry) message.Header {
+func (r *request) fillFields(f *fill, stale *store.Entry) message.Header {
 	if r.facts.AsSent {
 		return nil
 	}
@@ -110,7 +134,7 @@ func (r *request) fillFields(stale *store.Entry) message.Header {
 	if stale != nil && (r.source != fromOwner || policy.StrongValidator(stale.Fields) != "") {
 		fields = policy.Conditions(stale.Fields)
 	}
-	if span, ok := r.firstBlocks(); ok {
+	if span, ok := r.firstBlocks(); ok && !f.whole {
 		fields = append(fields, message.Field{Name: "Range", Value: span.Range()})
 	}
 	return fields

@@ -53,7 +53,7 @@ type attempt struct {
 	stale *store.Entry // to validate, if any
 	vary  string       // what this key's responses were last seen to vary on
 
-	guestFailed bool // a guest in its place got nothing that it can use
+	guestTried bool // a guest in its place got nothing that it can use
 }
 
 // answerStored answers from the store, or notes in a why it cannot.
@@ -71,12 +71,9 @@ func (e *Edge) answerStored(ctx context.Context, r *request, a *attempt, resp *m
 	switch v := e.judge(r, entry, time.Now()); v {
 	case unusable:
 		a.fwd = fwdMiss
-		switch purged := e.purged(entry); {
-		case purged == purge.Hard:
+		if e.purged(entry) == purge.Hard {
 			a.fwd, a.held = fwdURIMiss, nil
 			e.store.Remove(entry)
-		case purged == purge.Keep && r.confirmsByTag(entry):
-			a.stale = entry
 		}
 	case stale:
 		a.fwd, a.stale = fwdStale, entry

@@ -72,8 +72,8 @@ func newMark(hash uint64, expiry time.Duration) uint64 {
 	return hash&^lowerHalf | uint64(expiry/time.Second)
 }
 
-func (m *marks) set(hash uint64, now time.Duration) {
-	m[hash%tableSize].Store(newMark(hash, now+markTime))
+func (m *marks) set(hash uint64, expiry time.Duration) {
+	m[hash%tableSize].Store(newMark(hash, expiry))
 }
 
 func (m *marks) has(hash uint64, now time.Duration) bool {

@@ -100,8 +100,11 @@ func (r *request) clientHost() string {
 // variesOnReplaced reports whether a response that varies so depends on
 // something that a fill sends otherwise than r's client did.
 func (r *request) variesOnReplaced(vary string) bool {
-	return vary != "" && (r.facts.VariesOnReplaced(vary) ||
-		strings.Contains(vary, forwardedHost) && !strings.EqualFold(r.clientHost(), r.site.FirstName))
+	return vary != "" && (r.facts.VariesOnReplaced(vary) || r.variesOnName(vary))
+}
+
+func (r *request) variesOnName(vary string) bool {
+	return strings.Contains(vary, forwardedHost) && !strings.EqualFold(r.clientHost(), r.site.FirstName)
 }
 
 // selects reports whether an entry under r's key is r's variant.

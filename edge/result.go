@@ -21,7 +21,7 @@ type result struct {
 	collapsed bool   // it waited for another request's fill
 	detail    detail // for a fill, why it was not stored
 
-	ownerStored bool // for a forward: see fromStore
+	ownerStored, ownerPassed bool // for a forward: the owner's fromStore and passed
 }
 
 // fwd is why a request went upstream (RFC 9211 §2.2).
@@ -67,6 +67,14 @@ func (res result) isCover() bool { return res.fwd == fwdStale && res.detail == d
 // here or at the owner.
 func (res result) fromStore() bool {
 	return res.isHit() || res.stored() || res.outcome == traffic.Collapsed || res.detail == detailStale || res.ownerStored
+}
+
+// passed reports whether the origin got the request as the client sent it.
+func (res result) passed() bool {
+	if res.outcome == traffic.Forward {
+		return res.ownerPassed
+	}
+	return res.fwd == fwdBypass || res.fwd == fwdMethod
 }
 
 // label writes this edge's member of Cache-Status (RFC 9211). What hits and

@@ -79,15 +79,12 @@ func (e *Edge) storeValidation(r *request, f *fill, resp *message.Response) head
 		resp.Reset()
 		return head{again: true}
 	}
-	fields := policy.Freshen(old.Fields, resp.Fields.Without(isAge), resp.Provenance != message.Guest)
+	fields, own := policy.Freshen(old.Fields, resp.Fields.Without(isAge), resp.Provenance != message.Guest)
 	entry := e.newEntry(r, f, old.Status, fields, policy.Born(resp.Fields, f.asked))
 	entry.Size, entry.Body, entry.BodyID = old.Size, old.Body, old.BodyID
-	entry.Personal = resp.Provenance != message.Guest || old.Personal && !trustedByTag(old)
+	entry.Personal = resp.Provenance != message.Guest || old.Personal
 
-	got := head{
-		entry: entry, validated: true, refused: refuse(r, entry, resp),
-		cookies: resp.Fields.Without(func(name string) bool { return !isSetCookie(name) }),
-	}
+	got := head{entry: entry, validated: true, refused: refuse(r, entry, resp), own: own}
 	if got.refused == policy.None && !e.put(f, entry) {
 		got.refused = policy.Purged
 	}
@@ -170,17 +167,11 @@ func (e *Edge) noteCacheability(r *request, f *fill, got head, status int) {
 	if f.failed || got.again || status == http.StatusRequestedRangeNotSatisfiable {
 		return
 	}
-	switch now := time.Now(); got.refused {
-	case policy.None:
-		if policy.RefuseHit(got.entry.Freshness, &r.facts, now) == policy.None {
-			e.marks.clear(r.markHash())
-		} else {
-			e.marks.set(r.markHash(), e.uptime(now))
-		}
-	case policy.RequestNoStore, policy.Purged, policy.Memory, policy.Stale, policy.Unconfirmed:
-		// These say nothing of the next response.
-	default:
-		e.marks.set(r.markHash(), e.uptime(now))
+	switch now := time.Now(); {
+	case got.refused == policy.None && policy.RefuseHit(got.entry.Freshness, &r.facts, now) == policy.None:
+		e.marks.clear(r.markHash())
+	case !got.refused.Transient():
+		e.marks.set(r.markHash(), e.uptime(now)+markTime)
 	}
 }
 

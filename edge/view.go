@@ -49,6 +49,10 @@ func (e *Edge) SetView(v View) {
 	v.ring = v.Rings[v.Region]
 	e.view.Store(&v)
 	e.missed.Review()
+	select {
+	case e.viewChanged <- struct{}{}:
+	default:
+	}
 }
 
 // owns reports whether no other edge comes before this one for a slot.

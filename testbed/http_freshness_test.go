@@ -69,7 +69,7 @@ func TestValidationRenewsAnObjectButNeverSharesItsCookie(t *testing.T) {
 			d.expect(validated, 200, body, "fwd=stale; fwd-status=304; stored")
 			d.expect(next, 200, body, "hit")
 			if validated.Header.Get("Set-Cookie") != "id=1" || next.Header.Get("Set-Cookie") != "" ||
-				next.Header.Get("X-Kept") != "1" || next.Header.Get("X-New") != "1" {
+				next.Header.Get("X-Kept") != "1" || validated.Header.Get("X-New") != "1" || next.Header.Get("X-New") != "" {
 				t.Errorf("the validating client got %v, and the next %v", validated.Header, next.Header)
 			}
 			if got := d.origin.bytesSent(target); got != int64(size) {

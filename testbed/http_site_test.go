@@ -179,8 +179,8 @@ func TestFollowedRedirectOfOneUserIsNotShared(t *testing.T) {
 			d.origin.handle(target, func(w http.ResponseWriter, r *http.Request) {
 				reply(302, "", "Location: /avatars/"+r.Header.Get(field))(w, r)
 			})
-			d.expect(d.get(target, field+": ann"), 200, "/avatars/ann", "private")
-			d.expect(d.get(target, field+": bob"), 200, "/avatars/bob", "private")
+			d.expect(d.get(target, field+": ann"), 200, "/avatars/ann", "detail=")
+			d.expect(d.get(target, field+": bob"), 200, "/avatars/bob", "detail=")
 		}
 		logo := d.target("/logo")
 		d.origin.handle(logo, reply(302, "", "Location: /logo-2", "Cache-Control: public"))

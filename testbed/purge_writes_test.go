@@ -166,3 +166,44 @@ func TestFloodOfWritesCostsOnlyTheAbsentEdgeItsCache(t *testing.T) {
 	cdn.wantEverywhere(written, "new")
 	cdn.wantEverywhere(kept, "old")
 }
+
+func TestWriteTakenWhileAnEdgeStartsHolds(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 2, withFrontEnds(0), asProcesses("e2"))
+	target := cdn.targetOwnedBy("e2", "/a")
+	cdn.publish(target, "old")
+	cdn.getVia("e2", target)
+	cdn.publish(target, "new")
+	cdn.stop("e1")
+	must(t, cdn.member("e2").Freeze()) // so that e1's greeting takes a while
+	started := make(chan error, 1)
+	go func() { started <- cdn.member("e1").Start(patiently(t)) }()
+	await(t, "e1 to take a write", func() bool {
+		_, err := cdn.try(cdn.request(http.MethodPut, "e1", target, nil))
+		return err == nil
+	})
+	must(t, cdn.member("e2").Thaw())
+	must(t, <-started)
+	await(t, "e2 to catch up", func() bool { return cdn.getVia("e2", target).body == "new" })
+}
+
+func TestWriteHoldsForAnEdgeThatOthersHadOvertaken(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 1, withFrontEnds(0))
+	var targets []string
+	for i := range 60 {
+		targets = append(targets, fmt.Sprint("/page", i))
+		cdn.publish(targets[i], "old")
+		cdn.getVia("e1", targets[i])
+		cdn.publish(targets[i], "new")
+	}
+	added := []string{cdn.add(), cdn.add(), cdn.add(), cdn.add()}
+	target := targets[slices.IndexFunc(targets, func(target string) bool { return cdn.preference(target)[4] == "e1" })]
+	cdn.writeVia("e2", target)
+	await(t, "e1 to let go", func() bool { return !slices.Contains(cdn.locate(target).CachedOn, "e1") })
+	for _, edge := range added {
+		cdn.stop(edge)
+	}
+	cdn.settle()
+	cdn.wantEverywhere(target, "new")
+}

@@ -5,6 +5,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -332,4 +333,95 @@ func TestExplainGivesARuleThatWorks(t *testing.T) {
 		d.get(c.target, c.field)
 		d.expect(d.get(c.target, c.field), 200, bodyOf(c.target), "hit")
 	}
+}
+
+func TestOneUsersBlockNeverCompletesAFileForAll(t *testing.T) {
+	throughEveryPath(t, func(t *testing.T, d door) {
+		for i, c := range []struct {
+			first, user string
+			fields      []string
+		}{
+			{"Cookie: other", "Cookie: own", []string{"Cache-Control: private", "Vary: Cookie"}},
+			{"Accept: */*", "X-User: own", []string{"Cache-Control: no-store"}},
+			{"Accept: */*", "X-User: own", []string{cacheForAnHour, "Vary: X-User"}},
+			{"Accept: */*", "X-User: own", []string{cacheForAnHour, "Set-Cookie: a=b"}},
+		} {
+			target := d.target(fmt.Sprint("/book", i))
+			d.origin.handle(target, func(w http.ResponseWriter, r *http.Request) {
+				fill, fields := "p", []string{cacheForAnHour + ", public"}
+				if userOf(r)+r.Header.Get("X-User") == "own" {
+					fill, fields = "u", c.fields
+				}
+				content([]byte(strings.Repeat(fill, 2<<20)), append(fields, longAgo)...)(w, r)
+			})
+			d.get(target, c.first, "Range: bytes=0-1048575")
+			d.get(target, c.user, "Range: bytes=1048576-")
+			d.expect(d.get(target, "Range: bytes=1048576-1048579"), 206, "pppp", "")
+		}
+	})
+}
+
+func TestValidationNeverWidensWhoGetsAPage(t *testing.T) {
+	throughEveryPath(t, func(t *testing.T, d door) {
+		for _, field := range []string{"Cookie", "X-User"} {
+			target := d.target("/me" + field)
+			d.origin.handle(target, func(w http.ResponseWriter, r *http.Request) {
+				if r.Header.Get("If-None-Match") != "" {
+					reply(304, "", strongTag, "Vary: Accept-Encoding")(w, r)
+					return
+				}
+				reply(200, "page of "+r.Header.Get(field), "Cache-Control: s-maxage=60", alreadyOld, strongTag, "Vary: "+field)(w, r)
+			})
+			for _, user := range []string{"a", "a", "b"} {
+				d.expect(d.get(target, field+": "+user), 200, "page of "+user, "")
+			}
+		}
+	})
+}
+
+func TestOriginWithOneWorkerIsNotDeadlockedByTheGuest(t *testing.T) {
+	t.Parallel()
+	d := door{startCDN(t, 1), "e1"}
+	var worker sync.Mutex
+	film := randomText("film", 24<<20) // more than the sockets hold
+	d.origin.handle("/film", func(w http.ResponseWriter, r *http.Request) {
+		worker.Lock()
+		defer worker.Unlock()
+		content([]byte(film), cacheForAnHour, strongTag)(w, r)
+	})
+	d.expect(d.get("/film", "Cookie: u=1"), 200, film, "")
+	d.expect(d.get("/film", "Cookie: u=2"), 200, film, "")
+	d.expectFetches("/film", 2)
+}
+
+func TestPassingTroubleDoesNotStopASharedRule(t *testing.T) {
+	t.Parallel()
+	d, answer := door{startCDN(t, 1, withSite(`rules: [{ttl: 5m, shared: true}]`)), "e1"}, newLatch()
+	d.origin.handle("/purged", answer.before(reply(200, "page")))
+	d.crowd(1, func(int) *http.Request { return d.ask("GET", "/purged", "Cookie: a") }, func() {
+		await(t, "the fill", func() bool { return d.origin.fetches("/purged") == 1 })
+		d.run("purge", d.url("/purged"))
+		answer.open()
+	})
+	d.origin.handle("/forced", reply(200, "page"))
+	d.get("/forced", "Cookie: a", "Cache-Control: no-store")
+	for _, target := range []string{"/purged", "/forced"} {
+		d.get(target, "Cookie: b")
+		d.expect(d.get(target, "Cookie: c"), 200, "page", "hit")
+	}
+}
+
+func TestFileBehindAFollowedRedirectIsCachedForVisitorsWithCookies(t *testing.T) {
+	throughEveryPath(t, func(t *testing.T, d door) {
+		public, own, file := d.target("/latest"), d.target("/mine"), d.target("/file")
+		d.origin.handle(public, reply(302, "", "Location: "+file))
+		d.origin.serve(file, cacheForAnHour+", public", strongTag)
+		d.origin.handle(own, byUser(func(user string) http.HandlerFunc { return reply(302, "", "Location: /of/"+user) }))
+		for user := range 4 {
+			d.expect(d.get(public, fmt.Sprint("Cookie: ", user)), 200, bodyOf(file), "")
+			d.origin.serve(fmt.Sprint("/of/", user), cacheForAnHour+", public")
+			d.expect(d.get(own, fmt.Sprint("Cookie: ", user)), 200, bodyOf(fmt.Sprint("/of/", user)), "")
+		}
+		d.expectFetches(file, 2)
+	}, withSite("follow_redirects: 1"))
 }

@@ -48,6 +48,7 @@ func TestRequestArrivesAsSentIfItsAnswerVariesOnWhatAFillReplaces(t *testing.T) 
 				})
 				for range 2 {
 					d.expect(d.get(target, c.field), 200, c.want, "")
+					d.expect(d.get(target, c.field, "Authorization: x"), 200, c.want, "")
 					if got := d.get(target, "Host: first.test").body; got == c.want {
 						t.Errorf("a request without %q got the answer to one with it", c.field)
 					}
@@ -80,7 +81,7 @@ func TestOriginLearnsTheClientsNameAndAddressOnlyFromTheEdge(t *testing.T) {
 		for _, name := range []string{
 			"X-Forwarded-Host", "CF-Connecting-IP", "True-Client-IP", "Fastly-Client-IP", "X-Client-IP", "Client-IP", "X_Real_IP",
 			"X-Cluster-Client-IP", "X-Original-Forwarded-For", "Forwarded-For", "X-Azure-ClientIP", "CloudFront-Viewer-Address",
-			"X-Envoy-External-Address", "X-Appengine-User-IP", "X-ProxyUser-IP", "Fly-Client-IP", "X-Remote-Addr",
+			"X-Envoy-External-Address", "X-Appengine-User-IP", "X-ProxyUser-IP", "Fly-Client-IP", "X-Remote-Addr", "X.Forwarded.Host", "X~Real~IP",
 		} {
 			forged = append(forged, name+": forged")
 		}
@@ -97,6 +98,16 @@ func TestOriginLearnsTheClientsNameAndAddressOnlyFromTheEdge(t *testing.T) {
 			}
 		}
 	}, withSite("hosts: [first.test, second.test]"))
+}
+
+func TestPassedParametersAreNotPutBackOnARedirect(t *testing.T) {
+	throughEveryPath(t, func(t *testing.T, d door) {
+		target := d.target("/track") + "?utm_id=1"
+		d.origin.handle(target, reply(302, "", "Location: /clean"))
+		if got := d.get(target, "Authorization: x").Header.Get("Location"); got != "/clean" {
+			t.Errorf("Location = %q, want /clean", got)
+		}
+	}, withSite("ignore_query: [utm_*]"))
 }
 
 func TestFirstNameIsThePlainOneWithoutHosts(t *testing.T) {
@@ -145,6 +156,7 @@ func TestPartThatWasCompressedAfterItWasCutIsNeverStored(t *testing.T) {
 					expectWhole(d.crowd(1, func(int) *http.Request { return d.ask("GET", target, accept) }, answer.open)[0])
 				})
 				expectWhole(d.get(target, accept))
+				d.expectFetches(target, 2)
 			}
 		}
 	})

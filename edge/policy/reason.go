@@ -48,6 +48,11 @@ const (
 	TooStale       Reason = "too-stale"
 )
 
+// Transient reports whether r says nothing of the next response for the same URL.
+func (r Reason) Transient() bool {
+	return r == RequestNoStore || r == Purged || r == Memory || r == Stale || r == Unconfirmed
+}
+
 // Advice says what r means, and what would get the URL cached.
 func (r Reason) Advice() string {
 	switch r {

@@ -12,6 +12,10 @@ import (
 type Site struct {
 	NegativeTTL time.Duration // of a 404 or 410 that gives no lifetime
 	Anonymous   bool          // its origin is never sent a client's credentials
+
+	// FollowsRedirects makes the answer to any personal request that was
+	// redirected private, since the redirect may have been for that user alone.
+	FollowsRedirects bool
 }
 
 // Request is what the rules need to know of a request. It borrows the

@@ -36,7 +36,7 @@ func (r *Request) FillsAsGuest() bool { return r.Personal && r.rule.Shared }
 // ValidatesAsGuest reports whether a stored response is validated without the
 // request's credentials, since the answer would otherwise be for this user alone.
 func (r *Request) ValidatesAsGuest(f Freshness, vary string) bool {
-	return r.PersonalBeyond(vary) && !f.forSharedCaches()
+	return r.PersonalBeyond(vary) && (!f.forSharedCaches() || r.site.FollowsRedirects)
 }
 
 // PersonalBeyond reports whether the request has a credential that vary does
@@ -87,16 +87,22 @@ func isIncidental(name string) bool {
 	return strings.HasPrefix(name, "Cmcd-") // CTA-5004, from hls.js, dash.js and others
 }
 
-// SpeaksForAll reports whether the answer to a request for a part of a stored
-// body shows what has become of that body. An error, a refusal of one client
-// and a user's own copy neither continue it nor prove it obsolete.
-func SpeaksForAll(status int, fields message.Block, personal bool) bool {
+// SpeaksForAll reports whether the answer to a request about a stored response,
+// which varies on vary, shows what has become of it for everyone. An error, a
+// refusal of one client and a user's own copy neither continue it nor prove it obsolete.
+func SpeaksForAll(status int, fields message.Block, personal bool, vary string) bool {
 	switch status {
 	case http.StatusOK, http.StatusPartialContent, http.StatusNotFound, http.StatusGone, http.StatusRequestedRangeNotSatisfiable:
-		f := NewFreshness(status, fields, 0)
-		return !personal || !f.hasAny(private|noStore) && f.forSharedCaches()
+	default:
+		return false
 	}
-	return false
+	for name := range message.List(fields.Join("Vary")) {
+		if !message.ListHas(vary, name) {
+			return false
+		}
+	}
+	f := NewFreshness(status, fields, 0)
+	return !f.hasAny(private|noStore) && !fields.Has("Set-Cookie") && (!personal || f.forSharedCaches())
 }
 
 // MayBeAnothers reports whether a cache that does not say how it got a

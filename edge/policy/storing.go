@@ -12,6 +12,8 @@ import (
 // that its variant leaves out. Unconfirmed means that only that is in the way.
 func RefuseStore(f Freshness, fields message.Block, personal bool, req *Request) Reason {
 	switch {
+	case personal && req.site.FollowsRedirects && fields.Get("Cdn-Cache-Control") == "private":
+		return refuseRedirected(f, fields, req)
 	case f.hasAny(noStore):
 		return NoStore
 	case f.hasAny(private):
@@ -38,6 +40,17 @@ func RefuseStore(f Freshness, fields message.Block, personal bool, req *Request)
 		return Personal
 	}
 	return Unconfirmed
+}
+
+// refuseRedirected judges what a personal request was redirected to. The origin
+// client has marked it private, and only a guest can show that it is not.
+func refuseRedirected(f Freshness, fields message.Block, req *Request) Reason {
+	fields = fields.Without(func(name string) bool { return name == "Cdn-Cache-Control" })
+	why := RefuseStore(NewFreshness(int(f.status), fields, f.Born), fields, true, req)
+	if (why == None || why == Unconfirmed) && f.status == http.StatusOK && !req.AsSent {
+		return Unconfirmed
+	}
+	return Private
 }
 
 // mayStoreAuthorized applies RFC 9111 §3.5. Since the request went as it was
@@ -72,20 +85,30 @@ func isEventStream(contentType string) bool {
 }
 
 // Freshen returns a stored header as a 304 updates it (RFC 9111 §3.2). Fields
-// that describe the stored bytes stay as they are. Of a personal 304 that is
-// not itself marked for shared caches, only the fields about caching are taken.
-func Freshen(stored, update message.Block, personal bool) message.Block {
-	forAll := SpeaksForAll(http.StatusOK, update, personal)
-	update = update.Without(func(name string) bool {
+// that describe the stored bytes stay as they are, and Vary only grows.
+//
+// If the 304 may be meant for one client, only its fields about caching are
+// taken. The others are returned as own, for that client.
+func Freshen(stored, update message.Block, personal bool) (fields, own message.Block) {
+	vary := VaryOf(stored + update)
+	forAll := SpeaksForAll(http.StatusOK, update, personal, vary)
+	for name, value := range update.All() {
 		switch name {
-		case "Content-Encoding", "Content-Md5", "Content-Range", "Etag", "Set-Cookie":
-			return true
-		case "Cache-Control", "Cdn-Cache-Control", "Surrogate-Control", "Expires", "Date", "Vary":
-			return false
+		case "Content-Encoding", "Content-Md5", "Content-Range", "Etag", "Vary":
+		case "Cache-Control", "Cdn-Cache-Control", "Surrogate-Control", "Expires", "Date":
+			fields = fields.With(name, value)
+		default:
+			if forAll {
+				fields = fields.With(name, value)
+			} else {
+				own = own.With(name, value)
+			}
 		}
-		return !forAll
-	})
-	return stored.Without(update.Has) + update
+	}
+	if vary != VaryOf(stored) {
+		fields = fields.With("Vary", vary)
+	}
+	return stored.Without(fields.Has) + fields, own
 }
 
 // Invalidates reports whether a response makes what is stored for its

@@ -48,10 +48,7 @@ func (r *Request) FillsAsSent() bool {
 
 // withheld reports whether a client's field never reaches the origin.
 func (r *Request) withheld(name string) bool {
-	if strings.IndexByte(name, '_') >= 0 {
-		// CGI and its heirs give X_Forwarded_Host the same variable as X-Forwarded-Host.
-		return r.withheld(undoUnderscores(name))
-	}
+	name = hyphenated(name)
 	switch name {
 	case "X-Host", "X-Original-Host", "X-Http-Host-Override", "X-Original-Url", "X-Rewrite-Url",
 		"X-Url-Scheme", "Front-End-Https", "Cf-Visitor",
@@ -88,16 +85,14 @@ func describesClient(name string) bool {
 // replacedInFill reports whether a field goes with a pass and not with a
 // fill, whose answer must suit every client of its key.
 func replacedInFill(name string) bool {
-	if strings.IndexByte(name, '_') >= 0 {
-		if name = undoUnderscores(name); name == "Accept-Encoding" {
-			return true // the origin could take it for the one that the edge sends
-		}
-	}
-	switch name {
+	plain := hyphenated(name)
+	switch plain {
+	case "Accept-Encoding":
+		return plain != name // the origin could take it for the one that the edge sends
 	case "X-Http-Method-Override", "X-Http-Method", "X-Method-Override":
 		return true
 	}
-	return IsRangeOrCondition(name) || isIncidental(name)
+	return IsRangeOrCondition(plain) || isIncidental(plain)
 }
 
 func (r *Request) withheldFromFill(name string) bool { return replacedInFill(name) || r.withheld(name) }
@@ -112,8 +107,27 @@ func IsRangeOrCondition(name string) bool {
 	return false
 }
 
-func undoUnderscores(name string) string {
-	return canonicalName(strings.ReplaceAll(name, "_", "-"))
+// hyphenated returns a field's name as CGI and its heirs read it. To them,
+// X_Forwarded_Host and X.Forwarded.Host are both X-Forwarded-Host.
+func hyphenated(name string) string {
+	var plain []byte
+	for i := range len(name) {
+		if name[i] != '-' && isSeparator(name[i]) {
+			if plain == nil {
+				plain = []byte(name)
+			}
+			plain[i] = '-'
+		}
+	}
+	if plain == nil {
+		return name
+	}
+	return canonicalName(string(plain))
+}
+
+func isSeparator(c byte) bool {
+	letter := c | 0x20 // lower case
+	return (letter < 'a' || letter > 'z') && (c < '0' || c > '9')
 }
 
 // encoding reduces Accept-Encoding to one of four forms, so that clients

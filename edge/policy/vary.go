@@ -93,13 +93,13 @@ func (r *Request) appendVariant(dst []byte, vary string) []byte {
 }
 
 // isAlias reports whether two names differ, but not to CGI and its heirs,
-// which take an underscore for a hyphen.
+// which take any punctuation for a hyphen.
 func isAlias(a, b string) bool {
 	if len(a) != len(b) || a == b {
 		return false
 	}
 	fold := func(c byte) byte {
-		if c == '_' {
+		if isSeparator(c) {
 			return '-'
 		}
 		return c | 0x20 // lower case

@@ -58,21 +58,35 @@ func (r Request) targetRule(method string) (Rule, error) {
 		}
 	}
 	switch method {
-	case "", "default", "tags":
 	case "exact":
-		wild = false
-	case "regex":
-		var plain bool
-		if prefix, plain = literal(prefix); !wild || !plain {
-			return Rule{}, fmt.Errorf("the pattern %.200q is not understood; only a plain path followed by .* is", r.Sent)
-		}
+		return Rule{Kind: URL, Value: ring.Spelling(r.Target)}, nil
+	case "", "default", "tags", "regex":
 	default:
 		return Rule{}, fmt.Errorf("%s %.40q is not understood; use default, exact, regex or tags", methodField, method)
 	}
-	if wild {
-		return Rule{Kind: Prefix, Value: ring.Spelling(prefix)}, nil
+	plain := !looksLikePattern(prefix)
+	if escapes := strings.Contains(prefix, `\`); method == "regex" || wild && escapes {
+		prefix, plain = literal(prefix)
+		plain = plain && wild
 	}
-	return Rule{Kind: URL, Value: ring.Spelling(r.Target)}, nil
+	switch {
+	case !plain:
+		return Rule{}, fmt.Errorf("the pattern %.200q is not understood; only a plain path followed by * or .* is, "+
+			"and %s: exact takes any target as one URL", r.Sent, methodField)
+	case !wild:
+		return Rule{Kind: URL, Value: ring.Spelling(r.Target)}, nil
+	case !strings.HasPrefix(r.Target, prefix) && strings.Contains(prefix, "?") && len(r.Target) < len(r.Sent):
+		return Rule{}, fmt.Errorf("the prefix %.200q has a parameter that ignore_query drops, so no object starts with it", prefix)
+	}
+	return Rule{Kind: Prefix, Value: ring.Spelling(prefix)}, nil
+}
+
+// looksLikePattern reports whether a target has what is rare in a URL, and
+// common in a glob or a regular expression.
+func looksLikePattern(target string) bool {
+	path, _, _ := strings.Cut(target, "?")
+	return strings.Contains(path, "/*") || strings.HasSuffix(path, "*") || strings.ContainsAny(path, `\|^`) ||
+		strings.Contains(path, ".*") || strings.Contains(path, "/.+") || strings.HasSuffix(path, "$")
 }
 
 // readFields returns the rules in a header's tag fields, and whether it asks
@@ -118,7 +132,14 @@ func shapesPurge(name string) bool {
 		return true
 	}
 	words := strings.Split(strings.ToLower(name), "-")
-	return !slices.Contains(credentialWords, words[len(words)-1]) &&
+	if slices.Contains(words, "surrogate") {
+		return true
+	}
+	// Tracers add fields such as X-Datadog-Tags to every request.
+	if len(words) > 2 && !slices.Contains(words, "cache") {
+		words = slices.DeleteFunc(words, func(word string) bool { return word == "tag" || word == "tags" })
+	}
+	return len(words) > 0 && !slices.Contains(credentialWords, words[len(words)-1]) &&
 		slices.ContainsFunc(words, func(word string) bool { return slices.Contains(purgeWords, word) })
 }
 

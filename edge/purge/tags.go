@@ -46,7 +46,7 @@ func readTagList(list string, soft bool) ([]Rule, error) {
 	var rules []Rule
 	for tag := range strings.FieldsFuncSeq(list, separatesTags) {
 		// Other punctuation is common in tags, which are often URLs.
-		if strings.HasSuffix(tag, "*") || strings.HasPrefix(tag, "(") && strings.Contains(tag, "|") || strings.Contains(tag, "(^") {
+		if strings.HasSuffix(tag, "*") || strings.ContainsAny(tag, "|^") || strings.Contains(tag, ".*") {
 			return nil, fmt.Errorf("%.200q looks like a pattern; list whole tags, separated by spaces", list)
 		}
 		rules = append(rules, Rule{Kind: Tag, Value: tag, Soft: soft})

@@ -30,7 +30,9 @@ func (s *Site) Resolve(req *message.Request) (Place, policy.Request) {
 	if i := policy.Match(s.Rules, req, place.Target); i >= 0 {
 		rule = s.Rules[i]
 	}
-	return place, policy.Read(req, rule, policy.Site{NegativeTTL: s.NegativeTTL, Anonymous: s.Origin.S3 != nil})
+	return place, policy.Read(req, rule, policy.Site{
+		NegativeTTL: s.NegativeTTL, Anonymous: s.Origin.S3 != nil, FollowsRedirects: s.Origin.FollowRedirects > 0,
+	})
 }
 
 // AppendKey appends the key of a target: site, origin identity, scheme and
