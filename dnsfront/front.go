@@ -17,8 +17,9 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
-	"time"
 
+	"github.com/ringcdn/ringcdn/internal/logonce"
+	"github.com/ringcdn/ringcdn/internal/task"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -50,36 +51,33 @@ type Front struct {
 	view    atomic.Pointer[view]
 	counts  counters
 	streams streams
-
-	ctx     context.Context // ends on Close
-	stop    context.CancelFunc
-	running sync.WaitGroup
+	tasks   *task.Group
+	faults  *logonce.Log
 
 	mu      sync.Mutex // guards what views are made from
 	zone    *Zone
 	members map[string]*member
 	rings   map[string]*ring.Ring // by region
 	heat    heat
-	blind   bool // every probe is failing
 }
 
 // New returns a front end for zone. It answers once it has been told to
 // [Front.Listen], with SERVFAIL for edges' addresses until it knows an edge.
 func New(zone *Zone, options Options) *Front {
 	options.Log = cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	f := &Front{options: options, zone: zone, heat: heat{}}
-	f.ctx, f.stop = context.WithCancel(context.Background())
+	f := &Front{options: options, zone: zone, heat: heat{}, tasks: task.NewGroup()}
+	f.faults = logonce.New(options.Log, logonce.UntilCleared)
 	f.publish()
-	f.running.Go(f.followLoad)
+	f.tasks.Go(f.followLoad)
 	return f
 }
 
 // Close stops listening and probing, and waits for both.
 func (f *Front) Close() {
-	f.mu.Lock()
-	f.stop()
+	f.mu.Lock() // so that Listen starts all of its tasks or none
+	f.tasks.Stop()
 	f.mu.Unlock()
-	f.running.Wait()
+	f.tasks.Close()
 }
 
 // SetZone replaces the zone, without losing a query.
@@ -101,7 +99,7 @@ func (f *Front) SetEdges(edges []Edge, rings map[string]*ring.Ring) {
 	if len(edges) == 0 {
 		return
 	}
-	patience, cancel := context.WithTimeout(f.ctx, firstProbeWait)
+	patience, cancel := context.WithTimeout(f.tasks.Context(), firstProbeWait)
 	defer cancel()
 	for _, p := range f.replaceMembers(edges, rings) {
 		select {
@@ -115,7 +113,7 @@ func (f *Front) SetEdges(edges []Edge, rings map[string]*ring.Ring) {
 func (f *Front) replaceMembers(edges []Edge, rings map[string]*ring.Ring) (started []*probe) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.ctx.Err() != nil {
+	if f.tasks.Context().Err() != nil {
 		return nil
 	}
 	members := make(map[string]*member, len(edges))
@@ -146,14 +144,4 @@ type member struct {
 	Edge
 	probe  *probe
 	report rates
-}
-
-// pause waits for d, and reports false if ctx ended first.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

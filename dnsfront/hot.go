@@ -9,6 +9,7 @@ import (
 
 	"github.com/miekg/dns"
 
+	"github.com/ringcdn/ringcdn/internal/task"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -66,7 +67,7 @@ func (f *Front) Report(edge string, report Report) {
 
 // followLoad keeps the spreads up to date, also when no reports come.
 func (f *Front) followLoad() {
-	for pause(f.ctx, respreadEvery) {
+	for task.Pause(f.tasks.Context(), respreadEvery) {
 		f.mu.Lock()
 		f.respread(time.Now())
 		f.mu.Unlock()

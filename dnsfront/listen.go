@@ -5,6 +5,9 @@ import (
 	"net"
 	"net/netip"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/logonce"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 const (
@@ -36,14 +39,14 @@ func (f *Front) Listen(addr netip.AddrPort) (port uint16, err error) {
 	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	if f.ctx.Err() != nil {
+	if f.tasks.Context().Err() != nil {
 		closeBoth()
 		return 0, fmt.Errorf("serve DNS: %w", net.ErrClosed)
 	}
-	f.running.Go(func() { f.repeat("read DNS over UDP", udp.serve) })
-	f.running.Go(func() { f.repeat("accept DNS over TCP", func() error { return f.accept(tcp) }) })
-	f.running.Go(func() {
-		<-f.ctx.Done()
+	f.tasks.Go(func() { f.repeat("read DNS over UDP", udp.serve) })
+	f.tasks.Go(func() { f.repeat("accept DNS over TCP", func() error { return f.accept(tcp) }) })
+	f.tasks.Go(func() {
+		<-f.tasks.Context().Done()
 		closeBoth()
 	})
 	return tcp.Addr().(*net.TCPAddr).AddrPort().Port(), nil
@@ -70,15 +73,18 @@ func (f *Front) bind(addr netip.AddrPort) (*udpSocket, *net.TCPListener, error) 
 
 // repeat runs step until the front end closes, and logs the first of each run of errors.
 func (f *Front) repeat(what string, step func() error) {
-	for failing := false; ; {
+	faults := logonce.New(f.options.Log, logonce.UntilCleared)
+	for {
 		err := step()
-		if err != nil && f.ctx.Err() != nil {
+		if err == nil {
+			faults.Clear(what)
+			continue
+		}
+		if f.tasks.Context().Err() != nil {
 			return
 		}
-		if err != nil && !failing {
-			f.options.Log.Error(what, "error", err)
-		}
-		if failing = err != nil; failing && !pause(f.ctx, errorPause) {
+		faults.Error(what, what, "error", err)
+		if !task.Pause(f.tasks.Context(), errorPause) {
 			return
 		}
 	}

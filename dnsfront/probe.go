@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 const (
@@ -39,9 +41,9 @@ type probe struct {
 }
 
 func (f *Front) startProbe(edge Edge) *probe {
-	ctx, stop := context.WithCancel(f.ctx)
+	ctx, stop := context.WithCancel(f.tasks.Context())
 	p := &probe{tried: make(chan struct{}), stop: stop}
-	f.running.Go(func() {
+	f.tasks.Go(func() {
 		transport := &http.Transport{DisableCompression: true, MaxResponseHeaderBytes: 16 << 10}
 		defer transport.CloseIdleConnections()
 		for n := 1; ; n++ {
@@ -55,7 +57,7 @@ func (f *Front) startProbe(edge Edge) *probe {
 			if err != nil || n%probesPerConnection == 0 {
 				transport.CloseIdleConnections() // and any dial that still hangs
 			}
-			if !pause(ctx, probeInterval) {
+			if !task.Pause(ctx, probeInterval) {
 				return
 			}
 		}
@@ -66,8 +68,8 @@ func (f *Front) startProbe(edge Edge) *probe {
 func (f *Front) askEdge(ctx context.Context, transport *http.Transport, edge Edge) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	f.running.Go(func() {
-		for waited := time.Duration(0); waited < probeTimeout && pause(ctx, probeTick); {
+	f.tasks.Go(func() {
+		for waited := time.Duration(0); waited < probeTimeout && task.Pause(ctx, probeTick); {
 			waited += probeTick
 		}
 		cancel()
@@ -110,14 +112,15 @@ func (f *Front) noteProbe(p *probe, edge Edge, err error) {
 	f.publish()
 }
 
-// noteBlindness says once that every probe is failing.
+// noteBlindness logs once that every probe is failing.
 func (f *Front) noteBlindness(noneUsable bool) {
 	blind := noneUsable && len(f.members) > 0
 	for _, m := range f.members {
 		blind = blind && m.probe.state == failing
 	}
-	if blind && !f.blind {
-		f.options.Log.Warn("every edge fails the DNS probe, so DNS names them all; check that this host can reach their HTTP port")
+	if !blind {
+		f.faults.Clear("probes")
+		return
 	}
-	f.blind = blind
+	f.faults.Warn("probes", "every edge fails the DNS probe, so DNS names them all; check that this host can reach their HTTP port")
 }

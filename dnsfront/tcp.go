@@ -30,8 +30,8 @@ func (f *Front) accept(listener *net.TCPListener) error {
 		source = remote.AddrPort().Addr()
 	}
 	f.streams.admit(conn, source)
-	f.running.Go(func() {
-		stop := context.AfterFunc(f.ctx, func() { _ = conn.Close() })
+	f.tasks.Run(func() {
+		stop := context.AfterFunc(f.tasks.Context(), func() { _ = conn.Close() })
 		f.serveStream(conn, source)
 		stop()
 		f.streams.remove(conn)

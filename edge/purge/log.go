@@ -21,6 +21,8 @@ import (
 	"sync/atomic"
 
 	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // Options configures a [Log].
@@ -58,8 +60,7 @@ type Log struct {
 	log  *slog.Logger
 
 	untidy, unsaved chan struct{}
-	stop            context.CancelFunc
-	tasks           sync.WaitGroup
+	tasks           *task.Group
 }
 
 // position is how far a log has got, for those who read it without the lock.
@@ -105,6 +106,7 @@ func Open(opts Options) (*Log, error) {
 		log:     cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
 		untidy:  make(chan struct{}, 1),
 		unsaved: make(chan struct{}, 1),
+		tasks:   task.NewGroup(),
 	}
 	l.covered, _ = lru.New[string, struct{}](coveredDigests) // errs only on a size below 1
 	if opts.Dir != "" {
@@ -117,12 +119,10 @@ func Open(opts Options) (*Log, error) {
 		l.load(state{head: head{Epoch: newID(), First: 1, Trimmed: Vector{}}})
 		_ = l.Save() // the file has logged it, and purges will report it
 	}
-	ctx, stop := context.WithCancel(context.Background())
-	l.stop = stop
 	l.bound(l.size)
 	l.publish()
-	l.tasks.Go(func() { l.tidy(ctx, opts.Sweep) })
-	l.tasks.Go(func() { l.saveOnDemand(ctx) })
+	l.tasks.Go(func() { l.tidy(l.tasks.Context(), opts.Sweep) })
+	l.tasks.Go(func() { l.saveOnDemand(l.tasks.Context()) })
 	return l, nil
 }
 
@@ -170,8 +170,7 @@ func newID() string {
 
 // Close stops the log. What [Log.Save] has not saved is lost.
 func (l *Log) Close() {
-	l.stop()
-	l.tasks.Wait()
+	l.tasks.Close()
 	if l.file != nil {
 		l.file.close()
 	}

@@ -6,6 +6,9 @@ import (
 	"slices"
 	"sort"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/logonce"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // The log's size is its records' text plus recordOverhead for each.
@@ -65,7 +68,7 @@ func (l *Log) wantSweep() { signal(l.untidy) }
 
 // tidy sweeps and trims on demand, until ctx ends.
 func (l *Log) tidy(ctx context.Context, sweep func(context.Context) error) {
-	failing := false
+	faults := logonce.New(l.log, logonce.UntilCleared)
 	for {
 		select {
 		case <-ctx.Done():
@@ -73,14 +76,13 @@ func (l *Log) tidy(ctx context.Context, sweep func(context.Context) error) {
 		case <-l.untidy:
 		}
 		err := l.trim(ctx, sweep)
-		if err != nil && ctx.Err() == nil {
-			if !failing {
-				l.log.Warn("cannot trim the purge log", "error", err)
-			}
-			pause(ctx, sweepRetry)
+		if err == nil {
+			faults.Clear("trim")
+		} else if ctx.Err() == nil {
+			faults.Warn("trim", "cannot trim the purge log", "error", err)
+			task.Pause(ctx, sweepRetry)
 			l.wantSweep()
 		}
-		failing = err != nil
 	}
 }
 
@@ -90,7 +92,7 @@ func (l *Log) trim(ctx context.Context, sweep func(context.Context) error) error
 		if err := sweep(ctx); err != nil {
 			return err
 		}
-		pause(ctx, sweepGrace)
+		task.Pause(ctx, sweepGrace)
 	}
 	l.mu.Lock()
 	l.drop(through)
@@ -142,12 +144,5 @@ func (l *Log) reindex() {
 	for _, r := range l.records {
 		l.index.add(r.Rule, r.Stamp)
 		l.size += r.size()
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
 	}
 }

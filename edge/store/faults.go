@@ -4,10 +4,11 @@ import (
 	"errors"
 	"io/fs"
 	"log/slog"
-	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/logonce"
 )
 
 // faultSilence is how long a fault must stay away before it is said again.
@@ -44,34 +45,23 @@ func faultOf(err error) fault {
 	return unwritable
 }
 
-// faults says each kind of trouble once, and counts it.
+// faults logs each kind of trouble once, and counts it.
 type faults struct {
-	log     *slog.Logger
+	log     *logonce.Log
 	errors  atomic.Uint64
 	skipped atomic.Uint64
-
-	mu   sync.Mutex
-	seen map[fault]time.Time
 }
 
 func newFaults(log *slog.Logger, dir string) *faults {
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
+	if log != nil {
+		log = log.With("dir", dir)
 	}
-	return &faults{log: log.With("dir", dir), seen: map[fault]time.Time{}}
+	return &faults{log: logonce.NewAfterSilence(log, faultSilence)}
 }
 
-func (f *faults) warn(what fault, details ...slog.Attr) {
-	f.mu.Lock()
-	last, seen := f.seen[what]
-	f.seen[what] = time.Now()
-	f.mu.Unlock()
-	if !seen || time.Since(last) > faultSilence {
-		slog.New(f.log.Handler().WithAttrs(details)).Warn(string(what))
-	}
-}
+func (f *faults) warn(what fault, attrs ...any) { f.log.Warn(string(what), string(what), attrs...) }
 
 func (f *faults) fail(what fault, err error) {
 	f.errors.Add(1)
-	f.warn(what, slog.String("error", err.Error()))
+	f.warn(what, "error", err.Error())
 }

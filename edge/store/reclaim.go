@@ -1,9 +1,6 @@
 package store
 
-import (
-	"log/slog"
-	"slices"
-)
+import "slices"
 
 const (
 	// The store leaves a sixteenth of its volume free, up to maxReserve, for
@@ -44,7 +41,7 @@ func (w *writer) over(bytes int64, records int) bool {
 	switch {
 	case w.index.size+bytes > w.limit:
 		if w.limit < w.capacity {
-			w.faults.warn(volumeFull, slog.Int64("usable_bytes", w.limit))
+			w.faults.warn(volumeFull, "usable_bytes", w.limit)
 		}
 	case w.memory.index.Load()+int64(records)*recordCost > w.indexLimit():
 		w.faults.warn(indexFull)

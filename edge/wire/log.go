@@ -5,24 +5,13 @@ import (
 	"log/slog"
 	"runtime/debug"
 	"strings"
-	"time"
 )
 
 // panicMessage is logged for each kind of recovered panic.
 const panicMessage = "panic while serving a request"
 
 // warn logs a fault, unless it was logged within the last minute.
-func (s *Server) warn(fault string, args ...any) {
-	s.mu.Lock()
-	recent := time.Since(s.warned[fault]) < time.Minute
-	if !recent {
-		s.warned[fault] = time.Now()
-	}
-	s.mu.Unlock()
-	if !recent {
-		s.log.Warn(fault, args...)
-	}
-}
+func (s *Server) warn(fault string, attrs ...any) { s.faults.Warn(fault, fault, attrs...) }
 
 func (s *Server) warnPanic(cause any) {
 	s.warn(panicMessage, "cause", cause, "stack", string(debug.Stack()))

@@ -12,7 +12,6 @@ const patrolInterval = 250 * time.Millisecond
 // request was being served. One sweep over all connections is far cheaper than
 // the deadlines and the watching goroutine that each request would need.
 func (s *Server) patrol(ctx context.Context) {
-	defer close(s.patrolEnded)
 	ticker := time.NewTicker(min(patrolInterval, s.limits.Header/4, s.limits.Idle/4, s.limits.Stall/4))
 	defer ticker.Stop()
 	var conns []*conn

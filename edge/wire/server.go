@@ -11,6 +11,7 @@
 package wire
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -20,8 +21,10 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/logonce"
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/socket"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // Options configures a [Server].
@@ -42,41 +45,35 @@ type Server struct {
 	tls     *tls.Config
 	limits  Limits
 	log     *slog.Logger
+	faults  *logonce.Log
 	buffers buffers
 	splicer socket.Splicer
 
-	closing     chan struct{} // closed once no more requests are wanted
-	stopPatrol  context.CancelFunc
-	patrolEnded chan struct{}
-	accepting   sync.WaitGroup // TCP listeners
-	running     sync.WaitGroup // TCP connections and UDP ports
+	closing    chan struct{} // closed once no more requests are wanted
+	patrolling *task.Group
+	accepting  sync.WaitGroup // TCP listeners
+	running    sync.WaitGroup // TCP connections and UDP ports
 
 	mu        sync.Mutex
 	listeners []net.Listener
 	quic      []*quicPort
 	conns     map[*conn]struct{}
 	quicConns int
-	warned    map[string]time.Time
 }
 
 // New returns a server that listens nowhere yet. It must be closed.
 func New(opts Options) *Server {
-	ctx, cancel := context.WithCancel(context.Background())
 	s := &Server{
-		handler:     opts.Handler,
-		tls:         opts.TLS,
-		limits:      opts.Limits.withDefaults(),
-		log:         opts.Log,
-		closing:     make(chan struct{}),
-		stopPatrol:  cancel,
-		patrolEnded: make(chan struct{}),
-		conns:       map[*conn]struct{}{},
-		warned:      map[string]time.Time{},
+		handler:    opts.Handler,
+		tls:        opts.TLS,
+		limits:     opts.Limits.withDefaults(),
+		log:        cmp.Or(opts.Log, slog.New(slog.DiscardHandler)),
+		faults:     logonce.New(opts.Log, time.Minute),
+		closing:    make(chan struct{}),
+		patrolling: task.NewGroup(),
+		conns:      map[*conn]struct{}{},
 	}
-	if s.log == nil {
-		s.log = slog.New(slog.DiscardHandler)
-	}
-	go s.patrol(ctx)
+	s.patrolling.Go(func() { s.patrol(s.patrolling.Context()) })
 	return s
 }
 
@@ -120,8 +117,7 @@ func (s *Server) Close() {
 	}
 	s.running.Wait()
 	s.splicer.Close()
-	s.stopPatrol()
-	<-s.patrolEnded
+	s.patrolling.Close()
 }
 
 // stopAccepting closes the TCP ports and returns the UDP ones, which their

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/logonce"
 )
 
 const (
@@ -31,7 +32,7 @@ const (
 
 // Log is an access log. It discards lines until it has an output.
 type Log struct {
-	log     *slog.Logger
+	faults  *logonce.Log
 	dropped atomic.Uint64
 
 	mu      sync.Mutex
@@ -46,8 +47,8 @@ type Log struct {
 // New returns a log that reports its own trouble to log. It must be closed.
 func New(log *slog.Logger) *Log {
 	l := &Log{
-		log:   log,
-		begun: make(chan struct{}, 1), full: make(chan struct{}, 1),
+		faults: logonce.New(log, logonce.UntilCleared),
+		begun:  make(chan struct{}, 1), full: make(chan struct{}, 1),
 		closing: make(chan struct{}), done: make(chan struct{}),
 	}
 	go l.run()
@@ -140,9 +141,8 @@ func (l *Log) run() {
 
 // writer is what the writing goroutine keeps between batches.
 type writer struct {
-	spare    []byte
-	dropped  uint64 // as of the last batch
-	troubled bool   // the last batch lost lines, and the log has said so
+	spare   []byte
+	dropped uint64 // as of the last batch
 }
 
 func (w *writer) flush(l *Log) {
@@ -164,13 +164,14 @@ func (w *writer) flush(l *Log) {
 	n, err := output.Write(lines)
 	dropped := l.dropped.Add(uint64(bytes.Count(lines[n:], []byte{'\n'})))
 	switch {
-	case w.troubled:
 	case err != nil:
-		l.log.Warn("cannot write the access log; dropping lines", "error", err)
+		l.faults.Warn("dropping", "cannot write the access log; dropping lines", "error", err)
 	case dropped > w.dropped:
-		l.log.Warn("the access log's output is too slow; dropping lines")
+		l.faults.Warn("dropping", "the access log's output is too slow; dropping lines")
+	default:
+		l.faults.Clear("dropping")
 	}
-	w.troubled, w.dropped = dropped > w.dropped, dropped
+	w.dropped = dropped
 }
 
 func wake(c chan<- struct{}) {

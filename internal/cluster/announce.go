@@ -30,7 +30,7 @@ func (c *Cluster) Update(ctx context.Context, edit func(*Member)) error {
 	if err := c.roster.editSelf(edit); err != nil {
 		return err
 	}
-	if self := c.Self(); string(self.meta()) != string(before.meta()) && c.ctx.Err() == nil {
+	if self := c.Self(); string(self.meta()) != string(before.meta()) && c.tasks.Context().Err() == nil {
 		_ = list.UpdateNode(noWait) // always times out
 		c.announce(ctx, self)
 	}
@@ -43,7 +43,7 @@ func (c *Cluster) Leave(ctx context.Context) {
 	c.editing.Lock()
 	defer c.editing.Unlock()
 	list := c.gossip.Load()
-	if list == nil || c.ctx.Err() != nil {
+	if list == nil || c.tasks.Context().Err() != nil {
 		return
 	}
 	_ = list.Leave(noWait) // always times out
@@ -63,7 +63,7 @@ func (c *Cluster) Retire(ctx context.Context) {
 func (c *Cluster) announce(ctx context.Context, self Member) {
 	live, _ := c.roster.others()
 	c.tell(ctx, live, self)
-	_, _ = c.awaitSight(c.ctx, self) // errs only on closing
+	_, _ = c.awaitSight(c.tasks.Context(), self) // errs only on closing
 }
 
 // tell takes this member's news to the others directly, which gossip would
@@ -72,7 +72,7 @@ func (c *Cluster) tell(ctx context.Context, others []Member, self Member) {
 	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
 	defer cancel()
 	for _, m := range others {
-		c.spawn(func() { _ = c.exchange(m.Addr) }) // gossip is the fallback
+		c.tasks.Go(func() { _ = c.exchange(m.Addr) }) // gossip is the fallback
 	}
 	sees.CallAll(ctx, c.client, others, self)
 }

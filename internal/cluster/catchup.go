@@ -75,7 +75,7 @@ func (c *Cluster) catchUp(ctx context.Context, from Member) error {
 		c.pulls.next[from.Name] = p
 	}
 	if !busy {
-		c.spawn(func() { c.runPulls(from.Name) })
+		c.tasks.Go(func() { c.runPulls(from.Name) })
 	}
 	c.pulls.mu.Unlock()
 	select {
@@ -83,8 +83,8 @@ func (c *Cluster) catchUp(ctx context.Context, from Member) error {
 		return p.err
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-c.ctx.Done():
-		return c.ctx.Err()
+	case <-c.tasks.Context().Done():
+		return c.tasks.Context().Err()
 	}
 }
 
@@ -112,7 +112,7 @@ func (c *Cluster) runPulls(name string) {
 func (c *Cluster) pull(from Member, bridge bool) (settled bool, err error) {
 	log := c.opts.Purges
 	for {
-		ctx, cancel := context.WithTimeout(c.ctx, pageTimeout)
+		ctx, cancel := context.WithTimeout(c.tasks.Context(), pageTimeout)
 		reply, err := pullPurges.Call(ctx, c.client, from, pullRequest{log.Seen(), c.roster.absences()})
 		cancel()
 		if err != nil {
@@ -153,11 +153,11 @@ func (c *Cluster) comparePurges(theirs summary) {
 func (c *Cluster) followPurges() {
 	for {
 		select {
-		case <-c.ctx.Done():
+		case <-c.tasks.Context().Done():
 			return
 		case name := <-c.ahead:
 			// The pull goes on without us, so a silent member delays no other for long.
-			ctx, cancel := context.WithTimeout(c.ctx, c.timing.probe/2)
+			ctx, cancel := context.WithTimeout(c.tasks.Context(), c.timing.probe/2)
 			_ = c.CatchUp(ctx, name) // the next probe tries again
 			cancel()
 		}

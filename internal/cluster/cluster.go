@@ -27,7 +27,9 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/internal/cluster/link"
+	"github.com/ringcdn/ringcdn/internal/logonce"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // Options configures a [Cluster].
@@ -58,7 +60,7 @@ type Cluster struct {
 	bind    netip.Addr
 	started time.Time
 	log     *slog.Logger
-	faults  faults
+	faults  *logonce.Log
 
 	roster  *roster
 	view    atomic.Pointer[view]
@@ -80,10 +82,7 @@ type Cluster struct {
 
 	joined chan struct{} // closed once this member has met those that answer
 	failed chan error
-	ctx    context.Context // ends on Close
-	cancel context.CancelFunc
-	tasks  sync.WaitGroup
-	adding sync.Mutex // keeps new tasks from racing with the wait for them
+	tasks  *task.Group
 }
 
 // New returns a member that has opened no port yet. Register its methods,
@@ -116,8 +115,8 @@ func New(opts Options) (*Cluster, error) {
 	if err := client.keys.Load().install(c.keyring); err != nil {
 		return nil, fmt.Errorf("set the gossip keys: %w", err)
 	}
-	c.ctx, c.cancel = context.WithCancel(context.Background())
-	c.faults = faults{log: c.log, open: map[string]bool{}}
+	c.tasks = task.NewGroup()
+	c.faults = logonce.New(c.log, logonce.UntilCleared)
 	c.sessions.conns = map[*tls.Conn]struct{}{}
 	c.pulls.next = map[string]*pull{}
 	c.settled.Store(-1)

@@ -57,7 +57,7 @@ func (c *Cluster) startGossip() error {
 	if err != nil {
 		return fmt.Errorf("open the gossip port (ports.gossip): %w", err)
 	}
-	config.Transport = transport{sockets, c.ctx}
+	config.Transport = transport{sockets, c.tasks.Context()}
 	list, err := memberlist.Create(config)
 	if err != nil {
 		return fmt.Errorf("start gossip: %w", err)

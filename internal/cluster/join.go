@@ -7,6 +7,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 const (
@@ -89,9 +91,9 @@ func (c *Cluster) number(earlier []Member) error {
 // that restarts and partitions heal. It also yields the name if it finds that
 // an older member has it.
 func (c *Cluster) keepJoined() {
-	for wait := firstRejoin; c.await(nil, time.After(wait)); wait = min(2*wait, c.timing.rejoin) {
+	for wait := firstRejoin; task.Pause(c.tasks.Context(), wait); wait = min(2*wait, c.timing.rejoin) {
 		for _, rival := range c.roster.rivals() {
-			if err := c.checkRival(c.ctx, rival); err != nil {
+			if err := c.checkRival(c.tasks.Context(), rival); err != nil {
 				offer(c.failed, err)
 			}
 		}
@@ -112,12 +114,12 @@ func (c *Cluster) missingHosts() []string {
 }
 
 func (c *Cluster) rejoin(host string) error {
-	g, err := c.greetOther(c.ctx, host)
+	g, err := c.greetOther(c.tasks.Context(), host)
 	if errors.Is(err, ErrWrongSecret) {
 		c.reportSecret(host)
 	}
 	if err == nil {
-		c.faults.clear("secret " + host)
+		c.faults.Clear("secret " + host)
 		c.meet(g.Self)
 	}
 	return err
@@ -133,9 +135,9 @@ func (c *Cluster) meet(m Member) {
 	}
 	key := "gossip " + m.Name
 	if err == nil {
-		c.faults.clear(key)
-	} else if _, err := c.client.greet(c.ctx, m.Addr); err == nil { // else it has just stopped
-		c.faults.report(key, "a member answers on its peer port but not on its gossip port; open ports.gossip for TCP and UDP",
+		c.faults.Clear(key)
+	} else if _, err := c.client.greet(c.tasks.Context(), m.Addr); err == nil { // else it has just stopped
+		c.faults.Warn(key, "a member answers on its peer port but not on its gossip port; open ports.gossip for TCP and UDP",
 			"member", m.Name, "addr", m.Addr)
 	}
 }
@@ -145,7 +147,7 @@ func (c *Cluster) meet(m Member) {
 func (c *Cluster) reconcile() {
 	for {
 		select {
-		case <-c.ctx.Done():
+		case <-c.tasks.Context().Done():
 			return
 		case name := <-c.disagreeing:
 			if m, ok := c.Member(name); ok {

@@ -38,8 +38,8 @@ func (c *Cluster) Start(ctx context.Context, peer message.Handler) error {
 	c.remember()
 	firstRound := make(chan struct{})
 	c.tasks.Go(func() { c.settle(g.Self.Name, firstRound) })
-	for _, task := range []func(){c.watch, c.keepMemory, c.keepJoined, c.reconcile, c.followPurges} {
-		c.tasks.Go(task)
+	for _, loop := range []func(){c.watch, c.keepMemory, c.keepJoined, c.reconcile, c.followPurges} {
+		c.tasks.Go(loop)
 	}
 	c.await(firstRound, time.After(firstRoundWait))
 	return nil
@@ -53,27 +53,15 @@ func (c *Cluster) Failed() <-chan error {
 
 // Close stops the member without a word, as a crash would.
 func (c *Cluster) Close() {
-	c.adding.Lock()
-	c.cancel()
-	c.adding.Unlock()
-	c.editing.Lock() // waits out an edit, and later ones see that ctx has ended
+	c.tasks.Stop()
+	c.editing.Lock() // waits out an edit, and later ones see that the tasks are stopped
 	if list := c.gossip.Load(); list != nil {
 		_ = list.Shutdown() // logs its errors, and returns none
 	}
 	c.editing.Unlock()
 	c.link.Close()
-	c.tasks.Wait()
+	c.tasks.Close()
 	c.client.Close()
-}
-
-// spawn runs a task that Close waits for, unless c has closed. Tasks that
-// start others can use c.tasks directly.
-func (c *Cluster) spawn(task func()) {
-	c.adding.Lock()
-	defer c.adding.Unlock()
-	if c.ctx.Err() == nil {
-		c.tasks.Go(task)
-	}
 }
 
 // await waits for either channel, which may be nil. It returns false if c has closed.
@@ -81,9 +69,9 @@ func (c *Cluster) await(event <-chan struct{}, timer <-chan time.Time) bool {
 	select {
 	case <-event:
 	case <-timer:
-	case <-c.ctx.Done():
+	case <-c.tasks.Context().Done():
 	}
-	return c.ctx.Err() == nil
+	return c.tasks.Context().Err() == nil
 }
 
 // offer sends value if there is room for it.

@@ -70,10 +70,10 @@ func (c *Cluster) remember() {
 	}
 	if err != nil {
 		_ = durable.Remove(c.memoryPath()) // an outdated list would be trusted
-		c.faults.report("remember", "cannot save the list of known members", "error", err)
+		c.faults.Warn("remember", "cannot save the list of known members", "error", err)
 		return
 	}
-	c.faults.clear("remember")
+	c.faults.Clear("remember")
 }
 
 // keepMemory saves the members after each change. It has a goroutine to

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // pushRetry spaces the attempts to reach a member that may be restarting.
@@ -84,7 +85,7 @@ func (c *Cluster) startPurge(ctx context.Context, rules []purge.Rule) (PurgeRepo
 	// The purge has begun, and is better finished than left to the probes.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.timing.acknowledge)
 	defer cancel()
-	defer context.AfterFunc(c.ctx, cancel)()
+	defer context.AfterFunc(c.tasks.Context(), cancel)()
 
 	// A member that comes up meanwhile may have caught up from one that did
 	// not have the purge yet, so go on until no live member is left out.
@@ -133,7 +134,7 @@ func (c *Cluster) deliver(ctx context.Context, m Member, p push) error {
 	defer cancel(nil)
 	defer time.AfterFunc(c.timing.probe, func() {
 		for _, helper := range c.helpers(m) {
-			c.spawn(func() {
+			c.tasks.Go(func() {
 				if _, err := relayPurge.Call(ctx, c.client, helper, relay{p, m.Name}); err == nil {
 					cancel(errRelayed)
 				}
@@ -166,10 +167,8 @@ func (c *Cluster) push(ctx context.Context, m Member, p push) error {
 		if err == nil || errors.As(err, new(refusal)) {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if !task.Pause(ctx, pushRetry) {
 			return err
-		case <-time.After(pushRetry):
 		}
 		var known bool
 		if m, known = c.Member(m.Name); !known || !m.Live() {

@@ -25,10 +25,10 @@ func (c *Cluster) Record(ctx context.Context, rules []purge.Rule, silent []strin
 	others = slices.DeleteFunc(others, func(m Member) bool { return slices.Contains(silent, m.Name) })
 
 	outcomes := make(chan error, 1+len(others))
-	c.spawn(func() { outcomes <- c.opts.Purges.Save() })
+	c.tasks.Go(func() { outcomes <- c.opts.Purges.Save() })
 	for _, m := range others {
-		c.spawn(func() {
-			ctx, cancel := context.WithTimeout(c.ctx, c.timing.acknowledge)
+		c.tasks.Go(func() {
+			ctx, cancel := context.WithTimeout(c.tasks.Context(), c.timing.acknowledge)
 			defer cancel()
 			_, err := pushPurge.Call(ctx, c.client, m, push{c.Self(), records})
 			outcomes <- err
@@ -36,7 +36,7 @@ func (c *Cluster) Record(ctx context.Context, rules []purge.Rule, silent []strin
 	}
 	ctx, cancel := context.WithTimeout(ctx, c.timing.acknowledge)
 	defer cancel()
-	defer context.AfterFunc(c.ctx, cancel)()
+	defer context.AfterFunc(c.tasks.Context(), cancel)()
 	return awaitSaves(ctx, outcomes)
 }
 

@@ -4,7 +4,8 @@ import (
 	"crypto/tls"
 	"fmt"
 	"sync"
-	"time"
+
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // SetSecrets replaces the secrets: the first sends, and all are accepted.
@@ -30,8 +31,8 @@ func (c *Cluster) SetSecrets(secrets []string) error {
 	for _, m := range c.Members() {
 		c.link.Drop(m.Name)
 	}
-	c.spawn(func() {
-		if c.await(nil, time.After(c.timing.secretGrace)) {
+	c.tasks.Go(func() {
+		if task.Pause(c.tasks.Context(), c.timing.secretGrace) {
 			c.sessions.revoke(c.client.keys.Load())
 		}
 	})

@@ -16,6 +16,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/cluster/link"
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/socket"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 const (
@@ -45,10 +46,10 @@ func (c *Cluster) servePeers(peer message.Handler) error {
 		return fmt.Errorf("open the peer port (ports.peer): %w", err)
 	}
 	s := &server{cluster: c, listener: listener, peer: peer}
-	s.control = &connQueue{listener, make(chan net.Conn), c.ctx.Done()}
+	s.control = &connQueue{listener, make(chan net.Conn), c.tasks.Context().Done()}
 	control := &http.Server{
 		Handler:           http.HandlerFunc(c.serveCall),
-		BaseContext:       func(net.Listener) context.Context { return c.ctx },
+		BaseContext:       func(net.Listener) context.Context { return c.tasks.Context() },
 		ReadHeaderTimeout: serverIdleTimeout, // a caller may dial, and not need the connection until later
 		IdleTimeout:       serverIdleTimeout,
 		ErrorLog:          slog.NewLogLogger(c.log.Handler(), slog.LevelWarn),
@@ -59,7 +60,7 @@ func (c *Cluster) servePeers(peer message.Handler) error {
 		},
 	}
 	c.tasks.Go(s.accept)
-	c.tasks.Go(func() { _ = control.Serve(s.control) }) // ends with c.ctx, and closes the listener
+	c.tasks.Run(func() { _ = control.Serve(s.control) }) // ends when c closes, and closes the listener
 	return nil
 }
 
@@ -70,11 +71,11 @@ func (s *server) accept() {
 		case errors.Is(err, net.ErrClosed):
 			return
 		case err != nil:
-			s.cluster.faults.report("accept", "cannot accept on the peer port", "error", err)
-			s.cluster.await(nil, time.After(acceptRetry))
+			s.cluster.faults.Warn("accept", "cannot accept on the peer port", "error", err)
+			task.Pause(s.cluster.tasks.Context(), acceptRetry)
 		default:
 			s.admit(conn)
-			s.cluster.tasks.Go(func() { s.serve(conn) })
+			s.cluster.tasks.Run(func() { s.serve(conn) })
 		}
 	}
 }
@@ -93,7 +94,7 @@ func (s *server) serve(raw net.Conn) {
 	c := s.cluster
 	hangUp := func() { _ = raw.Close() } // beneath TLS, whose Close may block
 	defer hangUp()
-	defer context.AfterFunc(c.ctx, hangUp)()
+	defer context.AfterFunc(c.tasks.Context(), hangUp)()
 
 	conn, err := s.handshake(raw)
 	if err != nil {
@@ -102,7 +103,7 @@ func (s *server) serve(raw net.Conn) {
 	defer c.sessions.add(conn)()
 	switch protocol := conn.ConnectionState().NegotiatedProtocol; {
 	case protocol == linkProtocol && s.peer != nil:
-		link.Serve(c.ctx, conn, s.peer)
+		link.Serve(c.tasks.Context(), conn, s.peer, c.log)
 	case protocol == controlProtocol:
 		s.control.serve(conn)
 	}
@@ -110,7 +111,7 @@ func (s *server) serve(raw net.Conn) {
 
 func (s *server) handshake(raw net.Conn) (*tls.Conn, error) {
 	c := s.cluster
-	ctx, cancel := context.WithTimeout(c.ctx, handshakeTimeout)
+	ctx, cancel := context.WithTimeout(c.tasks.Context(), handshakeTimeout)
 	defer cancel()
 	conn := tls.Server(socket.Wrap(raw), c.client.keys.Load().tlsConfig(linkProtocol, controlProtocol))
 	err := conn.HandshakeContext(ctx)
@@ -127,7 +128,7 @@ func (s *server) handshake(raw net.Conn) (*tls.Conn, error) {
 }
 
 func (c *Cluster) reportSecret(host string) {
-	c.faults.report("secret "+host, "refused a host with the wrong secret; copy the same secret_file to every host", "host", host)
+	c.faults.Warn("secret "+host, "refused a host with the wrong secret; copy the same secret_file to every host", "host", host)
 }
 
 func (c *Cluster) serveCall(w http.ResponseWriter, r *http.Request) {

@@ -30,7 +30,7 @@ func (c *Cluster) isSettled() bool {
 func (c *Cluster) settle(greeter string, firstRound chan<- struct{}) {
 	if greeter != "" {
 		// One member first, or all would send the same backlog.
-		_ = c.CatchUp(c.ctx, greeter) // it is asked again below
+		_ = c.CatchUp(c.tasks.Context(), greeter) // it is asked again below
 	}
 	answered := map[string]bool{}
 	c.trySettling(answered)
@@ -71,7 +71,7 @@ func (c *Cluster) trySettling(answered map[string]bool) {
 		c.opts.Purges.CaughtUp()
 		c.settled.Store(int64(strangers))
 	case c.opts.Purges.Behind() && time.Since(c.started) > settlePatience:
-		c.faults.report("settle", "not using the objects saved before this start, since missing members may have purged them; "+
+		c.faults.Warn("settle", "not using the objects saved before this start, since missing members may have purged them; "+
 			"start those members, or run ringcdn forget", "members", awaited)
 	}
 }

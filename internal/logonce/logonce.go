@@ -19,8 +19,9 @@ const UntilCleared = time.Duration(1<<63 - 1)
 // Log says a fault when it begins, and again after each gap while it lasts.
 // A fault is known by a key, which must not come from a client.
 type Log struct {
-	log *slog.Logger
-	gap time.Duration
+	log          *slog.Logger
+	gap          time.Duration
+	afterSilence bool // the gap counts from when a fault last happened, not from when it was logged
 
 	mu   sync.Mutex
 	said map[string]time.Time
@@ -29,6 +30,14 @@ type Log struct {
 // New returns a Log that writes to log, which may be nil.
 func New(log *slog.Logger, gap time.Duration) *Log {
 	return &Log{log: cmp.Or(log, slog.New(slog.DiscardHandler)), gap: gap, said: map[string]time.Time{}}
+}
+
+// NewAfterSilence returns a Log that does not repeat a fault while it lasts,
+// but only when it returns after a whole gap without it.
+func NewAfterSilence(log *slog.Logger, gap time.Duration) *Log {
+	l := New(log, gap)
+	l.afterSilence = true
+	return l
 }
 
 // Warn logs a warning, unless its key was logged within the gap.
@@ -54,6 +63,9 @@ func (l *Log) due(key string) bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if last, ok := l.said[key]; ok && time.Since(last) < l.gap {
+		if l.afterSilence {
+			l.said[key] = time.Now()
+		}
 		return false
 	}
 	maps.DeleteFunc(l.said, func(_ string, last time.Time) bool { return time.Since(last) >= l.gap })

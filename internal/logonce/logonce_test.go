@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/logonce"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestFaultIsSaidAgainOnlyAfterTheGapOrAClear(t *testing.T) {
@@ -29,5 +30,19 @@ func TestFaultIsSaidAgainOnlyAfterTheGapOrAClear(t *testing.T) {
 		expect("a minute", 2)
 		log.Clear("disk")
 		expect("a clear", 3)
+	})
+}
+
+func TestLastingFaultIsSaidAgainOnlyAfterASilence(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var out testkit.Buffer
+		log := logonce.NewAfterSilence(out.Logger(), time.Minute)
+		for _, step := range []struct{ seconds, want int }{{0, 1}, {59, 1}, {59, 1}, {60, 2}} {
+			time.Sleep(time.Duration(step.seconds) * time.Second)
+			log.Warn("disk", "full")
+			if got := strings.Count(out.String(), "full"); got != step.want {
+				t.Errorf("after %d s more: said %d times, want %d", step.seconds, got, step.want)
+			}
+		}
 	})
 }

@@ -8,15 +8,14 @@ import (
 	"sync"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // Client sends requests to members, over one connection to each.
 type Client struct {
-	dial    func(ctx context.Context, member string) (net.Conn, error)
-	ctx     context.Context
-	cancel  context.CancelFunc
-	budget  budget
-	running sync.WaitGroup
+	dial   func(ctx context.Context, member string) (net.Conn, error)
+	budget budget
+	tasks  *task.Group
 
 	mu    sync.RWMutex
 	peers map[string]*peer
@@ -25,9 +24,7 @@ type Client struct {
 // NewClient returns a Client that connects with dial, which must return when
 // its context ends. The connection must outlive that context.
 func NewClient(dial func(ctx context.Context, member string) (net.Conn, error)) *Client {
-	c := &Client{dial: dial, peers: map[string]*peer{}}
-	c.ctx, c.cancel = context.WithCancel(context.Background())
-	return c
+	return &Client{dial: dial, tasks: task.NewGroup(), peers: map[string]*peer{}}
 }
 
 // Fetch sends req, which has no body, and waits for the head of the response.
@@ -79,10 +76,10 @@ func (c *Client) peer(member string) *peer {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.peers[member] == nil && c.ctx.Err() == nil {
+	if c.peers[member] == nil && c.tasks.Context().Err() == nil {
 		p := newPeer(c, member)
 		c.peers[p.member] = p
-		c.running.Go(p.run)
+		c.tasks.Go(p.run)
 	}
 	return c.peers[member]
 }
@@ -109,8 +106,8 @@ func (c *Client) Drop(member string) {
 // Close fails all requests and bodies, and closes all connections.
 func (c *Client) Close() {
 	c.mu.Lock()
-	c.cancel()
+	c.tasks.Stop()
 	clear(c.peers)
 	c.mu.Unlock()
-	c.running.Wait()
+	c.tasks.Close()
 }

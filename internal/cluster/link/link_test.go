@@ -10,6 +10,7 @@ import (
 	"net/netip"
 	"reflect"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -20,12 +21,14 @@ import (
 
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 // member is the far end of a Client, over pipes that can be frozen and cut.
 type member struct {
+	log    testkit.Buffer
 	client *Client
 	dials  atomic.Int32
 	writes atomic.Int32 // by the client
@@ -49,7 +52,7 @@ func startMember(t testing.TB, h message.Handler) *member {
 		}
 		near, far := net.Pipe()
 		m.conns = append(m.conns, far)
-		serving.Go(func() { Serve(context.Background(), memberConn{far, m}, h) })
+		serving.Go(func() { Serve(context.Background(), memberConn{far, m}, h, m.log.Logger()) })
 		return countedConn{near, &m.writes}, nil
 	})
 	t.Cleanup(func() {
@@ -200,6 +203,9 @@ func TestCutBodyNeverLooksComplete(t *testing.T) {
 	resp := m.mustOpen(t, "/endless/0")
 	if got := m.dials.Load(); got != 1 {
 		t.Errorf("dials = %d, want 1: a fault must cost only its own request", got)
+	}
+	if log := m.log.String(); strings.Count(log, "panic while serving a peer") != 1 {
+		t.Errorf("the member's log = %.200q, want one panic", log)
 	}
 	m.cut()
 	if err := resp.Copy(t.Context(), io.Discard); err == nil || errors.Is(err, io.EOF) {

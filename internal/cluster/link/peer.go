@@ -8,6 +8,8 @@ import (
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 const (
@@ -45,7 +47,7 @@ type state struct {
 
 func newPeer(c *Client, member string) *peer {
 	p := &peer{client: c, member: strings.Clone(member)}
-	p.ctx, p.drop = context.WithCancel(c.ctx)
+	p.ctx, p.drop = context.WithCancel(c.tasks.Context())
 	p.state.Store(&state{changed: make(chan struct{})})
 	return p
 }
@@ -86,9 +88,7 @@ func (p *peer) probe() *asker {
 			return a
 		}
 		p.publish(nil, err)
-		select {
-		case <-time.After(pause):
-		case <-p.ctx.Done():
+		if !task.Pause(p.ctx, pause) {
 			return nil
 		}
 	}
@@ -104,7 +104,7 @@ func (p *peer) connect() (*asker, error) {
 	}
 	c := p.client
 	a := newAsker(p.member, conn, &c.budget)
-	c.running.Go(func() { a.run(c.ctx) })
+	c.tasks.Run(func() { a.run(c.tasks.Context()) })
 	select {
 	case <-a.proved:
 		return a, nil

@@ -7,6 +7,7 @@ import (
 	"runtime/debug"
 	"sync"
 
+	"github.com/ringcdn/ringcdn/internal/logonce"
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
 )
@@ -18,7 +19,7 @@ type answerer struct {
 	out     *mux.Writer
 	pulse   pulse
 	workers mux.Workers
-	warned  sync.Once
+	faults  *logonce.Log
 
 	req  message.Request // the read loop's, for hits
 	resp message.Response
@@ -28,9 +29,9 @@ type answerer struct {
 }
 
 // Serve answers the requests on conn until it fails or ctx ends. It closes
-// conn, and returns when all of its calls to h have.
-func Serve(ctx context.Context, conn net.Conn, h message.Handler) {
-	a := &answerer{ctx: ctx, handler: h, streams: map[uint32]*mux.Stream{}}
+// conn, and returns when all of its calls to h have. The first panic in h goes to log.
+func Serve(ctx context.Context, conn net.Conn, h message.Handler, log *slog.Logger) {
+	a := &answerer{ctx: ctx, handler: h, faults: logonce.New(log, logonce.UntilCleared), streams: map[uint32]*mux.Stream{}}
 	a.out = mux.NewWriter(conn, answererPatience, mux.Unlimited, &a.workers)
 	a.pulse = pulse{src: conn, out: a.out, least: answererPatience, busy: func() bool { return a.out.Streams() > 0 }}
 	defer context.AfterFunc(ctx, func() { a.out.Abort(ctx.Err()) })()
@@ -149,9 +150,7 @@ func (a *answerer) respond(s *mux.Stream, id uint32, req *message.Request, resp 
 }
 
 func (a *answerer) panicked(cause any) {
-	a.warned.Do(func() {
-		slog.Error("panic while serving a peer", "cause", cause, "stack", string(debug.Stack()))
-	})
+	a.faults.Error("panic", "panic while serving a peer", "cause", cause, "stack", string(debug.Stack()))
 }
 
 func (a *answerer) reset(id uint32) {
