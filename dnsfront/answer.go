@@ -29,7 +29,7 @@ func (r *responder) respond(buffer, msg []byte, source netip.Addr) []byte {
 	r.view, r.source = r.front.view.Load(), source.Unmap()
 	wellFormed := r.query.parse(msg, &r.name)
 	r.choose(wellFormed)
-	wire := r.reply.write(buffer, &r.query, &r.choice, r.overTCP)
+	wire := r.reply.write(buffer, &r.query, &r.choice, r.view.zone, r.overTCP)
 
 	counts.replies[r.choice.rcode].Add(1)
 	if r.reply.flags&flagTC != 0 {

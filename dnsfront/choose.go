@@ -23,25 +23,27 @@ const (
 type choice struct {
 	rcode         int
 	authoritative bool
+	withGlue      bool  // the name servers' addresses follow the records
 	scope         uint8 // how many bits of the client's subnet the choice depends on
+	apexAt        int   // where the zone's name begins in the question's
 
 	// records together are the one RRset of the answer section. The addresses
 	// of a site's name come in a piece for each edge.
 	records []*rrset
-	glue    *rrset // nil unless the records are NS
-
-	// In a negative answer: the zone's SOA without its owner, and the offset at
-	// which that owner begins in the question's name.
-	soa    []byte
-	apexAt int
 }
+
+func (c *choice) reset() {
+	c.authoritative, c.withGlue, c.scope, c.records = false, false, 0, c.records[:0]
+}
+
+// negative reports whether the zone has no such name, or no such record of it.
+func (c *choice) negative() bool { return c.authoritative && len(c.records) == 0 }
 
 // choose fills in r.choice for the query that was just parsed.
 func (r *responder) choose(wellFormed bool) {
 	c, zone := &r.choice, r.view.zone
-	records := c.records[:0]
-	*c = choice{} // zeroing is measurably faster than copying a literal in
-	c.records, c.rcode = records, r.query.refusal(wellFormed)
+	c.reset()
+	c.rcode = r.query.refusal(wellFormed)
 	if c.rcode != dns.RcodeSuccess {
 		return
 	}
@@ -51,10 +53,7 @@ func (r *responder) choose(wellFormed bool) {
 		return
 	}
 	c.rcode = r.chooseRecords(name)
-	c.authoritative = c.rcode != dns.RcodeServerFailure
-	if c.authoritative && len(c.records) == 0 {
-		c.soa, c.apexAt = zone.soa, len(name) // RFC 2308 §3
-	}
+	c.authoritative, c.apexAt = c.rcode != dns.RcodeServerFailure, len(name)
 }
 
 // refusal returns the response code of a query that is not answered for any
@@ -103,9 +102,7 @@ func (r *responder) chooseRecords(name string) int {
 	}
 	if set != nil {
 		r.choice.records = append(r.choice.records, set)
-		if set.rrtype == dns.TypeNS {
-			r.choice.glue = &zone.glue
-		}
+		r.choice.withGlue = set.rrtype == dns.TypeNS
 	}
 	return dns.RcodeSuccess
 }

@@ -28,17 +28,23 @@ type reply struct {
 }
 
 // write encodes c as the reply to q, in buffer.
-func (r *reply) write(buffer []byte, q *query, c *choice, overTCP bool) []byte {
+func (r *reply) write(buffer []byte, q *query, c *choice, zone *Zone, overTCP bool) []byte {
 	r.begin(buffer, q, overTCP)
 	if c.authoritative {
 		r.flags |= flagAA
 	}
-	r.addAnswers(c.records)
-	if c.soa != nil {
-		r.addSOA(c.apexAt, c.soa)
+	start := len(r.wire)
+	for i, piece := range c.records {
+		// Edges behind one NAT share an address, and no record may repeat (RFC 2181 §5).
+		if i == 0 || !bytes.Contains(r.wire[start:], []byte(piece.wire)) {
+			r.addAnswers(piece)
+		}
 	}
-	if c.glue != nil {
-		r.addGlue(c.glue)
+	if c.negative() {
+		r.addSOA(c.apexAt, zone.soa) // RFC 2308 §3
+	}
+	if c.withGlue {
+		r.addGlue(&zone.glue)
 	}
 	return r.finish(q, c)
 }
@@ -56,19 +62,12 @@ func (r *reply) begin(buffer []byte, q *query, overTCP bool) {
 		room -= 4 + len(q.subnet)
 	}
 	var header [headerSize]byte
-	*r = reply{room: room}
-	r.wire = append(append(buffer[:0], header[:]...), q.question...)
+	*r = reply{wire: append(append(buffer[:0], header[:]...), q.question...), room: room}
 }
 
-func (r *reply) addAnswers(pieces []*rrset) {
-	start := len(r.wire)
-	for i, piece := range pieces {
-		// Edges behind one NAT share an address, and no record may repeat (RFC 2181 §5).
-		if i == 0 || !bytes.Contains(r.wire[start:], []byte(piece.wire)) {
-			r.wire = append(r.wire, piece.wire...)
-			r.answers += piece.count
-		}
-	}
+func (r *reply) addAnswers(set *rrset) {
+	r.wire = append(r.wire, set.wire...)
+	r.answers += set.count
 }
 
 // addSOA makes the reply a negative one. The zone's name begins at the given
