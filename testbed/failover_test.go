@@ -223,6 +223,16 @@ func TestOriginErrorIsNoReasonToFailOver(t *testing.T) {
 // that the other tests keep their CPU. The benchmark saturates one for real.
 func TestStarvedEdgeIsNoReasonToFailOver(t *testing.T) {
 	t.Parallel()
+	await(t, "a run in which e2 is starved but never frozen", func() (judged bool) {
+		judged = true // also if the run fails, or -run leaves it out
+		t.Run("run", func(t *testing.T) { judged = starveEdge(t) })
+		return judged
+	})
+}
+
+// starveEdge reports false if a busy machine stretched one of e2's pauses into
+// a freeze. Failing over is then right, so the run shows nothing.
+func starveEdge(t *testing.T) (judged bool) {
 	cdn := startCDN(t, 3, asProcesses())
 	crowd := cdn.startCrowd(testbed.Traffic{
 		Clients: 4, Pause: 20 * time.Millisecond, Targets: numberedTargets("/load/", 50), Route: cdn.allBut("e2"),
@@ -233,7 +243,8 @@ func TestStarvedEdgeIsNoReasonToFailOver(t *testing.T) {
 		time.Sleep(240 * time.Millisecond)
 		must(t, cdn.member("e2").Thaw())
 		if took := time.Since(start); took > time.Second {
-			t.Skipf("this machine is so busy that e2 stood still for %v, which is a freeze", took)
+			t.Logf("e2 stood still for %v; starting again with a new cluster", took)
+			return false
 		}
 		time.Sleep(60 * time.Millisecond)
 	}
@@ -244,4 +255,5 @@ func TestStarvedEdgeIsNoReasonToFailOver(t *testing.T) {
 		}
 	}
 	cdn.expectNeverGivenUp("e2")
+	return true
 }

@@ -104,11 +104,16 @@ func TestBlockIsCheckedAgainWhenItComesFromTheMedium(t *testing.T) {
 	t.Parallel()
 	s, e, _ := trustedBlock(t)
 	data := s.disk.index.segments[0].data
-	testkit.Must(t, data.Sync())
-	testkit.Must(t, unix.Fadvise(int(data.Fd()), 0, 0, unix.FADV_DONTNEED))
-	if inPageCache(data, 0, e.Size) {
-		t.Skip("this file system keeps its pages")
+	var volume unix.Statfs_t
+	testkit.Must(t, unix.Fstatfs(int(data.Fd()), &volume))
+	if volume.Type == unix.TMPFS_MAGIC {
+		t.Skip("this file system is in memory")
 	}
+	testkit.Must(t, data.Sync())
+	testkit.Await(t, "the block to leave the page cache", func() bool { // the kernel keeps pages that are busy
+		testkit.Must(t, unix.Fadvise(int(data.Fd()), 0, 0, unix.FADV_DONTNEED))
+		return !inPageCache(data, 0, e.Size)
+	})
 	if s.MemoryBlock(e, 0) != nil {
 		t.Error("a block that left the page cache is still trusted")
 	}
