@@ -1,0 +1,40 @@
+package site
+
+import (
+	"net/url"
+	"testing"
+
+	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
+	"github.com/ringcdn/ringcdn/origin"
+)
+
+func TestEachRequestGetsItsRulingAndEachRulingItsAnswer(t *testing.T) {
+	from := origin.Config{URLs: []*url.URL{{Scheme: "http", Host: "app.internal", Path: "/base"}}}
+	set := testkit.Value(Compile("cdn.test", []Config{
+		{Name: "shop", Hosts: []string{"www.test"}, RedirectHosts: []string{"old.test"}, Origin: from, Purge: &PurgeAccess{Token: "t"}},
+		{Name: "blog", Origin: from},
+	}))
+	for ruling, req := range [rulings]message.Request{
+		Admitted:       {Host: "0000--Shop.cdn.test.:80", Target: "/a/../b"},
+		Probe:          {Host: ProbeHost, Target: "/"},
+		UnknownHost:    {Host: "other.cdn.test", Target: "/"},
+		ServerOptions:  {Method: "OPTIONS", Host: "www.test", Target: "*"},
+		NotAPath:       {Method: "CONNECT", Host: "www.test", Target: "/"},
+		Purge:          {Method: "PURGE", Host: "www.test", Target: "/", Header: message.Header{{Name: "X-Purge-Token", Value: "t"}}},
+		PurgeOff:       {Method: "PURGE", Host: "blog.cdn.test", Target: "/"},
+		PurgeForbidden: {Method: "PURGE", Host: "www.test", Target: "/"},
+		Loop:           {Host: "www.test", Target: "/", Header: message.Header{{Name: "Cdn-Loop", Value: "other, CDN.test; a=b"}}},
+		OutsideBase:    {Host: "www.test", Target: "/%2e%2e/a"},
+		Challenge:      {Host: "old.test", Target: ChallengePath + "a"},
+		Redirect:       {Host: "old.test", Target: "/"},
+	} {
+		want := Ruling(ruling)
+		if _, got := set.Admit(&req); got != want || req.Host == "" {
+			t.Errorf("%+v is ruled %d, want %d", req, got, want)
+		}
+		if a := want.Answer(); want != Admitted && (a.Status == 0 || a.Detail == "" || a.Text+a.Advice == "") {
+			t.Errorf("ruling %d has the answer %+v", want, a)
+		}
+	}
+}

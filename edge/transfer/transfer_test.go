@@ -1,0 +1,244 @@
+package transfer_test
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"io"
+	"net/http"
+	"sync/atomic"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/edge/transfer"
+	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/task"
+	"github.com/ringcdn/ringcdn/internal/testkit"
+)
+
+const block = store.BlockSize
+
+// file is a fake upstream with one body. It is the fill of that body too.
+type file struct {
+	store   *store.Store
+	manager *transfer.Manager
+	entry   *store.Entry
+	bytes   []byte
+
+	gate    chan struct{} // if not nil, no body is sent until it is closed
+	changed atomic.Bool
+	cutAt   atomic.Int64 // the next body that gets this far fails there
+
+	fetches, sent, open atomic.Int64
+	stored              atomic.Pointer[store.Entry]
+}
+
+// withFile runs a story on synctest's clock, and checks that it leaves no body open.
+func withFile(t *testing.T, size, memory int64, story func(t *testing.T, f *file)) {
+	synctest.Test(t, func(t *testing.T) {
+		tasks := task.NewGroup()
+		f := &file{store: testkit.Value(store.Open(store.Options{Memory: memory})), bytes: make([]byte, size)}
+		f.manager = transfer.NewManager(f.store, tasks)
+		f.entry = &store.Entry{Key: "k", Status: http.StatusOK, Fields: "Etag: \"1\"\r\n", Size: size, BodyID: store.NewBodyID()}
+		for i := range f.bytes {
+			f.bytes[i] = byte(i / 1000)
+		}
+		story(t, f)
+		tasks.Close()
+		f.store.Close()
+		if n := f.open.Load(); n != 0 {
+			t.Errorf("%d bodies are still open", n)
+		}
+	})
+}
+
+func (*file) Tier() transfer.Tier        { return 0 }
+func (*file) MayFetch(*store.Entry) bool { return true }
+func (*file) End()                       {}
+
+func (f *file) Put(entry *store.Entry) bool {
+	f.store.Put(entry)
+	f.stored.Store(entry)
+	return true
+}
+
+func (f *file) FetchSpan(_ context.Context, _ *store.Entry, span policy.Span, resp *message.Response) (policy.Span, error) {
+	if f.changed.Load() {
+		return span, transfer.ErrChanged
+	}
+	f.respond(http.StatusPartialContent, span, resp)
+	return span, nil
+}
+
+func (f *file) respond(status int, span policy.Span, resp *message.Response) {
+	f.fetches.Add(1)
+	f.open.Add(1)
+	resp.Status, resp.Length, resp.Body = status, span.Len(), &body{f, span}
+}
+
+// fill starts the download of the whole body, as a miss does.
+func (f *file) fill() *transfer.Download {
+	var resp message.Response
+	f.respond(http.StatusOK, f.whole(), &resp)
+	resp.Length = f.entry.Size
+	return f.manager.Start(f.entry, f, 0, false, &resp)
+}
+
+func (f *file) whole() policy.Span { return policy.Span{To: int64(len(f.bytes))} }
+
+// reader opens a span. d may be nil.
+func (f *file) reader(t *testing.T, d *transfer.Download, span policy.Span) *message.Response {
+	t.Helper()
+	resp := new(message.Response)
+	if _, ok := f.manager.Open(t.Context(), f, f.entry, d, []policy.Span{span}, f.entry.Size, resp); !ok {
+		t.Fatalf("cannot open %v", span)
+	}
+	return resp
+}
+
+func (f *file) expect(t *testing.T, resp *message.Response, span policy.Span) {
+	t.Helper()
+	var got bytes.Buffer
+	if err := resp.Copy(t.Context(), &got); err != nil || !bytes.Equal(got.Bytes(), f.bytes[span.From:span.To]) {
+		t.Errorf("read %d bytes of %v, %v", got.Len(), span, err)
+	}
+}
+
+type body struct {
+	f    *file
+	left policy.Span
+}
+
+func (b *body) Next(ctx context.Context) (message.Chunk, error) {
+	if b.f.gate != nil {
+		select {
+		case <-b.f.gate:
+		case <-ctx.Done():
+			return message.Chunk{}, ctx.Err()
+		}
+	}
+	from := b.left.From
+	switch {
+	case b.left.Len() == 0:
+		return message.Chunk{}, io.EOF
+	case from > 0 && b.f.cutAt.CompareAndSwap(from, 0):
+		return message.Chunk{}, io.ErrUnexpectedEOF
+	}
+	b.left.From = min(from+64<<10, b.left.To)
+	b.f.sent.Add(b.left.From - from)
+	return message.Bytes(b.f.bytes[from:b.left.From]), nil
+}
+
+func (b *body) Close() { b.f.open.Add(-1) }
+
+func TestReadersOfAMissingRangeShareOneFetch(t *testing.T) {
+	withFile(t, 4*block, 32<<20, func(t *testing.T, f *file) {
+		f.gate = make(chan struct{})
+		span := policy.Span{From: block + 5, To: 3*block - 5}
+		readers := []*message.Response{f.reader(t, nil, span), f.reader(t, nil, span), f.reader(t, nil, span)}
+		close(f.gate)
+		for _, r := range readers {
+			f.expect(t, r, span)
+		}
+		if fetches, sent := f.fetches.Load(), f.sent.Load(); fetches != 1 || sent != 2*block {
+			t.Errorf("%d fetches of %d bytes, want one of two blocks", fetches, sent)
+		}
+	})
+}
+
+func TestEntryIsStoredBeforeItsReaderSeesTheEnd(t *testing.T) {
+	withFile(t, 100_000, 32<<20, func(t *testing.T, f *file) {
+		d := f.fill()
+		defer d.Detach()
+		r := f.reader(t, d, f.whole())
+		defer r.Discard()
+		for read := 0; read < len(f.bytes); {
+			read += testkit.Value(r.Body.Next(t.Context())).Size
+		}
+		if f.stored.Load() == nil {
+			t.Error("the last byte came before the entry was stored")
+		}
+	})
+}
+
+func TestBodyTooLargeToHoldKeepsPaceWithItsReaderAndEndsWithIt(t *testing.T) {
+	withFile(t, 40*block, 8<<20, func(t *testing.T, f *file) {
+		d := f.fill()
+		r := f.reader(t, d, f.whole())
+		d.Detach()
+		time.Sleep(time.Hour)
+		r.Discard()
+		synctest.Wait()
+		if sent, open := f.sent.Load(), f.open.Load(); sent > 3*block || open != 0 {
+			t.Errorf("upstream sent %d bytes, and has %d bodies open", sent, open)
+		}
+		if d.Attach() {
+			t.Error("a reader attached to a download that had been given up")
+		}
+	})
+}
+
+func TestReaderLeftBehindFetchesWhatWasEvicted(t *testing.T) {
+	withFile(t, 24*block, 8<<20, func(t *testing.T, f *file) {
+		d := f.fill()
+		fast, slow := f.reader(t, d, f.whole()), f.reader(t, d, f.whole())
+		d.Detach()
+		f.expect(t, fast, f.whole())
+		f.expect(t, slow, f.whole())
+	})
+}
+
+func TestCutBodyGoesOnByRangeUnlessItHasChanged(t *testing.T) {
+	for _, changed := range []bool{false, true} {
+		withFile(t, 3*block, 32<<20, func(t *testing.T, f *file) {
+			f.cutAt.Store(block + block/2)
+			f.changed.Store(changed)
+			d := f.fill()
+			defer d.Detach()
+			f.store.Put(f.entry)
+			r := f.reader(t, d, f.whole())
+			if !changed {
+				f.expect(t, r, f.whole())
+			} else if err := r.Copy(t.Context(), io.Discard); !errors.Is(err, transfer.ErrChanged) {
+				t.Errorf("the body ended with %v", err)
+			}
+		})
+	}
+}
+
+func TestRangeWaitsFiveSecondsForAnUnknownSize(t *testing.T) {
+	withFile(t, 2*block, 32<<20, func(t *testing.T, f *file) {
+		f.entry.Size, f.gate = -1, make(chan struct{})
+		d, began := f.fill(), time.Now()
+		defer d.Detach()
+		if size := d.AwaitSize(t.Context()); size != -1 || time.Since(began) != 5*time.Second {
+			t.Errorf("size %d after %v", size, time.Since(began))
+		}
+		close(f.gate)
+		if size := d.AwaitSize(t.Context()); size != 2*block || f.stored.Load().Size != size {
+			t.Errorf("size %d, stored as %+v", size, f.stored.Load())
+		}
+	})
+}
+
+func TestReadAheadGivesItsClientEveryByte(t *testing.T) {
+	for _, size := range []int64{0, 100, block, 2*block + 1} {
+		withFile(t, size, 32<<20, func(t *testing.T, f *file) {
+			var resp message.Response
+			f.respond(http.StatusOK, f.whole(), &resp)
+			ahead := transfer.NewReadAhead(f.store, &resp)
+			go func() {
+				defer ahead.Close()
+				ahead.Fill(t.Context())
+				if start, whole, err := ahead.Start(); err != nil || whole != (size <= block) || !bytes.Equal(start, f.bytes[:min(size, block)]) {
+					t.Errorf("of %d bytes it has %d, whole %v, %v", size, len(start), whole, err)
+				}
+			}()
+			f.expect(t, &resp, f.whole())
+			synctest.Wait()
+		})
+	}
+}
