@@ -49,7 +49,7 @@ func TestImportsGoOneWay(t *testing.T) {
 		// It is the one library for others, so none of its signatures may name an internal type.
 		"ring":     {"origin", "edge", "dnsfront", "internal", "testbed"},
 		"origin":   {"ring", "edge", "dnsfront", "internal/node", "internal/cli", "testbed"},
-		"edge":     {"dnsfront", "internal/node", "internal/control", "internal/cluster", "internal/config", "internal/cli", "testbed"},
+		"edge":     {"dnsfront", "internal/api/remote", "internal/view", "internal/node", "internal/control", "internal/cluster", "internal/config", "internal/cli", "testbed"},
 		"dnsfront": {"edge", "internal/node", "internal/control", "internal/cluster", "internal/config", "internal/cli", "testbed"},
 		"testbed":  {"internal/cli"},
 
@@ -61,13 +61,18 @@ func TestImportsGoOneWay(t *testing.T) {
 		"internal/node":    {"internal/cli", "testbed"},
 		"internal/control": {"internal/node", "internal/admin", "internal/cli", "testbed"},
 		"internal/config":  {"internal/node", "internal/control", "internal/cluster", "internal/cli", "testbed"},
+		"internal/view":    {"origin", "edge", "dnsfront", "internal/node", "internal/control", "internal/config"},
 		"internal/replica": {"edge", "dnsfront", "internal/certs", "internal/config", "internal/node"},
 
 		// Any package may import these.
 		"internal/message": everythingElse, "internal/task": everythingElse, "internal/logonce": everythingElse,
 		"internal/urlpath": {"ring", "origin", "edge", "dnsfront"},
 		"internal/traffic": {"origin", "edge", "dnsfront", "internal/node", "internal/control", "internal/cluster"},
-		"internal/api":     {"origin", "edge", "dnsfront", "internal/node", "internal/control", "internal/config"},
+		"internal/api":     {"origin", "edge", "dnsfront", "internal/node", "internal/control", "internal/config", "internal/cluster"},
+	}
+	// Packages that may import a little more than the tree that they are in.
+	allowed := map[string][]string{
+		"internal/api/remote": {"edge/purge", "internal/cluster"},
 	}
 	for name, file := range sources(t) {
 		dir := path.Dir(name)
@@ -80,7 +85,7 @@ func TestImportsGoOneWay(t *testing.T) {
 			for tree, others := range forbidden {
 				wrong = wrong || within(dir, tree) && slices.ContainsFunc(others, func(other string) bool { return within(imported, other) })
 			}
-			if ours && wrong {
+			if ours && wrong && !slices.Contains(allowed[dir], imported) {
 				t.Errorf("%s must not import %s", name, imported)
 			}
 		}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/config"
-	"github.com/ringcdn/ringcdn/internal/node"
 	"github.com/ringcdn/ringcdn/ring"
 	"github.com/ringcdn/ringcdn/testbed"
 )
@@ -89,13 +89,13 @@ func decodeOutput[T any](c *testCDN, args ...string) (value T) {
 }
 
 // status is the output of "ringcdn status --json".
-func (c *testCDN) status() node.Status {
+func (c *testCDN) status() api.Status {
 	c.t.Helper()
-	return decodeOutput[node.Status](c, "status", "--json")
+	return decodeOutput[api.Status](c, "status", "--json")
 }
 
 // statusOf is one member's row of status, or the zero value if it has none.
-func (c *testCDN) statusOf(name string) (row node.MemberStatus) {
+func (c *testCDN) statusOf(name string) (row api.MemberStatus) {
 	c.t.Helper()
 	for _, m := range c.status().Members {
 		if m.Name == name {
@@ -106,9 +106,9 @@ func (c *testCDN) statusOf(name string) (row node.MemberStatus) {
 }
 
 // locate is the output of "ringcdn locate --json".
-func (c *testCDN) locate(target string, flags ...string) node.Location {
+func (c *testCDN) locate(target string, flags ...string) api.Location {
 	c.t.Helper()
-	return decodeOutput[node.Location](c, append([]string{"locate", "--json", c.url(target)}, flags...)...)
+	return decodeOutput[api.Location](c, append([]string{"locate", "--json", c.url(target)}, flags...)...)
 }
 
 // settle waits until all members and DNS agree on who is running. After a kill

@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/node"
 	"github.com/ringcdn/ringcdn/testbed"
 )
@@ -176,7 +176,7 @@ func TestOnlyAMemberThatIsDownCanBeForgotten(t *testing.T) {
 	await(t, "status to be free of e3", func() bool { return cdn.statusOf("e3").Name == "" && len(cdn.status().Troubles()) == 0 })
 
 	cdn.start("e3")
-	if got := cdn.statusOf("e3").State; got != cluster.Up {
+	if got := cdn.statusOf("e3").State; got != api.Up {
 		t.Errorf("after it came back, e3 is %q, want up", got)
 	}
 }
@@ -242,7 +242,7 @@ func TestStoppingEdgeFinishesItsTransfers(t *testing.T) {
 				_, err := cdn.try(cdn.request(http.MethodGet, "e1", "/other", nil))
 				return err != nil
 			})
-			if state, health := cdn.statusOf("e1").State, cdn.healthOf("e1"); state != cluster.Draining || !strings.HasPrefix(health, "503") {
+			if state, health := cdn.statusOf("e1").State, cdn.healthOf("e1"); state != api.Draining || !strings.HasPrefix(health, "503") {
 				t.Errorf("while it stops, e1 is %q, and /healthz says %s", state, health)
 			}
 
@@ -251,7 +251,7 @@ func TestStoppingEdgeFinishesItsTransfers(t *testing.T) {
 				t.Errorf("the download gave %d of %d bytes: %v", len(got), len(body), err)
 			}
 			must(t, <-stopped)
-			await(t, "e1 to be down", func() bool { return cdn.statusOf("e1").State == cluster.Down })
+			await(t, "e1 to be down", func() bool { return cdn.statusOf("e1").State == api.Down })
 		})
 	}
 }

@@ -7,7 +7,7 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/testbed"
 )
 
@@ -40,7 +40,7 @@ func TestSecondMemberOfANameExitsWithOneLine(t *testing.T) {
 		twin.Addr, twin.Data = cdn.Network().Host(230), data
 		wantOneLine(t, runCommand(t, "", twin.Args()...), want, "--name")
 	}
-	if row := cdn.statusOf("e2"); row.State != cluster.Up || row.Addr != cdn.member("e2").Addr {
+	if row := cdn.statusOf("e2"); row.State != api.Up || row.Addr != cdn.member("e2").Addr {
 		t.Errorf("the first e2 is now %s at %s", row.State, row.Addr)
 	}
 }

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/api"
 )
 
 const purgeDisk = "cache: {disk: 64MiB}"
@@ -115,7 +115,7 @@ func TestPurgeNamesAFrozenEdgeWhichCatchesUpLater(t *testing.T) {
 		t.Errorf("purge with e3 frozen: %v", result)
 	}
 
-	await(t, "e3 to be down", func() bool { return cdn.statusOf("e3").State == cluster.Down })
+	await(t, "e3 to be down", func() bool { return cdn.statusOf("e3").State == api.Down })
 	cdn.run("purge", cdn.url(missed))
 	must(t, cdn.member("e3").Thaw())
 	cdn.settle()

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/config"
-	"github.com/ringcdn/ringcdn/internal/node"
+	"github.com/ringcdn/ringcdn/internal/control"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -33,7 +33,7 @@ func (b *Bed) checkGossip(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	rows := map[string]node.MemberStatus{}
+	rows := map[string]api.MemberStatus{}
 	for _, row := range status.Members {
 		rows[row.Name] = row
 	}
@@ -41,10 +41,10 @@ func (b *Bed) checkGossip(ctx context.Context) error {
 		row, listed := rows[m.Name]
 		switch first := running[0]; {
 		case !m.Running():
-			if listed && row.State == cluster.Up {
+			if listed && row.State == api.Up {
 				return fmt.Errorf("%s has ended, but is taken to be up", m.Name)
 			}
-		case row.State != cluster.Up || row.Addr != m.Addr || row.Error != "":
+		case row.State != api.Up || row.Addr != m.Addr || row.Error != "":
 			return fmt.Errorf("%s is running, but is listed as %q at %s %s", m.Name, row.State, row.Addr, row.Error)
 		case row.Ring != rows[first.Name].Ring:
 			return fmt.Errorf("%s and %s have different rings", first.Name, m.Name)
@@ -54,15 +54,15 @@ func (b *Bed) checkGossip(ctx context.Context) error {
 }
 
 // status asks through a given member, since those in join may have ended.
-func (b *Bed) status(ctx context.Context, via *Member) (node.Status, error) {
+func (b *Bed) status(ctx context.Context, via *Member) (api.Status, error) {
 	cfg, err := config.Load(b.ConfigPath())
 	if err != nil {
-		return node.Status{}, err
+		return api.Status{}, err
 	}
 	cfg.Join = []string{via.Addr.String()}
-	client, err := node.NewClient(cfg)
+	client, err := control.Connect(cfg)
 	if err != nil {
-		return node.Status{}, err
+		return api.Status{}, err
 	}
 	defer client.Close()
 	return client.Status(ctx)

@@ -18,6 +18,7 @@ import (
 
 	"golang.org/x/net/netutil"
 
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -43,10 +44,9 @@ type Options struct {
 	// Rings returns each region's ring.
 	Rings func() map[string]*ring.Ring
 
-	// Status and Locate return what `status --json` and `locate --json`
-	// print. They are passed to the page as JSON, and never looked into.
-	Status func(ctx context.Context) (any, error)
-	Locate func(ctx context.Context, url string) (any, error)
+	// Status and Locate return what `status --json` and `locate --json` print.
+	Status func(context.Context) api.Status
+	Locate func(context.Context, api.LocateQuery) (api.Location, error)
 
 	Log *slog.Logger
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/dnsfront"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/traffic"
 	"github.com/ringcdn/ringcdn/ring"
 )
@@ -51,7 +52,7 @@ func TestDashboardAnswersOnlyToItsOwnNames(t *testing.T) {
 		Hosts:   []string{"Admin.Example.com"},
 		Health:  func() error { return nil },
 		Figures: func() Figures { return Figures{} },
-		Status:  func(context.Context) (any, error) { return "fine", nil },
+		Status:  func(context.Context) api.Status { return api.Status{} },
 	})
 	const refused = http.StatusMisdirectedRequest
 	for host, want := range map[string]int{
@@ -124,10 +125,10 @@ func TestRingIsSampledEvenly(t *testing.T) {
 
 func TestLocatesPastTheLimitAreRefusedAtOnce(t *testing.T) {
 	entered, release := make(chan struct{}), make(chan struct{})
-	ask := start(t, Options{Locate: func(_ context.Context, url string) (any, error) {
+	ask := start(t, Options{Locate: func(_ context.Context, q api.LocateQuery) (api.Location, error) {
 		entered <- struct{}{}
 		<-release
-		return nil, errors.New("no site has " + url)
+		return api.Location{}, errors.New("no site has " + q.URL)
 	}})
 	var waiting sync.WaitGroup
 	for range maxLocates {

@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -51,15 +52,11 @@ func serveAsset(w http.ResponseWriter, r *http.Request) {
 }
 
 func (d *dashboard) status(w http.ResponseWriter, r *http.Request) {
-	status, err, _ := d.polls.Do("", func() (any, error) {
+	status, _, _ := d.polls.Do("", func() (any, error) {
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(r.Context()), requestTimeout)
 		defer cancel()
-		return d.options.Status(ctx)
+		return d.options.Status(ctx), nil
 	})
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
-		return
-	}
 	writeJSON(w, status)
 }
 
@@ -83,7 +80,7 @@ func (d *dashboard) locate(w http.ResponseWriter, r *http.Request) {
 	}
 	ctx, cancel := context.WithTimeout(r.Context(), requestTimeout)
 	defer cancel()
-	location, err := d.options.Locate(ctx, strings.TrimSpace(r.URL.Query().Get("url")))
+	location, err := d.options.Locate(ctx, api.LocateQuery{URL: strings.TrimSpace(r.URL.Query().Get("url"))})
 	if err != nil {
 		http.Error(w, err.Error(), http.StatusBadRequest)
 		return

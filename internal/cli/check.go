@@ -11,8 +11,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/control"
 	"github.com/ringcdn/ringcdn/internal/delegation"
-	"github.com/ringcdn/ringcdn/internal/node"
 )
 
 // probesAtOnce bounds the connections that a live check has open.
@@ -61,7 +61,7 @@ func (p *program) runCheck(c *cli.Context) error {
 	if !c.Bool("live") {
 		return nil
 	}
-	client, err := node.NewClient(cfg)
+	client, err := control.Connect(cfg)
 	if err != nil {
 		return err
 	}

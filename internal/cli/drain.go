@@ -7,8 +7,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/api/remote"
 	"github.com/ringcdn/ringcdn/internal/config"
-	"github.com/ringcdn/ringcdn/internal/node"
 )
 
 // progressInterval is the least time between two lines of a drain's progress.
@@ -39,10 +40,10 @@ func (p *program) runDrain(c *cli.Context) error {
 	if err := cmp.Or(err, timeoutErr); err != nil {
 		return err
 	}
-	return withCluster(c, func(_ *config.Config, client *node.Client) error {
-		var shown node.DrainProgress
+	return withCluster(c, func(_ *config.Config, client *remote.Client) error {
+		var shown api.DrainProgress
 		var shownAt time.Time
-		err := client.Drain(c.Context, name, timeout, func(now node.DrainProgress) {
+		err := client.Drain(c.Context, name, timeout, func(now api.DrainProgress) {
 			switch {
 			case now == shown:
 				return
@@ -79,7 +80,7 @@ Examples:
 			if err != nil {
 				return err
 			}
-			return withCluster(c, func(_ *config.Config, client *node.Client) error {
+			return withCluster(c, func(_ *config.Config, client *remote.Client) error {
 				if err := client.Forget(c.Context, name); err != nil {
 					return fmt.Errorf("forget %s: %w", name, err)
 				}

@@ -14,8 +14,9 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ringcdn/ringcdn/internal/api/remote"
 	"github.com/ringcdn/ringcdn/internal/config"
-	"github.com/ringcdn/ringcdn/internal/node"
+	"github.com/ringcdn/ringcdn/internal/control"
 	"github.com/ringcdn/ringcdn/origin"
 )
 
@@ -53,12 +54,12 @@ func loadConfig(c *cli.Context) (*config.Config, error) {
 }
 
 // withCluster runs the part of a command that talks to the members.
-func withCluster(c *cli.Context, act func(*config.Config, *node.Client) error) error {
+func withCluster(c *cli.Context, act func(*config.Config, *remote.Client) error) error {
 	cfg, err := loadConfig(c)
 	if err != nil {
 		return err
 	}
-	client, err := node.NewClient(cfg)
+	client, err := control.Connect(cfg)
 	if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/config"
-	"github.com/ringcdn/ringcdn/internal/node"
+	"github.com/ringcdn/ringcdn/internal/control"
 	"github.com/ringcdn/ringcdn/ring"
 	"github.com/ringcdn/ringcdn/testbed"
 )
@@ -81,7 +81,7 @@ func (c *console) explainHomePage(ctx context.Context) (*api.Explanation, error)
 	if err != nil {
 		return nil, err
 	}
-	client, err := node.NewClient(cfg)
+	client, err := control.Connect(cfg)
 	if err != nil {
 		return nil, err
 	}

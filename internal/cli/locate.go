@@ -11,9 +11,9 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/api/remote"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/message"
-	"github.com/ringcdn/ringcdn/internal/node"
 )
 
 func (p *program) locateCommand() *cli.Command {
@@ -44,8 +44,11 @@ func (p *program) runLocate(c *cli.Context) error {
 	if header != nil && !c.Bool("explain") {
 		return usagef("-H goes with --explain")
 	}
-	return withCluster(c, func(_ *config.Config, client *node.Client) error {
-		var location node.Location
+	return withCluster(c, func(cfg *config.Config, client *remote.Client) error {
+		if _, err := cfg.ParseURL(raw); err != nil {
+			return err // a mistyped URL is reported even if no member answers
+		}
+		var location api.Location
 		if c.Bool("explain") {
 			location, err = client.Explain(c.Context, raw, header)
 		} else {
@@ -74,7 +77,7 @@ func parseHeader(lines []string) (message.Header, error) {
 	return header, nil
 }
 
-func locationRows(l node.Location) [][]string {
+func locationRows(l api.Location) [][]string {
 	names := func(list []string) string { return cmp.Or(strings.Join(list, " "), "no edge") }
 	rows := [][]string{
 		{"site", l.Site},

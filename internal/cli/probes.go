@@ -14,10 +14,10 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/site"
-	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/api/remote"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/delegation"
-	"github.com/ringcdn/ringcdn/internal/node"
 	"github.com/ringcdn/ringcdn/origin"
 )
 
@@ -101,14 +101,14 @@ func probeOrigin(ctx context.Context, s site.Config, cfg origin.Config) (string,
 	return found, nil
 }
 
-func memberProbes(ctx context.Context, cfg *config.Config, client *node.Client) (probes []probe) {
+func memberProbes(ctx context.Context, cfg *config.Config, client *remote.Client) (probes []probe) {
 	const subject = "members"
 	status, err := client.Status(ctx)
 	if err != nil {
 		return []probe{known(subject, err)}
 	}
 	for _, m := range status.Members {
-		if m.Has(cluster.Edge) && m.State == cluster.Up {
+		if m.Has(api.Edge) && m.State == api.Up {
 			for _, addr := range m.Public {
 				probes = append(probes, edgeProbe(m.Name, netip.AddrPortFrom(addr, cfg.Ports.HTTP)))
 			}
@@ -117,7 +117,7 @@ func memberProbes(ctx context.Context, cfg *config.Config, client *node.Client) 
 	for _, trouble := range status.Troubles() {
 		probes = append(probes, known(subject, errors.New(trouble)))
 	}
-	if !slices.ContainsFunc(status.Members, func(m node.MemberStatus) bool { return m.Config == cfg.Hash }) {
+	if !slices.ContainsFunc(status.Members, func(m api.MemberStatus) bool { return m.Config == cfg.Hash }) {
 		probes = append(probes, known(subject, remarkf("no member runs %s as it is now; copy it to each host and reload", cfg.Path)))
 	}
 	return append(probes, probe{subject, func(ctx context.Context) (string, error) {
@@ -138,7 +138,7 @@ func edgeProbe(name string, addr netip.AddrPort) probe {
 	}}
 }
 
-func probePairs(ctx context.Context, cfg *config.Config, client *node.Client) error {
+func probePairs(ctx context.Context, cfg *config.Config, client *remote.Client) error {
 	const shown = 10
 	cuts, err := client.Reach(ctx)
 	if err != nil || len(cuts) == 0 {

@@ -10,8 +10,8 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/internal/api/remote"
 	"github.com/ringcdn/ringcdn/internal/config"
-	"github.com/ringcdn/ringcdn/internal/node"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -44,7 +44,7 @@ func (p *program) runPurge(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	return withCluster(c, func(cfg *config.Config, client *node.Client) error {
+	return withCluster(c, func(cfg *config.Config, client *remote.Client) error {
 		rules := make([]purge.Rule, len(values))
 		for i, value := range values {
 			rules[i] = purge.Rule{Site: strings.ToLower(c.String("site")), Kind: kind, Value: value, Soft: c.Bool("soft")}

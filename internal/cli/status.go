@@ -2,8 +2,6 @@ package cli
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -11,16 +9,13 @@ import (
 	"github.com/dustin/go-humanize"
 	"github.com/urfave/cli/v2"
 
-	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/api/remote"
 	"github.com/ringcdn/ringcdn/internal/config"
-	"github.com/ringcdn/ringcdn/internal/node"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
-const (
-	defaultWaitTimeout = time.Minute
-	waitInterval       = 100 * time.Millisecond
-)
+const defaultWaitTimeout = time.Minute
 
 func (p *program) statusCommand() *cli.Command {
 	return &cli.Command{
@@ -51,10 +46,10 @@ func (p *program) runStatus(c *cli.Context) error {
 	if c.IsSet("timeout") && !c.IsSet("wait") {
 		return usagef("--timeout goes with --wait")
 	}
-	return withCluster(c, func(_ *config.Config, client *node.Client) error {
-		var status node.Status
+	return withCluster(c, func(_ *config.Config, client *remote.Client) error {
+		var status api.Status
 		if c.IsSet("wait") {
-			status, err = awaitEdges(c.Context, client, c.Int("wait"), cmp.Or(timeout, defaultWaitTimeout))
+			status, err = client.AwaitEdges(c.Context, c.Int("wait"), cmp.Or(timeout, defaultWaitTimeout))
 		} else {
 			status, err = client.Status(c.Context)
 		}
@@ -69,67 +64,17 @@ func (p *program) runStatus(c *cli.Context) error {
 	})
 }
 
-func awaitEdges(ctx context.Context, client *node.Client, want int, timeout time.Duration) (node.Status, error) {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
-	var amiss error
-	for {
-		status, err := client.Status(ctx)
-		if err == nil {
-			err = checkEdges(status, want)
-		}
-		if err == nil || errors.Is(err, cluster.ErrWrongSecret) {
-			return status, err
-		}
-		if amiss == nil || ctx.Err() == nil {
-			amiss = err
-		}
-		select {
-		case <-time.After(waitInterval):
-		case <-ctx.Done():
-			return status, fmt.Errorf("waited %v for %s: %w", timeout, count(want, "edge"), amiss)
-		}
-	}
-}
-
-func checkEdges(status node.Status, want int) error {
-	if up := edgesUp(status); up < want {
-		return fmt.Errorf("%d up", up)
-	}
-	rings := map[string]bool{}
-	for _, m := range status.Members {
-		if answered(m) {
-			rings[m.Ring] = true
-		}
-	}
-	if len(rings) > 1 {
-		return errors.New("the members' rings differ")
-	}
-	return nil
-}
-
-func answered(m node.MemberStatus) bool { return m.State != cluster.Down && m.Error == "" }
-
-func edgesUp(status node.Status) (n int) {
-	for _, m := range status.Members {
-		if m.Has(cluster.Edge) && m.State == cluster.Up && answered(m) {
-			n++
-		}
-	}
-	return n
-}
-
 // statusColumn gives each member's cell. If all are empty, it is left out.
 type statusColumn struct {
 	title string
-	cell  func(node.MemberStatus) string
+	cell  func(api.MemberStatus) string
 }
 
 func statusColumns() []statusColumn {
-	type row = node.MemberStatus
-	of := func(role cluster.Role, cell func(row) string) func(row) string {
+	type row = api.MemberStatus
+	of := func(role api.Role, cell func(row) string) func(row) string {
 		return func(m row) string {
-			if !m.Has(role) || !answered(m) {
+			if !m.Has(role) || !m.Answered() {
 				return ""
 			}
 			return cell(m)
@@ -142,49 +87,49 @@ func statusColumns() []statusColumn {
 		{"ROLES", func(m row) string { return join(m.Roles, ",") }},
 		{"REGION", func(m row) string { return m.Region }},
 		{"STATE", stateCell},
-		{"SHARE", of(cluster.Edge, func(m row) string { return percent(m.Share) })},
-		{"OBJECTS", of(cluster.Edge, func(m row) string { return humanize.Comma(m.Objects) })},
-		{"SIZE", of(cluster.Edge, func(m row) string { return humanize.IBytes(uint64(m.Bytes)) })},
-		{"REQUESTS", of(cluster.Edge, func(m row) string { return humanize.Comma(int64(m.Requests)) })},
-		{"REQ/S", of(cluster.Edge, func(m row) string { return fmt.Sprintf("%.0f", m.Rate) })},
-		{"HITS", of(cluster.Edge, hitsCell)},
-		{"QUERIES", of(cluster.FrontEnd, func(m row) string { return humanize.Comma(int64(m.Queries)) })},
+		{"SHARE", of(api.Edge, func(m row) string { return percent(m.Share) })},
+		{"OBJECTS", of(api.Edge, func(m row) string { return humanize.Comma(m.Objects) })},
+		{"SIZE", of(api.Edge, func(m row) string { return humanize.IBytes(uint64(m.Bytes)) })},
+		{"REQUESTS", of(api.Edge, func(m row) string { return humanize.Comma(int64(m.Requests)) })},
+		{"REQ/S", of(api.Edge, func(m row) string { return fmt.Sprintf("%.0f", m.Rate) })},
+		{"HITS", of(api.Edge, hitsCell)},
+		{"QUERIES", of(api.FrontEnd, func(m row) string { return humanize.Comma(int64(m.Queries)) })},
 		{"CERT_EXPIRY", expiryCell},
 	}
 }
 
-func publicCell(m node.MemberStatus) string {
+func publicCell(m api.MemberStatus) string {
 	if len(m.Public) == 1 && m.Public[0] == m.Addr {
 		return ""
 	}
 	return join(m.Public, ",")
 }
 
-func stateCell(m node.MemberStatus) string {
+func stateCell(m api.MemberStatus) string {
 	if m.Error != "" {
 		return string(m.State) + "?"
 	}
 	return string(m.State)
 }
 
-func hitsCell(m node.MemberStatus) string {
+func hitsCell(m api.MemberStatus) string {
 	if m.Hits+m.Misses == 0 {
 		return "-"
 	}
 	return percent(float64(m.Hits) / float64(m.Hits+m.Misses))
 }
 
-func expiryCell(m node.MemberStatus) string {
+func expiryCell(m api.MemberStatus) string {
 	if m.CertExpiry.IsZero() {
 		return ""
 	}
 	return m.CertExpiry.Format(time.DateOnly)
 }
 
-func (p *program) printStatus(status node.Status) {
+func (p *program) printStatus(status api.Status) {
 	rows := make([][]string, 1+len(status.Members))
 	for _, column := range statusColumns() {
-		if !slices.ContainsFunc(status.Members, func(m node.MemberStatus) bool { return column.cell(m) != "" }) {
+		if !slices.ContainsFunc(status.Members, func(m api.MemberStatus) bool { return column.cell(m) != "" }) {
 			continue
 		}
 		rows[0] = append(rows[0], column.title)
@@ -194,7 +139,7 @@ func (p *program) printStatus(status node.Status) {
 	}
 	p.out.table("", rows)
 
-	p.out.line("\n%s: %s up.", status.Zone, count(edgesUp(status), "edge"))
+	p.out.line("\n%s: %s up.", status.Zone, count(status.EdgesUp(), "edge"))
 	troubles := status.Troubles()
 	for _, trouble := range troubles {
 		p.out.line("! %s", printable(trouble))

@@ -1,13 +1,13 @@
 package node
 
 import (
-	"context"
 	"errors"
 	"net"
 	"slices"
 
 	"github.com/ringcdn/ringcdn/internal/admin"
 	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/view"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -23,9 +23,9 @@ func (n *Node) listenAdmin() error {
 		Hosts:   hosts,
 		Health:  n.health,
 		Figures: n.figures,
-		Rings:   func() map[string]*ring.Ring { return n.view.Load().rings },
-		Status:  func(ctx context.Context) (any, error) { return n.status(ctx), nil },
-		Locate:  func(ctx context.Context, url string) (any, error) { return n.locate(ctx, locateQuery{URL: url}) },
+		Rings:   func() map[string]*ring.Ring { return n.view.Load().Rings },
+		Status:  n.status,
+		Locate:  n.locate,
 		Log:     n.log,
 	})
 	if err != nil {
@@ -38,14 +38,14 @@ func (n *Node) listenAdmin() error {
 // health returns why clients should not be sent here, or nil.
 func (n *Node) health() error {
 	v := n.view.Load()
-	switch self, err := findMember(v.members, n.opts.Name); {
+	switch self, err := view.Find(v.Members, n.opts.Name); {
 	case n.life.leaving.Err() != nil && self.State == cluster.Draining:
 		return errors.New("draining")
 	case n.life.leaving.Err() != nil:
 		return errors.New("stopping")
 	case err != nil:
 		return errors.New("starting")
-	case n.edge == nil && len(v.rings) == 0:
+	case n.edge == nil && len(v.Rings) == 0:
 		return errors.New("no edge is up")
 	}
 	return nil
@@ -54,11 +54,11 @@ func (n *Node) health() error {
 func (n *Node) figures() admin.Figures {
 	v, c := n.view.Load(), n.config.Load()
 	f := admin.Figures{
-		Name: n.opts.Name, Region: v.region, Version: n.opts.Version,
+		Name: n.opts.Name, Region: v.Region, Version: n.opts.Version,
 		Members:      map[string]int{string(cluster.Up): 0, string(cluster.Draining): 0, string(cluster.Down): 0},
 		ReloadFailed: n.refusal.Load() != nil,
 	}
-	for _, m := range v.members {
+	for _, m := range v.Members {
 		f.Members[string(shownState(m))]++
 	}
 	if n.certs != nil {
@@ -67,7 +67,7 @@ func (n *Node) figures() admin.Figures {
 	if n.edge != nil {
 		f.Edge = &admin.EdgeFigures{
 			Counts: n.traffic.Counts(), Store: n.store.Stats(), Memory: n.opts.cache(c).Memory, Disk: n.disk,
-			Share: v.rings[v.region].Share(n.opts.Name), Connections: n.server.Connections(), AccessLogDropped: n.access.Dropped(),
+			Share: v.Rings[v.Region].Share(n.opts.Name), Connections: n.server.Connections(), AccessLogDropped: n.access.Dropped(),
 		}
 	}
 	if n.front != nil {

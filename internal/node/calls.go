@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/api/remote"
 	"github.com/ringcdn/ringcdn/internal/certs"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 )
@@ -13,39 +14,34 @@ import (
 // that it can answer at once. It allows a new connection between continents.
 const answerTimeout = 2 * time.Second
 
-// A command asks any one member, which asks the others. Members of different
-// versions share these names and their JSON.
+// The calls that members make to each other. Members of different releases
+// share these names and their JSON.
 const (
-	statusCall cluster.Method[cluster.None, Status]        = "status"
-	locateCall cluster.Method[locateQuery, Location]       = "locate"
-	reachCall  cluster.Method[cluster.None, []Unreachable] = "reach"
+	ownStatusCall cluster.Method[cluster.None, api.MemberStatus]   = "status/own"
+	holdsCall     cluster.Method[holdsQuery, bool]                 = "locate/holds"
+	explainCall   cluster.Method[api.LocateQuery, api.Explanation] = "locate/explain"
+	ownReachCall  cluster.Method[cluster.None, []api.Unreachable]  = "reach/own"
+	pingCall      cluster.Method[cluster.None, cluster.None]       = "ping"
 
-	ownStatusCall cluster.Method[cluster.None, MemberStatus]   = "status/own"
-	holdsCall     cluster.Method[holdsQuery, bool]             = "locate/holds"
-	explainCall   cluster.Method[locateQuery, api.Explanation] = "locate/explain"
-	ownReachCall  cluster.Method[cluster.None, []Unreachable]  = "reach/own"
-	pingCall      cluster.Method[cluster.None, cluster.None]   = "ping"
-
-	drainCall cluster.Method[time.Duration, DrainProgress] = "drain"
 	slotsCall cluster.Method[slotReport, cluster.None]     = "slots"
 	certsCall cluster.Method[certs.Message, certs.Message] = "certs"
 )
 
 func (n *Node) handleCalls() {
 	c := n.cluster
-	statusCall.Handle(c, onceJoined(n, func(ctx context.Context, _ cluster.None) (Status, error) { return n.status(ctx), nil }))
-	locateCall.Handle(c, onceJoined(n, n.locate))
-	reachCall.Handle(c, onceJoined(n, n.reach))
+	remote.StatusCall.Handle(c, onceJoined(n, func(ctx context.Context, _ cluster.None) (api.Status, error) { return n.status(ctx), nil }))
+	remote.LocateCall.Handle(c, onceJoined(n, n.locate))
+	remote.ReachCall.Handle(c, onceJoined(n, n.reach))
 	ownStatusCall.Handle(c, atOnce(n.ownStatus))
 	ownReachCall.Handle(c, n.ownReach)
 	pingCall.Handle(c, atOnce(func(none cluster.None) cluster.None { return none }))
 	certsCall.Handle(c, func(_ context.Context, msg certs.Message) (certs.Message, error) { return n.certs.Handle(msg) })
 	if n.edge != nil {
 		holdsCall.Handle(c, atOnce(n.holds))
-		explainCall.Handle(c, func(ctx context.Context, q locateQuery) (api.Explanation, error) {
+		explainCall.Handle(c, func(ctx context.Context, q api.LocateQuery) (api.Explanation, error) {
 			return n.edge.Explain(ctx, q.URL, q.Header)
 		})
-		drainCall.Handle(c, onceJoined(n, n.beginDrain))
+		remote.DrainCall.Handle(c, onceJoined(n, n.beginDrain))
 	}
 	if n.front != nil {
 		slotsCall.Handle(c, atOnce(func(r slotReport) cluster.None {

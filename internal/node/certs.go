@@ -5,6 +5,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/internal/certs"
 	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/view"
 )
 
 // certsCluster is the cluster as the certificates need it.
@@ -12,14 +13,14 @@ type certsCluster struct{ cluster *cluster.Cluster }
 
 func (c certsCluster) Members() []certs.Member {
 	var members []certs.Member
-	for _, m := range live(c.cluster.Members()) {
+	for _, m := range view.Live(c.cluster.Members()) {
 		members = append(members, certs.Member{Name: m.Name, Edge: m.Has(cluster.Edge), DNS: m.Has(cluster.FrontEnd)})
 	}
 	return members
 }
 
 func (c certsCluster) Exchange(ctx context.Context, name string, msg certs.Message) (certs.Message, error) {
-	m, err := findMember(c.cluster.Members(), name)
+	m, err := view.Find(c.cluster.Members(), name)
 	if err != nil {
 		return certs.Message{}, err
 	}

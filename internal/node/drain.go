@@ -10,30 +10,19 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/durable"
 )
 
 // ErrDrained means that an edge did not start, because it was drained before.
 var ErrDrained = errors.New("this edge was drained, and stays off the ring; start it with --rejoin to bring it back")
 
-// DrainProgress is how far a drain has come.
-type DrainProgress struct {
-	Done  int `json:"done"` // objects
-	Total int `json:"total"`
-
-	// Serving is true once the hand-over has ended, while the edge waits out
-	// the DNS TTL and finishes its transfers.
-	Serving bool `json:"serving"`
-
-	TimedOut bool `json:"timed_out,omitempty"` // the hand-over was cut short
-}
-
 // drain is the state of an edge's one drain.
 type drain struct {
 	mu       sync.Mutex
 	timeout  time.Duration // not 0 once a drain is asked for
 	tooLate  bool          // the edge is leaving without one
-	progress DrainProgress
+	progress api.DrainProgress
 }
 
 // commit settles whether the edge, which is leaving, drains.
@@ -44,7 +33,7 @@ func (d *drain) commit() (timeout time.Duration, draining bool) {
 	return d.timeout, !d.tooLate
 }
 
-func (d *drain) report(edit func(*DrainProgress)) {
+func (d *drain) report(edit func(*api.DrainProgress)) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	edit(&d.progress)
@@ -60,11 +49,11 @@ func (n *Node) Drained() bool {
 
 // beginDrain starts the drain, unless it has begun, and says how far it has come.
 // It goes on if the caller goes away.
-func (n *Node) beginDrain(_ context.Context, timeout time.Duration) (DrainProgress, error) {
+func (n *Node) beginDrain(_ context.Context, timeout time.Duration) (api.DrainProgress, error) {
 	d := n.life.drain
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch up := n.view.Load().edgesUp(); {
+	switch up := n.view.Load().EdgesUp(); {
 	case d.timeout != 0:
 		return d.progress, nil
 	case d.tooLate:
@@ -88,12 +77,12 @@ func (n *Node) handOver(timeout time.Duration) {
 	defer cancel()
 	d := n.life.drain
 	err := n.edge.HandOver(ctx, func(done, total int) {
-		d.report(func(p *DrainProgress) { p.Done, p.Total = done, total })
+		d.report(func(p *api.DrainProgress) { p.Done, p.Total = done, total })
 	})
 	if err != nil {
 		n.log.Warn("the hand-over was cut short", "error", err)
 	}
-	d.report(func(p *DrainProgress) { p.Serving, p.TimedOut = true, err != nil })
+	d.report(func(p *api.DrainProgress) { p.Serving, p.TimedOut = true, err != nil })
 }
 
 // drainMark is a file whose presence keeps an edge off the ring.

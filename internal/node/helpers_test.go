@@ -14,7 +14,10 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/api/remote"
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/control"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(lastProbe)) }
@@ -82,17 +85,17 @@ func killAtEnd(t *testing.T, n *Node) {
 	})
 }
 
-func (s *testSite) client() *Client {
+func (s *testSite) client() *remote.Client {
 	s.t.Helper()
 	c, err := config.Load(s.path("ringcdn.yaml"))
 	must(s.t, err)
-	client, err := NewClient(c)
+	client, err := control.Connect(c)
 	must(s.t, err)
 	s.t.Cleanup(client.Close)
 	return client
 }
 
-func (s *testSite) status() Status {
+func (s *testSite) status() api.Status {
 	s.t.Helper()
 	status, err := s.client().Status(s.t.Context())
 	must(s.t, err)

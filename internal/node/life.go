@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // lastClients is how long an edge serves on after the DNS TTL has passed, for
@@ -101,7 +102,7 @@ func (n *Node) leaveRing() {
 	if n.life.patient.Err() == nil {
 		wait := max(time.Until(expiry), 0) + lastClients
 		n.log.Info("out of DNS; serving until cached answers have expired", "wait", wait.Round(time.Second/10))
-		pause(n.life.patient, wait)
+		task.Pause(n.life.patient, wait)
 	}
 }
 
@@ -134,13 +135,4 @@ func (n *Node) update(edit func(*cluster.Member)) {
 	if err := n.cluster.Update(n.life.alive, edit); err != nil {
 		n.log.Error("cannot tell the other members of a change", "error", err)
 	}
-}
-
-// pause waits for d, and reports whether ctx lasted.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-	case <-ctx.Done():
-	}
-	return ctx.Err() == nil
 }

@@ -7,8 +7,9 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/dnsfront"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/cluster"
-	"github.com/ringcdn/ringcdn/ring"
+	"github.com/ringcdn/ringcdn/internal/view"
 )
 
 const (
@@ -19,16 +20,10 @@ const (
 	busiestSlots = 16
 )
 
-// SlotLoad is what an edge lately sent to clients for one slot.
-type SlotLoad struct {
-	Slot ring.Slot `json:"slot"`
-	Rate float64   `json:"rate"` // bytes a second
-}
-
 // load is an edge's work in the last interval.
 type load struct {
 	requests float64 // a second, from clients and peers
-	slots    []SlotLoad
+	slots    []api.SlotLoad
 }
 
 type slotReport struct {
@@ -63,9 +58,9 @@ func newLoad(requests uint64, report dnsfront.Report) *load {
 	seconds := max(report.Interval, time.Millisecond).Seconds()
 	l := &load{requests: float64(requests) / seconds}
 	for slot, bytes := range report.Busiest {
-		l.slots = append(l.slots, SlotLoad{slot, float64(bytes) / seconds})
+		l.slots = append(l.slots, api.SlotLoad{Slot: slot, Rate: float64(bytes) / seconds})
 	}
-	slices.SortFunc(l.slots, func(a, b SlotLoad) int { return cmp.Compare(b.Rate, a.Rate) })
+	slices.SortFunc(l.slots, func(a, b api.SlotLoad) int { return cmp.Compare(b.Rate, a.Rate) })
 	return l
 }
 
@@ -73,6 +68,6 @@ func newLoad(requests uint64, report dnsfront.Report) *load {
 func (n *Node) sendReport(report dnsfront.Report) {
 	ctx, cancel := context.WithTimeout(n.life.alive, reportInterval)
 	defer cancel()
-	fronts := liveWith(n.view.Load().members, cluster.FrontEnd)
+	fronts := view.LiveWith(n.view.Load().Members, cluster.FrontEnd)
 	slotsCall.CallAll(ctx, n.cluster.Client(), fronts, slotReport{n.opts.Name, report})
 }

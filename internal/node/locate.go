@@ -9,61 +9,31 @@ import (
 
 	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/cluster"
-	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/view"
 	"github.com/ringcdn/ringcdn/ring"
 )
-
-// Location is where a URL belongs, and where it is.
-type Location struct {
-	Site string `json:"site"`
-	Slot string `json:"slot"`
-	URL  string `json:"url"` // on its hashed name
-
-	// Owner and Preference are those of the default region.
-	Owner      string           `json:"owner"`
-	Preference []string         `json:"preference"`
-	Regions    []RegionLocation `json:"regions,omitempty"` // only if the config has regions
-
-	CachedOn []string `json:"cached_on"`
-	Silent   []string `json:"silent,omitempty"` // edges that did not say whether they hold it
-
-	Explain *api.Explanation `json:"explain,omitempty"`
-}
-
-// RegionLocation is where a URL belongs in one region.
-type RegionLocation struct {
-	Name       string   `json:"name"`
-	Owner      string   `json:"owner"` // "" if no edge is up
-	Preference []string `json:"preference"`
-}
-
-type locateQuery struct {
-	URL     string         `json:"url"`
-	Explain bool           `json:"explain,omitempty"`
-	Header  message.Header `json:"header,omitempty"`
-}
 
 type holdsQuery struct {
 	Site   string `json:"site"`
 	Target string `json:"target"`
 }
 
-func (n *Node) locate(ctx context.Context, q locateQuery) (Location, error) {
+func (n *Node) locate(ctx context.Context, q api.LocateQuery) (api.Location, error) {
 	c, v := n.config.Load(), n.view.Load()
 	u, err := c.ParseURL(q.URL)
 	if err != nil {
-		return Location{}, err
+		return api.Location{}, err
 	}
-	home := v.locate(v.defaultRegion, u.Slot)
-	l := Location{Site: u.Site, Slot: u.Slot.String(), URL: u.Hashed, Owner: home.Owner, Preference: home.Preference, CachedOn: []string{}}
+	home := locateIn(v, v.DefaultRegion, u.Slot)
+	l := api.Location{Site: u.Site, Slot: u.Slot.String(), URL: u.Hashed, Owner: home.Owner, Preference: home.Preference, CachedOn: []string{}}
 	if c.Zone == "" {
 		l.URL = q.URL // an edge that runs alone has no hashed names
 	}
 	for _, region := range slices.Sorted(maps.Keys(c.Regions)) {
-		l.Regions = append(l.Regions, v.locate(region, u.Slot))
+		l.Regions = append(l.Regions, locateIn(v, region, u.Slot))
 	}
 	var answering []cluster.Member
-	for _, r := range ask(ctx, n, liveWith(v.members, cluster.Edge), holdsCall, n.holds, holdsQuery{u.Site, u.Target}) {
+	for _, r := range ask(ctx, n, view.LiveWith(v.Members, cluster.Edge), holdsCall, n.holds, holdsQuery{u.Site, u.Target}) {
 		if r.Err != nil {
 			l.Silent = append(l.Silent, r.Member.Name)
 			continue
@@ -79,15 +49,15 @@ func (n *Node) locate(ctx context.Context, q locateQuery) (Location, error) {
 	return l, err
 }
 
-func (v *view) locate(region string, slot ring.Slot) RegionLocation {
-	r := v.rings[region]
-	return RegionLocation{region, r.Owner(slot), slices.AppendSeq([]string{}, r.Preference(slot))}
+func locateIn(v *view.View, region string, slot ring.Slot) api.RegionLocation {
+	r := v.Rings[region]
+	return api.RegionLocation{Name: region, Owner: r.Owner(slot), Preference: slices.AppendSeq([]string{}, r.Preference(slot))}
 }
 
 func (n *Node) holds(q holdsQuery) bool { return n.edge.Holds(q.Site, q.Target) }
 
 // explain asks the owner, or another of the edges if it is not among them.
-func (n *Node) explain(ctx context.Context, q locateQuery, owner string, edges []cluster.Member) (*api.Explanation, error) {
+func (n *Node) explain(ctx context.Context, q api.LocateQuery, owner string, edges []cluster.Member) (*api.Explanation, error) {
 	if len(edges) == 0 {
 		return nil, errors.New("no edge answers, so none can ask the origin; see ringcdn status")
 	}

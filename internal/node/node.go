@@ -26,6 +26,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/traffic"
+	"github.com/ringcdn/ringcdn/internal/view"
 )
 
 // Node is a running member, or an edge that runs alone.
@@ -60,7 +61,7 @@ type Node struct {
 	refusal    atomic.Pointer[string] // why the last reload failed, or nil
 
 	viewing sync.Mutex
-	view    atomic.Pointer[view]
+	view    atomic.Pointer[view.View]
 	load    atomic.Pointer[load]
 
 	joined  chan struct{} // closed once the start has succeeded
@@ -74,7 +75,7 @@ func newNode(opts Options, c *config.Config) *Node {
 		edgeReady: make(chan struct{}), joined: make(chan struct{}), life: newLife(),
 	}
 	n.config.Store(c)
-	n.view.Store(&view{})
+	n.view.Store(&view.View{})
 	n.load.Store(&load{})
 	return n
 }

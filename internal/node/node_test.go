@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/api"
 )
 
 func TestMembersServeAndDescribeOneCluster(t *testing.T) {
@@ -117,7 +117,7 @@ func TestDrainedFrontEndComesBackWithoutItsEdge(t *testing.T) {
 		t.Errorf("start after a drain: %v, want ErrDrained", err)
 	}
 	s.start(s.options(1))
-	if got := s.status().Members[0]; got.Has(cluster.Edge) || !got.Has(cluster.FrontEnd) {
+	if got := s.status().Members[0]; got.Has(api.Edge) || !got.Has(api.FrontEnd) {
 		t.Errorf("e1 has the roles %v, want only dns", got.Roles)
 	}
 	wantError(t, s.client().Drain(t.Context(), "e1", 0, nil), "it is a front end")
@@ -134,12 +134,12 @@ func TestEdgeAloneCachesAnyHostAndKeepsItsDisk(t *testing.T) {
 		must(t, err)
 		killAtEnd(t, n)
 		if resp, _ := get(t, n.HTTPAddr(), "any.example", "/a"); resp.Header.Get("Cache-Status") != want {
-			t.Errorf("Cache-Status = %q, want %q", resp.Header.Get("Cache-Status"), want)
+			t.Errorf("Cache-Status = %q, want %q", resp.Header.Get("Cache-api.Status"), want)
 		}
 		if resp, body := get(t, admin, admin, "/healthz"); resp.StatusCode != http.StatusOK {
 			t.Errorf("/healthz: %d %s", resp.StatusCode, body)
 		}
-		l, err := n.locate(t.Context(), locateQuery{URL: "http://other.example/a"})
+		l, err := n.locate(t.Context(), api.LocateQuery{URL: "http://other.example/a"})
 		if status := n.status(t.Context()); err != nil || len(l.CachedOn) != 1 || status.Members[0].Requests != 1 || len(status.Problems) > 0 {
 			t.Errorf("location %+v, %v; status %+v", l, err, status)
 		}

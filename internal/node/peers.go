@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // peerPoll is how often a stopping edge looks whether its peers have finished.
@@ -51,7 +52,7 @@ func (p *peerTransfers) follow(resp *message.Response) {
 // await reports whether a moment with no transfer came before ctx ended.
 func (p *peerTransfers) await(ctx context.Context) bool {
 	for p.open.Load() > 0 {
-		if !pause(ctx, peerPoll) {
+		if !task.Pause(ctx, peerPoll) {
 			return false
 		}
 	}

@@ -1,4 +1,4 @@
-package node
+package remote
 
 import (
 	"cmp"
@@ -8,7 +8,10 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/task"
+	"github.com/ringcdn/ringcdn/internal/view"
 )
 
 const (
@@ -26,12 +29,12 @@ const (
 // Drain has an edge hand its objects over and stop, and returns once it has
 // left the cluster. If the hand-over outlasts timeout, the edge stops all the
 // same, and Drain errs. The drain goes on even if ctx ends.
-func (c *Client) Drain(ctx context.Context, name string, timeout time.Duration, progress func(DrainProgress)) error {
-	_, members, err := c.cluster.Members(ctx, c.config.Join)
+func (c *Client) Drain(ctx context.Context, name string, timeout time.Duration, progress func(api.DrainProgress)) error {
+	_, members, err := c.cluster.Members(ctx, c.join)
 	if err != nil {
 		return err
 	}
-	edge, err := findMember(members, strings.ToLower(name))
+	edge, err := view.Find(members, strings.ToLower(name))
 	switch {
 	case err != nil:
 		return err
@@ -41,8 +44,8 @@ func (c *Client) Drain(ctx context.Context, name string, timeout time.Duration, 
 		return fmt.Errorf("it is down; if it is gone for good, run ringcdn forget %s", edge.Name)
 	}
 	w := drainWatch{Client: c, edge: edge, timeout: cmp.Or(timeout, DefaultDrainTimeout), progress: progress}
-	// Some others, to ask whether it has left: it may be the only host in join.
-	for _, m := range live(members) {
+	// The edge may be the only host in join, so note other members that can say when it has left.
+	for _, m := range view.Live(members) {
 		if m.Name != edge.Name && len(w.others) < drainWitnesses {
 			w.others = append(w.others, m.Addr.String())
 		}
@@ -56,9 +59,9 @@ type drainWatch struct {
 	edge     cluster.Member
 	others   []string
 	timeout  time.Duration
-	progress func(DrainProgress)
+	progress func(api.DrainProgress)
 
-	last  DrainProgress
+	last  api.DrainProgress
 	heard time.Time
 }
 
@@ -66,7 +69,7 @@ func (w *drainWatch) run(ctx context.Context) error {
 	if err := w.poll(ctx); err != nil {
 		return err
 	}
-	for pause(ctx, drainPoll) {
+	for task.Pause(ctx, drainPoll) {
 		left, err := w.hasLeft(ctx)
 		switch {
 		case err != nil:
@@ -86,7 +89,7 @@ func (w *drainWatch) run(ctx context.Context) error {
 func (w *drainWatch) poll(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, callTimeout)
 	defer cancel()
-	now, err := drainCall.Call(ctx, w.cluster, w.edge, w.timeout)
+	now, err := DrainCall.Call(ctx, w.cluster, w.edge, w.timeout)
 	if err != nil {
 		return err
 	}
@@ -103,7 +106,7 @@ func (w *drainWatch) hasLeft(ctx context.Context) (bool, error) {
 	if err != nil {
 		return false, nil
 	}
-	switch m, err := findMember(members, w.edge.Name); {
+	switch m, err := view.Find(members, w.edge.Name); {
 	case err != nil, m.Run != w.edge.Run: // a supervisor may have restarted it
 		return true, nil
 	case !m.Live():

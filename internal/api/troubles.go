@@ -1,43 +1,41 @@
-package node
+package api
 
 import (
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
-
-	"github.com/ringcdn/ringcdn/internal/cluster"
 )
 
 // Troubles lists what an operator should look into, each with what to do.
 func (s Status) Troubles() []string {
 	lines := []string{}
-	say := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
-	// each says a thing once, however many members it holds for.
+	add := func(format string, args ...any) { lines = append(lines, fmt.Sprintf(format, args...)) }
+	// each adds one line for each value, which names all the members that have it.
 	each := func(format string, of func(MemberStatus) string) {
 		groups := s.groupBy(of)
 		for _, text := range slices.Sorted(maps.Keys(groups)) {
-			say(format, groups[text], text)
+			add(format, groups[text], text)
 		}
 	}
 	differ := func(what, remedy string, of func(MemberStatus) string) {
 		if groups := s.groupBy(of); len(groups) > 1 {
-			say("%s differ: %s; %s", what, listGroups(groups), remedy)
+			add("%s differ: %s; %s", what, listGroups(groups), remedy)
 		}
 	}
 
-	if !slices.ContainsFunc(s.Members, func(m MemberStatus) bool { return m.Has(cluster.Edge) && m.State == cluster.Up }) {
-		say("no edge is up; start one with ringcdn edge")
+	if !slices.ContainsFunc(s.Members, func(m MemberStatus) bool { return m.Has(Edge) && m.State == Up }) {
+		add("no edge is up; start one with ringcdn edge")
 	}
-	if s.Zone != "" && !slices.ContainsFunc(s.Members, func(m MemberStatus) bool { return m.Has(cluster.FrontEnd) && m.State != cluster.Down }) {
-		say("no member answers DNS; start one with ringcdn dns, or ringcdn edge --dns")
+	if s.Zone != "" && !slices.ContainsFunc(s.Members, func(m MemberStatus) bool { return m.Has(FrontEnd) && m.State != Down }) {
+		add("no member answers DNS; start one with ringcdn dns, or ringcdn edge --dns")
 	}
 	for _, m := range s.Members {
 		switch {
-		case m.State == cluster.Down:
-			say("%s is down; start it, or if it is gone for good, run ringcdn forget %[1]s", m.Name)
+		case m.State == Down:
+			add("%s is down; start it, or if it is gone for good, run ringcdn forget %[1]s", m.Name)
 		case m.Error != "":
-			say("%s does not answer: %s", m.Name, m.Error)
+			add("%s does not answer: %s", m.Name, m.Error)
 		}
 	}
 	each("%s cannot reach the HTTP port of %s, and DNS avoids such edges; open ports.http between them",
@@ -55,7 +53,7 @@ func (s Status) Troubles() []string {
 // others have a line of their own.
 func (s Status) answering(names []string) (list []string) {
 	for _, m := range s.Members {
-		if m.State == cluster.Up && m.Error == "" && slices.Contains(names, m.Name) {
+		if m.State == Up && m.Error == "" && slices.Contains(names, m.Name) {
 			list = append(list, m.Name)
 		}
 	}
@@ -66,7 +64,7 @@ func (s Status) answering(names []string) (list []string) {
 func (s Status) groupBy(of func(MemberStatus) string) map[string]string {
 	groups := map[string]string{}
 	for _, m := range s.Members {
-		if value := of(m); value != "" && m.State != cluster.Down {
+		if value := of(m); value != "" && m.State != Down {
 			groups[value] = strings.TrimPrefix(groups[value]+", "+m.Name, ", ")
 		}
 	}

@@ -1,4 +1,4 @@
-package node
+package remote
 
 import (
 	"context"
@@ -9,8 +9,8 @@ import (
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/cluster"
-	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
@@ -25,24 +25,20 @@ const (
 	explainTimeout = 2 * time.Minute
 )
 
-// Client is the commands' way into a cluster. It needs the config and the
-// secret, and is not a member.
+// Client is the commands' way into a cluster. It has the secret, but is not a member.
 type Client struct {
-	config  *config.Config
+	join    []string
 	cluster *cluster.Client
 }
 
-// NewClient reads the secret. It makes no connection.
-func NewClient(c *config.Config) (*Client, error) {
-	secrets, err := c.Secrets()
+// NewClient returns a client that finds the cluster through the hosts in join.
+// It makes no connection yet.
+func NewClient(join []string, peerPort uint16, secrets []string) (*Client, error) {
+	client, err := cluster.NewClient(secrets, peerPort)
 	if err != nil {
 		return nil, err
 	}
-	client, err := cluster.NewClient(secrets, c.Ports.Peer)
-	if err != nil {
-		return nil, err
-	}
-	return &Client{c, client}, nil
+	return &Client{join, client}, nil
 }
 
 // Close closes the client's connections.
@@ -56,10 +52,11 @@ func viaAny[Reply any](ctx context.Context, c *Client, timeout time.Duration,
 	defer cancel()
 	for range maxTries {
 		var via cluster.Member
-		if via, _, err = c.cluster.Members(ctx, c.config.Join); err != nil {
+		if via, _, err = c.cluster.Members(ctx, c.join); err != nil {
 			break
 		}
-		if reply, err = call(ctx, via); !hungUp(err) {
+		reply, err = call(ctx, via)
+		if !hungUp(err) {
 			break
 		}
 	}
@@ -72,29 +69,26 @@ func hungUp(err error) bool {
 }
 
 // Status returns every member's state and figures.
-func (c *Client) Status(ctx context.Context) (Status, error) {
-	return viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) (Status, error) {
-		return statusCall.Call(ctx, c.cluster, via, cluster.None{})
+func (c *Client) Status(ctx context.Context) (api.Status, error) {
+	return viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) (api.Status, error) {
+		return StatusCall.Call(ctx, c.cluster, via, cluster.None{})
 	})
 }
 
 // Locate says where a URL belongs, and which edges hold it.
-func (c *Client) Locate(ctx context.Context, rawURL string) (Location, error) {
-	return c.locate(ctx, callTimeout, locateQuery{URL: rawURL})
+func (c *Client) Locate(ctx context.Context, rawURL string) (api.Location, error) {
+	return c.locate(ctx, callTimeout, api.LocateQuery{URL: rawURL})
 }
 
 // Explain is [Client.Locate], and also has the owner ask the origin for the
 // URL with header, to say whether that would be cached.
-func (c *Client) Explain(ctx context.Context, rawURL string, header message.Header) (Location, error) {
-	return c.locate(ctx, explainTimeout, locateQuery{rawURL, true, header})
+func (c *Client) Explain(ctx context.Context, rawURL string, header message.Header) (api.Location, error) {
+	return c.locate(ctx, explainTimeout, api.LocateQuery{URL: rawURL, Explain: true, Header: header})
 }
 
-func (c *Client) locate(ctx context.Context, timeout time.Duration, q locateQuery) (Location, error) {
-	if _, err := c.config.ParseURL(q.URL); err != nil {
-		return Location{}, err
-	}
-	return viaAny(ctx, c, timeout, func(ctx context.Context, via cluster.Member) (Location, error) {
-		return locateCall.Call(ctx, c.cluster, via, q)
+func (c *Client) locate(ctx context.Context, timeout time.Duration, q api.LocateQuery) (api.Location, error) {
+	return viaAny(ctx, c, timeout, func(ctx context.Context, via cluster.Member) (api.Location, error) {
+		return LocateCall.Call(ctx, c.cluster, via, q)
 	})
 }
 
@@ -115,8 +109,8 @@ func (c *Client) Forget(ctx context.Context, name string) error {
 }
 
 // Reach has every live member call every other's peer port, and returns the failures.
-func (c *Client) Reach(ctx context.Context) ([]Unreachable, error) {
-	return viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) ([]Unreachable, error) {
-		return reachCall.Call(ctx, c.cluster, via, cluster.None{})
+func (c *Client) Reach(ctx context.Context) ([]api.Unreachable, error) {
+	return viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) ([]api.Unreachable, error) {
+		return ReachCall.Call(ctx, c.cluster, via, cluster.None{})
 	})
 }

@@ -1,0 +1,24 @@
+// Package remote is the client of a cluster's peer port, as the commands use it.
+//
+// It is apart from package api so that the edge, which needs api's types, does
+// not depend on the cluster.
+package remote
+
+import (
+	"time"
+
+	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/cluster"
+)
+
+// The calls that a command makes. Members of different releases share these
+// names and their JSON.
+const (
+	// Any member answers these, by asking the others.
+	StatusCall cluster.Method[cluster.None, api.Status]        = "status"
+	LocateCall cluster.Method[api.LocateQuery, api.Location]   = "locate"
+	ReachCall  cluster.Method[cluster.None, []api.Unreachable] = "reach"
+
+	// DrainCall goes to the edge that is to drain, with the hand-over's timeout.
+	DrainCall cluster.Method[time.Duration, api.DrainProgress] = "drain"
+)
