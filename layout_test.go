@@ -49,7 +49,7 @@ func TestImportsGoOneWay(t *testing.T) {
 		// It is the one library for others, so none of its signatures may name an internal type.
 		"ring":     {"origin", "edge", "dnsfront", "internal", "testbed"},
 		"origin":   {"ring", "edge", "dnsfront", "internal/node", "internal/cli", "testbed"},
-		"edge":     {"dnsfront", "internal/api/remote", "internal/view", "internal/node", "internal/control", "internal/cluster", "internal/config", "internal/cli", "testbed"},
+		"edge":     {"dnsfront", "internal/api/remote", "internal/traffic/sample", "internal/view", "internal/node", "internal/control", "internal/cluster", "internal/config", "internal/cli", "testbed"},
 		"dnsfront": {"edge", "internal/node", "internal/control", "internal/cluster", "internal/config", "internal/cli", "testbed"},
 		"testbed":  {"internal/cli"},
 
@@ -72,7 +72,8 @@ func TestImportsGoOneWay(t *testing.T) {
 	}
 	// Packages that may import a little more than the tree that they are in.
 	allowed := map[string][]string{
-		"internal/api/remote": {"edge/purge", "internal/cluster"},
+		"internal/api/remote":     {"edge/purge", "internal/cluster"},
+		"internal/traffic/sample": {"edge/store", "dnsfront"},
 	}
 	for name, file := range sources(t) {
 		dir := path.Dir(name)

@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/traffic/sample"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -38,8 +39,8 @@ type Options struct {
 	// Health returns why the member cannot serve, or nil.
 	Health func() error
 
-	// Figures returns this member's own figures, without waiting on another.
-	Figures func() Figures
+	// Snapshot returns this member's own figures, without waiting on another.
+	Snapshot func() sample.Snapshot
 
 	// Rings returns each region's ring.
 	Rings func() map[string]*ring.Ring
@@ -93,7 +94,7 @@ func (s *Server) Close() {
 
 func newHandler(options Options) http.Handler {
 	mux := http.NewServeMux()
-	mux.Handle("GET /metrics", metricsHandler(options.Figures))
+	mux.Handle("GET /metrics", metricsHandler(options.Snapshot))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := options.Health(); err != nil {
 			http.Error(w, err.Error(), http.StatusServiceUnavailable)

@@ -20,6 +20,7 @@ import (
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/traffic"
+	"github.com/ringcdn/ringcdn/internal/traffic/sample"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -49,10 +50,10 @@ func start(t *testing.T, options Options) func(method, host, path string) (int, 
 
 func TestDashboardAnswersOnlyToItsOwnNames(t *testing.T) {
 	ask := start(t, Options{
-		Hosts:   []string{"Admin.Example.com"},
-		Health:  func() error { return nil },
-		Figures: func() Figures { return Figures{} },
-		Status:  func(context.Context) api.Status { return api.Status{} },
+		Hosts:    []string{"Admin.Example.com"},
+		Health:   func() error { return nil },
+		Snapshot: func() sample.Snapshot { return sample.Snapshot{} },
+		Status:   func(context.Context) api.Status { return api.Status{} },
 	})
 	const refused = http.StatusMisdirectedRequest
 	for host, want := range map[string]int{
@@ -82,14 +83,14 @@ func TestHealthSaysWhyNot(t *testing.T) {
 }
 
 func TestMetricsFollowTheRoles(t *testing.T) {
-	figures := Figures{
-		Name: "e1", Version: "1\"\xff", Members: map[string]int{"up": 3}, CertExpiry: time.Unix(2e9, 0),
-		Edge: &EdgeFigures{
+	figures := sample.Snapshot{
+		Name: "e1", Version: "1\"\xff", Members: map[api.State]int{api.Up: 3}, CertExpiry: time.Unix(2e9, 0),
+		Edge: &sample.Edge{
 			Counts: traffic.Counts{Sites: []traffic.SiteCounts{{Name: "shop", Outcomes: map[string]uint64{"hit": 7}}}},
 			Store:  store.Stats{DiskObjects: 5},
 		},
 	}
-	_, text := start(t, Options{Figures: func() Figures { return figures }})("GET", "", "/metrics")
+	_, text := start(t, Options{Snapshot: func() sample.Snapshot { return figures }})("GET", "", "/metrics")
 	for _, line := range []string{
 		`ringcdn_info{name="e1",region="",version="1\"?"} 1`, `ringcdn_members{state="up"} 3`, `ringcdn_members{state="down"} 0`,
 		`ringcdn_site_requests_total{outcome="hit",site="shop"} 7`, `ringcdn_cache_objects{tier="disk"} 5`,
@@ -99,8 +100,8 @@ func TestMetricsFollowTheRoles(t *testing.T) {
 			t.Fatalf("want %s, and nothing of DNS, in\n%s", line, text)
 		}
 	}
-	front := Figures{DNS: &dnsfront.Stats{Healthy: map[string]bool{"e1": false}}}
-	_, text = start(t, Options{Figures: func() Figures { return front }})("GET", "", "/metrics")
+	front := sample.Snapshot{DNS: &dnsfront.Stats{Healthy: map[string]bool{"e1": false}}}
+	_, text = start(t, Options{Snapshot: func() sample.Snapshot { return front }})("GET", "", "/metrics")
 	if !strings.Contains(text, `ringcdn_dns_edge_healthy{edge="e1"} 0`) || strings.Contains(text, "ringcdn_cache_") {
 		t.Errorf("a front end's metrics:\n%s", text)
 	}

@@ -3,83 +3,58 @@ package admin
 import (
 	"net/http"
 	"strings"
-	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/ringcdn/ringcdn/dnsfront"
-	"github.com/ringcdn/ringcdn/edge/store"
-	"github.com/ringcdn/ringcdn/internal/traffic"
+	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/traffic/sample"
 )
 
 // maxScrapes bounds the requests for /metrics that run at once.
 const maxScrapes = 8
 
-// Figures are one member's counts at a moment. The request path keeps them in
-// its own atomics, so metrics cost nothing until they are scraped.
-type Figures struct {
-	Name, Region, Version string
-
-	Members      map[string]int // how many this member sees in each state
-	ReloadFailed bool           // the last reload was refused
-	CertExpiry   time.Time      // of the certificate that expires first; zero if there is none
-
-	Edge *EdgeFigures    // nil unless this is an edge
-	DNS  *dnsfront.Stats // nil unless this is a front end
-}
-
-// EdgeFigures are the figures that only an edge has.
-type EdgeFigures struct {
-	traffic.Counts
-	Store store.Stats
-
-	Memory, Disk     int64 // the cache's limits, in bytes
-	Share            float64
-	Connections      int
-	AccessLogDropped uint64 // lines
-}
-
-func metricsHandler(figures func() Figures) http.Handler {
+func metricsHandler(snapshot func() sample.Snapshot) http.Handler {
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
-		collector(figures),
+		collector(snapshot),
 	)
 	return promhttp.HandlerFor(registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes})
 }
 
-// collector turns figures into metrics. Every label's values come from the
+// collector turns a snapshot into metrics. Every label's values come from the
 // config, the member list or a fixed set, never from a client.
-type collector func() Figures
+type collector func() sample.Snapshot
 
 // Describe says nothing, since which metrics exist depends on the member's roles.
 func (collector) Describe(chan<- *prometheus.Desc) {}
 
 func (c collector) Collect(metrics chan<- prometheus.Metric) {
-	f, out := c(), scrape(metrics)
-	out.add("info", "Always 1; the labels describe this member.", 1, "name", f.Name, "region", f.Region, "version", f.Version)
-	for _, state := range []string{"up", "draining", "down"} {
-		out.add("members", "Members in each state, as this one sees them.", float64(f.Members[state]), "state", state)
+	s, out := c(), scrape(metrics)
+	out.add("info", "Always 1; the labels describe this member.", 1, "name", s.Name, "region", s.Region, "version", s.Version)
+	for _, state := range []api.State{api.Up, api.Draining, api.Down} {
+		out.add("members", "Members in each state, as this one sees them.", float64(s.Members[state]), "state", string(state))
 	}
-	out.add("config_reload_failed", "1 if the last reload was refused.", oneIf(f.ReloadFailed))
-	if !f.CertExpiry.IsZero() {
-		out.add("certificate_expiry_timestamp_seconds", "When the first certificate expires.", float64(f.CertExpiry.Unix()))
+	out.add("config_reload_failed", "1 if the last reload was refused.", oneIf(s.ReloadError != ""))
+	if !s.CertExpiry.IsZero() {
+		out.add("certificate_expiry_timestamp_seconds", "When the first certificate expires.", float64(s.CertExpiry.Unix()))
 	}
-	if f.Edge != nil {
-		out.addEdge(f.Edge)
-		out.addStore(f.Edge)
+	if s.Edge != nil {
+		out.addEdge(s.Edge)
+		out.addStore(s.Edge)
 	}
-	if f.DNS != nil {
-		out.addDNS(f.DNS)
+	if s.DNS != nil {
+		out.addDNS(s.DNS)
 	}
 }
 
 type scrape chan<- prometheus.Metric
 
-func (out scrape) addEdge(e *EdgeFigures) {
+func (out scrape) addEdge(e *sample.Edge) {
 	out.add("ring_share_ratio", "This edge's share of its region's slots.", e.Share)
 	out.add("connections", "Open connections from clients.", float64(e.Connections))
 	out.add("requests_total", "Requests from clients.", float64(e.Requests))
@@ -100,7 +75,7 @@ func (out scrape) addEdge(e *EdgeFigures) {
 	}
 }
 
-func (out scrape) addStore(e *EdgeFigures) {
+func (out scrape) addStore(e *sample.Edge) {
 	out.add("cache_hits_total", "Requests that this edge's store answered without a fetch of their own.", float64(e.Hits))
 	out.add("cache_misses_total", "Requests for which this edge's store needed a fetch.", float64(e.Misses))
 	for tier, t := range map[string]struct{ objects, bytes, limit int64 }{

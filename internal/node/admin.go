@@ -20,13 +20,13 @@ func (n *Node) listenAdmin() error {
 		hosts = append(hosts, host)
 	}
 	server, err := admin.Listen(n.opts.Admin, admin.Options{
-		Hosts:   hosts,
-		Health:  n.health,
-		Figures: n.figures,
-		Rings:   func() map[string]*ring.Ring { return n.view.Load().Rings },
-		Status:  n.status,
-		Locate:  n.locate,
-		Log:     n.log,
+		Hosts:    hosts,
+		Health:   n.health,
+		Snapshot: n.snapshot,
+		Rings:    func() map[string]*ring.Ring { return n.view.Load().Rings },
+		Status:   n.status,
+		Locate:   n.locate,
+		Log:      n.log,
 	})
 	if err != nil {
 		return portError("admin", "--admin or ports.admin", err)
@@ -49,29 +49,4 @@ func (n *Node) health() error {
 		return errors.New("no edge is up")
 	}
 	return nil
-}
-
-func (n *Node) figures() admin.Figures {
-	v, c := n.view.Load(), n.config.Load()
-	f := admin.Figures{
-		Name: n.opts.Name, Region: v.Region, Version: n.opts.Version,
-		Members:      map[string]int{string(cluster.Up): 0, string(cluster.Draining): 0, string(cluster.Down): 0},
-		ReloadFailed: n.refusal.Load() != nil,
-	}
-	for _, m := range v.Members {
-		f.Members[string(shownState(m))]++
-	}
-	if n.certs != nil {
-		f.CertExpiry = n.certs.Status().Expiry
-	}
-	if n.edge != nil {
-		f.Edge = &admin.EdgeFigures{
-			Counts: n.traffic.Counts(), Store: n.store.Stats(), Memory: n.opts.cache(c).Memory, Disk: n.disk,
-			Share: v.Rings[v.Region].Share(n.opts.Name), Connections: n.server.Connections(), AccessLogDropped: n.access.Dropped(),
-		}
-	}
-	if n.front != nil {
-		f.DNS = new(n.front.Stats())
-	}
-	return f
 }

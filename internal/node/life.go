@@ -7,6 +7,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/task"
+	"github.com/ringcdn/ringcdn/internal/traffic/sample"
 )
 
 // lastClients is how long an edge serves on after the DNS TTL has passed, for
@@ -63,7 +64,7 @@ func (n *Node) run() {
 	defer background.Wait()
 	defer n.close()
 	if n.edge != nil {
-		background.Go(n.reportLoad)
+		background.Go(n.measureLoad)
 	}
 
 	var failed <-chan error
@@ -80,6 +81,11 @@ func (n *Node) run() {
 			step()
 		}
 	}
+}
+
+func (n *Node) measureLoad() {
+	ctx := n.life.alive
+	n.meter.Run(ctx, n.snapshot, func(s sample.Snapshot) { n.reportLoad(ctx, s.Edge.Load) })
 }
 
 // leaveRing returns when clients that follow DNS no longer come here.

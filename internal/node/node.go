@@ -26,6 +26,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/traffic"
+	"github.com/ringcdn/ringcdn/internal/traffic/sample"
 	"github.com/ringcdn/ringcdn/internal/view"
 )
 
@@ -47,6 +48,7 @@ type Node struct {
 	store   *store.Store
 	edge    *edge.Edge
 	traffic *traffic.Counters
+	meter   *sample.Meter
 	server  *wire.Server
 	access  *accesslog.Log
 
@@ -62,7 +64,7 @@ type Node struct {
 
 	viewing sync.Mutex
 	view    atomic.Pointer[view.View]
-	load    atomic.Pointer[load]
+	wasBusy bool
 
 	joined  chan struct{} // closed once the start has succeeded
 	life    life
@@ -76,7 +78,6 @@ func newNode(opts Options, c *config.Config) *Node {
 	}
 	n.config.Store(c)
 	n.view.Store(&view.View{})
-	n.load.Store(&load{})
 	return n
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/traffic"
+	"github.com/ringcdn/ringcdn/internal/traffic/sample"
 )
 
 // openPurges also locks the data folder.
@@ -81,6 +82,7 @@ func (n *Node) openCluster(c *config.Config, compiled *config.Compiled) (err err
 func (n *Node) openEdge(opts edge.Options, secure *tls.Config) {
 	opts.Name, opts.Store, opts.Purges, opts.Log = n.opts.Name, n.store, n.purges, n.log
 	n.traffic = new(traffic.Counters)
+	n.meter = sample.NewMeter(n.traffic)
 	opts.Traffic, opts.Ports = n.traffic, site.Ports{HTTP: n.ports.HTTP, HTTPS: n.ports.HTTPS}
 	n.access = accesslog.New(n.log)
 	n.onClose(n.access.Close)

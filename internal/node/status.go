@@ -35,41 +35,30 @@ func describe(v *view.View, m cluster.Member, row api.MemberStatus) api.MemberSt
 	for _, role := range m.Roles {
 		row.Roles = append(row.Roles, api.Role(role))
 	}
-	row.Region, row.State, row.Weight = v.RegionOf(m), shownState(m), m.Weight
+	row.Region, row.State, row.Weight = v.RegionOf(m), view.ShownState(m), m.Weight
 	row.Share, row.Version, row.Config = v.Rings[row.Region].Share(m.Name), m.Version, m.Config
 	return row
 }
 
-// shownState leaves out how a member is leaving, which only the members need to know.
-func shownState(m cluster.Member) api.State {
-	if m.State == cluster.Stopping {
-		return api.Draining
-	}
-	return api.State(m.State)
-}
-
+// ownStatus returns the part of this member's row that gossip does not carry.
 func (n *Node) ownStatus(cluster.None) api.MemberStatus {
-	row := api.MemberStatus{Ring: n.view.Load().Fingerprint(), RestartFor: n.restartKeys()}
-	if refusal := n.refusal.Load(); refusal != nil {
-		row.ReloadError = *refusal
+	now := n.snapshot()
+	row := api.MemberStatus{
+		Ring: now.Ring, ReloadError: now.ReloadError, RestartFor: now.RestartFor,
+		CertExpiry: now.CertExpiry, CertError: now.CertError,
 	}
-	if n.certs != nil {
-		status := n.certs.Status()
-		row.CertExpiry, row.CertError = status.Expiry, status.Trouble
+	if e := now.Edge; e != nil {
+		row.Objects, row.Bytes = max(e.Store.Objects, e.Store.DiskObjects), max(e.Store.Bytes, e.Store.DiskBytes)
+		row.Requests, row.PeerRequests, row.BytesSent = e.Requests, e.PeerRequests, e.Bytes
+		row.Hits, row.Misses = e.Hits, e.Misses
+		row.Rate, row.BusySlots = e.Load.RequestRate(), e.Load.BusySlots()
 	}
-	if n.edge != nil {
-		stats, held, load := n.traffic.Counts(), n.store.Stats(), n.load.Load()
-		row.Objects, row.Bytes = max(held.Objects, held.DiskObjects), max(held.Bytes, held.DiskBytes)
-		row.Requests, row.PeerRequests, row.BytesSent = stats.Requests, stats.PeerRequests, stats.Bytes
-		row.Hits, row.Misses, row.Rate, row.BusySlots = stats.Hits, stats.Misses, load.requests, load.slots
-	}
-	if n.front != nil {
-		stats := n.front.Stats()
-		row.Queries = stats.Queries
-		for _, hot := range stats.HotSlots {
+	if dns := now.DNS; dns != nil {
+		row.Queries = dns.Queries
+		for _, hot := range dns.HotSlots {
 			row.HotSlots = append(row.HotSlots, api.HotSlot(hot))
 		}
-		row.FailedProbes = slices.DeleteFunc(slices.Sorted(maps.Keys(stats.Healthy)), func(name string) bool { return stats.Healthy[name] })
+		row.FailedProbes = slices.DeleteFunc(slices.Sorted(maps.Keys(dns.Healthy)), func(name string) bool { return dns.Healthy[name] })
 	}
 	return row
 }

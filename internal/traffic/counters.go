@@ -1,8 +1,8 @@
 // Package traffic counts what an edge does.
 //
-// The request path adds to [Counters], which are plain atomics, and everything
-// that reports reads them through [Counters.Counts]. To add a counter, give it
-// a field in both.
+// The request path adds to [Counters], which are plain atomics, and
+// [Counters.Counts] copies them into the snapshot that every report reads (see
+// traffic/sample). To add a counter, give it a field in both types.
 package traffic
 
 import (

@@ -10,6 +10,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/ring"
 )
@@ -120,4 +121,13 @@ func Find(members []cluster.Member, name string) (cluster.Member, error) {
 		}
 	}
 	return cluster.Member{}, fmt.Errorf("no member is named %q; see ringcdn status", name)
+}
+
+// ShownState is the state that operators see, in which a member that is
+// stopping counts as draining.
+func ShownState(m cluster.Member) api.State {
+	if m.State == cluster.Stopping {
+		return api.Draining
+	}
+	return api.State(m.State)
 }
