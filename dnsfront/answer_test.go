@@ -118,7 +118,8 @@ func TestPlainNameVariesByWeight(t *testing.T) {
 		if got[0] == "10.0.0.9" {
 			leads++
 		}
-		if slices.Sort(got); len(slices.Compact(got)) != 3 {
+		slices.Sort(got)
+		if len(slices.Compact(got)) != 3 {
 			t.Fatalf("answer %v, want three edges", got)
 		}
 	}

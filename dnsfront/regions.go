@@ -46,7 +46,7 @@ type regions struct {
 
 func newRegions(list []Region, database *Database) (*regions, error) {
 	if len(list) == 0 {
-		// Nothing would be painted, but a database that is named must be sound.
+		// Without regions the database is not used, but it is still checked.
 		return &regions{choices: [][]string{{""}}}, paintPlaces(nil, database, nil)
 	}
 	home, err := findDefault(list)
@@ -57,7 +57,8 @@ func newRegions(list []Region, database *Database) (*regions, error) {
 	if r.choices, err = listChoices(list, list[home].Name); err != nil {
 		return nil, err
 	}
-	// Later strokes cover earlier ones, so paint the weakest claims first.
+	// A network that is painted later overrides one painted earlier, so go from
+	// the lowest priority to the highest.
 	if err := paintPlaces(list, database, r.paint); err != nil {
 		return nil, err
 	}

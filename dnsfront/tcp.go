@@ -141,7 +141,8 @@ func (s *streams) forget(conn net.Conn) {
 		return
 	}
 	delete(s.open, conn)
-	if s.bySource[stream.source]--; s.bySource[stream.source] == 0 {
+	s.bySource[stream.source]--
+	if s.bySource[stream.source] == 0 {
 		delete(s.bySource, stream.source)
 	}
 }

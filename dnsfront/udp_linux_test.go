@@ -18,7 +18,8 @@ func TestNoQueryIsLostBetweenWaysOfWaking(t *testing.T) {
 	defer s.close()
 
 	s.windowStart = time.Now().Add(-rateWindow)
-	if s.pace(1000 * busyRate); !s.busy {
+	s.pace(1000 * busyRate)
+	if !s.busy {
 		t.Fatal("a flood did not start polling")
 	}
 	quiet := make(chan bool, 1)

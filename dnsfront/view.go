@@ -29,7 +29,8 @@ type addresses struct {
 
 // appendFirst appends the records of the first n usable edges on a slot's preference list.
 func (a *addresses) appendFirst(dst []*rrset, n int, r *ring.Ring, slot ring.Slot) []*rrset {
-	if n = min(n, a.usable); n == 0 {
+	n = min(n, a.usable)
+	if n == 0 {
 		return dst
 	}
 	r.Walk(slot, func(edge int) bool {

@@ -96,7 +96,8 @@ func pointCounts(edges []Edge, points int) ([]int, error) {
 		}
 		// The conversion forbids a fused multiply-add, which rounds otherwise.
 		count := max(1, math.Floor(float64(e.Weight*float64(points))+0.5))
-		if total += count; total > MaxPoints {
+		total += count
+		if total > MaxPoints {
 			return nil, fmt.Errorf("more than %d points in all; use smaller weights", MaxPoints)
 		}
 		counts[i] = int(count)
@@ -205,7 +206,8 @@ func (r *Ring) Walk(slot Slot, visit func(edge int) bool) {
 	}
 	seen[owner/64] |= 1 << (owner % 64)
 	for point, left := int(r.first[slot]), len(r.edges)-1; left > 0; {
-		if point++; point == len(r.points) {
+		point++
+		if point == len(r.points) {
 			point = 0
 		}
 		edge := r.points[point]

@@ -144,7 +144,8 @@ func TestLookupAllocatesNothing(t *testing.T) {
 			slot := site.Slot(site.Target(sent))
 			listed := 0
 			for name := range r.Preference(slot) {
-				if listed++; listed == 1 && name != r.Owner(slot) {
+				listed++
+				if listed == 1 && name != r.Owner(slot) {
 					t.Error("the owner is not first")
 				}
 			}

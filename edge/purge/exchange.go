@@ -107,7 +107,7 @@ func (l *Log) Merge(u Update) error {
 	err := l.applyNew(u.Records)
 	l.publish()
 	if err == nil && u.Digest != "" {
-		l.covered.Add(u.Digest, struct{}{}) // last, for the reason given at position
+		l.covered.Add(u.Digest, struct{}{}) // only after the new stamp is visible; see position
 	}
 	return err
 }

@@ -117,7 +117,7 @@ func Open(opts Options) (*Log, error) {
 	}
 	if !l.resume() {
 		l.load(state{head: head{Epoch: newID(), First: 1, Trimmed: Vector{}}})
-		_ = l.Save() // the file has logged it, and purges will report it
+		_ = l.Save() // a failure is logged, and the next purge reports it
 	}
 	l.bound(l.size)
 	l.publish()
@@ -240,8 +240,8 @@ func (l *Log) CaughtUp() {
 	}
 }
 
-// SaveSoon is [Log.Save] in the background, for records that nobody is told
-// are durable.
+// SaveSoon is [Log.Save] in the background. Use it only for records that need
+// no acknowledgement.
 func (l *Log) SaveSoon() { signal(l.unsaved) }
 
 func (l *Log) saveOnDemand(ctx context.Context) {
@@ -250,7 +250,7 @@ func (l *Log) saveOnDemand(ctx context.Context) {
 		case <-ctx.Done():
 			return
 		case <-l.unsaved:
-			_ = l.Save() // the file has logged it, and purges will report it
+			_ = l.Save() // a failure is logged, and the next purge reports it
 		}
 	}
 }

@@ -25,9 +25,13 @@ const (
 //     purge when it returns, so the purge covers later writes too.
 //   - Past maxMissed, one [Edge] rule covers the whole site, on that edge alone.
 //
-// The edge may be back before this member knows it. It has then applied the
-// purge, may fetch the URL, and may miss a write that the purge was trusted to
-// cover. So when it is seen to be live, every purge so trusted is made again.
+// Reusing a purge has one race:
+//
+//  1. The edge returns and applies the purge, but this member still lists it as down.
+//  2. The edge fetches the URL again.
+//  3. Another write comes, and this member counts on the old purge to cover it.
+//
+// So once the edge is seen to be live, every purge that was reused is made again.
 type Missed struct {
 	log  *Log
 	live func(edge string) (live, known bool)
@@ -103,7 +107,8 @@ func (m *Missed) coverWrite(edge string, rule Rule) (sent <-chan struct{}) {
 		}
 	}
 	// A log that outgrows its sweeps empties the cache, and writes must not cause that.
-	if a.size += rule.size(); a.size > maxMissed || m.log.crowded() || rule.validate() != nil {
+	a.size += rule.size()
+	if a.size > maxMissed || m.log.crowded() || rule.validate() != nil {
 		a.purges, rule = map[Rule]*cover{}, wholeSite
 	}
 	b := m.enqueue(rule)
@@ -147,7 +152,8 @@ func (m *Missed) Run(ctx context.Context) {
 	}
 }
 
-// endAbsences keeps only those of edges that are down.
+// endAbsences forgets the absences of edges that are live or forgotten, and
+// repeats the purges that were reused for the live ones.
 func (m *Missed) endAbsences() {
 	m.mu.Lock()
 	defer m.mu.Unlock()

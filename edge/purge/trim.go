@@ -100,12 +100,12 @@ func (l *Log) trim(ctx context.Context, sweep func(context.Context) error) error
 		l.wantSweep()
 	}
 	l.mu.Unlock()
-	_ = l.Save() // the file has logged it, and purges will report it
+	_ = l.Save() // a failure is logged, and the next purge reports it
 	return nil
 }
 
 // planTrim returns the stamp of the last record to drop, and stops fills
-// older than that from being stored behind the sweep's back.
+// that began before it from being stored, since the sweep could miss them.
 func (l *Log) planTrim() uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()

@@ -16,7 +16,7 @@ const (
 	maxSegment      = 1 << 30
 
 	// A batch is written with one system call, so the writer keeps up with
-	// many fills though it gets no more turns than each of them.
+	// many fills, though the scheduler runs it no more often than each of them.
 	batchBytes   = 8 << 20
 	batchRecords = 512
 	batchEncoded = 1 << 20 // of entries, which are copied to a buffer
@@ -59,7 +59,7 @@ func (w *writer) writeQueue() bool {
 
 	w.mu.Lock()
 	for _, j := range jobs {
-		w.cancel(j) // if it was not written
+		w.cancel(j) // does nothing to a job that was written
 	}
 	w.mu.Unlock()
 	for _, j := range jobs {
@@ -109,13 +109,13 @@ func (w *writer) fit(jobs []*job) (count int, size int64) {
 		bytes, records = bytes-w.active.size, records-len(w.active.records)
 	}
 	for count == 0 || count < min(len(jobs), records) && size < bytes {
-		size += int64(jobs[count].length) + slotSize
+		size += int64(jobs[count].length) + rowSize
 		count++
 	}
 	return count, size
 }
 
-// append writes data before the slots that point at it, so a crash between
+// append writes data before the rows that point at it, so a crash between
 // the two leaves nothing half done.
 func (w *writer) append(jobs []*job, size int64) error {
 	if w.active == nil {
@@ -125,7 +125,7 @@ func (w *writer) append(jobs []*job, size int64) error {
 	}
 	seg := w.active
 	first := int64(len(seg.records))
-	start := seg.size - first*slotSize
+	start := seg.size - first*rowSize
 	parts, offset := make([][]byte, len(jobs)), start
 	for i, j := range jobs {
 		parts[i], j.offset = j.data, uint32(offset)
@@ -133,7 +133,7 @@ func (w *writer) append(jobs []*job, size int64) error {
 	}
 	err := writeParts(seg.data, parts, start, offset-start)
 	if err == nil {
-		_, err = seg.index.WriteAt(w.publish(seg, jobs, size), first*slotSize)
+		_, err = seg.index.WriteAt(w.publish(seg, jobs, size), first*rowSize)
 	} else {
 		_ = seg.data.Truncate(start) // only to free the space
 	}
@@ -146,7 +146,7 @@ func (w *writer) append(jobs []*job, size int64) error {
 func writeParts(f *os.File, parts [][]byte, offset, size int64) error {
 	n, err := unix.Pwritev(int(f.Fd()), parts, offset)
 	if err == nil && int64(n) < size {
-		// Only a further write says why.
+		// A short write gives no error. One more byte brings it out, such as a full disk.
 		if _, err = unix.Pwrite(int(f.Fd()), []byte{0}, offset+int64(n)); err == nil {
 			err = io.ErrShortWrite
 		}
@@ -157,9 +157,9 @@ func writeParts(f *os.File, parts [][]byte, offset, size int64) error {
 	return nil
 }
 
-// publish indexes the jobs that are still wanted, and returns the slots of all.
+// publish indexes the jobs that are still wanted, and returns the rows of all.
 func (w *writer) publish(seg *segment, jobs []*job, size int64) []byte {
-	slots := make([]byte, 0, len(jobs)*slotSize)
+	rows := make([]byte, 0, len(jobs)*rowSize)
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.index.grow(seg, size)
@@ -169,15 +169,15 @@ func (w *writer) publish(seg *segment, jobs []*job, size int64) []byte {
 		case j.cancelled, moved && (j.from.current() == nil || w.walkers > 0):
 			k = 0
 		case moved:
-			j.from.kind = 0 // its body is still in use
+			j.from.kind = 0 // so that removing the old record does not free the body's blocks
 			w.remove(j.from)
 		default:
 			w.cancel(j)
 		}
-		w.index.add(seg, j.slot, k)
-		slots = appendSlot(slots, j.slot, k, seg.seed)
+		w.index.add(seg, j.row, k)
+		rows = appendRow(rows, j.row, k, seg.seed)
 	}
-	return slots
+	return rows
 }
 
 func (w *writer) startSegment() error {

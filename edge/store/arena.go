@@ -6,36 +6,36 @@ import (
 )
 
 const (
-	// regionSlots is how many slots are mapped at a time.
-	regionSlots = 256
-	regionSize  = regionSlots * BlockSize
+	// regionSpans is how many spans are mapped at a time.
+	regionSpans = 256
+	regionSize  = regionSpans * BlockSize
 
-	// maxWarm bounds the pages that free slots keep.
+	// maxWarm bounds the pages that free spans keep.
 	maxWarm = 4 << 20
 )
 
-// arena hands out slots of BlockSize in a sparse memory file. Blocks there
-// can go to a socket without a copy, and leave no garbage for the collector.
-// Only the pages written take memory.
+// arena divides a sparse memory file into spans of BlockSize, one for each block.
+// Blocks there can go to a socket without a copy, and leave no garbage for the
+// collector. Only the pages written take memory.
 type arena struct {
 	file *os.File // nil where the system has no memory files
 
 	mu      sync.Mutex
 	regions [][]byte
-	free    []int64 // offsets of slots with no pages
+	free    []int64 // offsets of spans with no pages
 	taken   int
 	closed  bool
 
 	// Getting new pages from the kernel is half the cost of a miss, so a few
-	// free slots keep theirs.
+	// free spans keep theirs.
 	warm      []extent
 	warmBytes int64
 }
 
-// extent is the start of a slot, as far as it has pages.
+// extent is the start of a span, as far as it has pages.
 type extent struct{ offset, size int64 }
 
-// take returns a slot, or nil if there is none.
+// take returns a span, or nil if there is none.
 func (a *arena) take() ([]byte, extent) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -62,13 +62,13 @@ func (a *arena) grow() bool {
 		return false
 	}
 	a.regions = append(a.regions, region)
-	for i := int64(regionSlots - 1); i >= 0; i-- {
+	for i := int64(regionSpans - 1); i >= 0; i-- {
 		a.free = append(a.free, start+i*BlockSize)
 	}
 	return true
 }
 
-// keep takes a slot back with its pages, and reports whether it had room for them.
+// keep takes a span back with its pages, and reports whether it had room for them.
 func (a *arena) keep(e extent) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
@@ -80,8 +80,8 @@ func (a *arena) keep(e extent) bool {
 	return true
 }
 
-// give takes a slot back, and cuts its pages from the file. Whoever else
-// holds them keeps them as they are.
+// give takes a span back, and cuts its pages from the file. A socket that
+// is still sending those pages keeps them unchanged.
 func (a *arena) give(offset int64) {
 	err := punchHole(a.file, offset, BlockSize)
 	a.mu.Lock()
@@ -93,7 +93,7 @@ func (a *arena) give(offset int64) {
 	a.unmapIfDone()
 }
 
-// close releases the file once the last slot is back.
+// close releases the file once the last span is back.
 func (a *arena) close() {
 	a.mu.Lock()
 	defer a.mu.Unlock()

@@ -37,7 +37,8 @@ func BenchmarkOpenAMillion(b *testing.B) {
 	o, _ := diskOptions(b, 64*mib, 1<<30)
 	s := open(b, o)
 	for i := range 1_000_000 {
-		if put(s, fmt.Sprint("/", i), 1); i%10_000 == 0 {
+		put(s, fmt.Sprint("/", i), 1)
+		if i%10_000 == 0 {
 			settle(b, s)
 		}
 	}

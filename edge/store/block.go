@@ -23,9 +23,9 @@ type Block struct {
 	warm    int64 // how much of data had pages from the start
 	length  atomic.Int64
 
-	// Sockets keep the pages that they are given by reference until the peer
-	// has them, so pages that were lent are never written again. A block is
-	// lent from its first hit on; the pages of one that had none are reused.
+	// lent is set at the block's first hit, from when sockets are given its
+	// pages without a copy. A socket refers to them until the client has them,
+	// so lent pages are never written again. Those of other blocks are reused.
 	lent atomic.Bool
 
 	mu      sync.Mutex

@@ -49,7 +49,8 @@ func TestDamageCostsOnlyTheObjectsItTouches(t *testing.T) {
 			o, log := diskOptions(t, mib, 16*mib)
 			s := open(t, o)
 			putMixed(t, s, 50)
-			if emptyMemory(s); !c.running {
+			emptyMemory(s)
+			if !c.running {
 				s.Close()
 			}
 			files := filesOf(t, o, c.suffix)

@@ -37,7 +37,7 @@ type disk struct {
 	index    index
 	queue    []*job
 	pending  map[uint64][]*job // by hash, oldest first: jobs that are not yet in the index
-	removals []place           // whose slots are still to be zeroed
+	removals []place           // whose rows are still to be zeroed
 	round    *round            // the writer's next
 	walkers  int               // records do not move while there are any
 	paused   bool              // the disk is failing, so nothing is queued
@@ -46,7 +46,7 @@ type disk struct {
 
 // job is a record to be written: an entry, a block, or the data of a record that moves.
 type job struct {
-	slot
+	row
 	kind      kind
 	cost      int64 // counted in budget.queued
 	cancelled bool
@@ -75,7 +75,7 @@ func (d *disk) signal() {
 
 // putEntry replaces a variant. It reports false if the queue is full.
 func (d *disk) putEntry(hash uint64, e *Entry) bool {
-	j := &job{slot: slot{hash: hash, tag: d.salt.variant(e)}, kind: e.kind(), cost: jobOverhead + e.cost(), entry: e}
+	j := &job{row: row{hash: hash, tag: d.salt.variant(e)}, kind: e.kind(), cost: jobOverhead + e.cost(), entry: e}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.forget(hash, j.tag)
@@ -96,7 +96,7 @@ func (d *disk) putEntry(hash uint64, e *Entry) bool {
 
 // putBlock adds a block that is not there yet. It reports false if the queue is full.
 func (d *disk) putBlock(name blockName, b *Block) bool {
-	j := &job{slot: slot{hash: name.hash(), tag: name.tag()}, kind: bodyBlock, cost: jobOverhead + int64(b.Len()), block: b}
+	j := &job{row: row{hash: name.hash(), tag: name.tag()}, kind: bodyBlock, cost: jobOverhead + int64(b.Len()), block: b}
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	return d.has(j.hash, j.tag) || d.enqueue(j)
@@ -120,7 +120,7 @@ func (d *disk) enqueue(j *job) bool {
 func (d *disk) account(j *job, sign int) {
 	d.memory.queued.Add(int64(sign) * j.cost)
 	if j.block != nil {
-		j.block.count(0, sign) // it is charged for itself
+		j.block.count(0, sign) // a block counts its own memory
 	} else {
 		d.memory.used.Add(int64(sign) * j.cost)
 	}
@@ -140,14 +140,16 @@ func (d *disk) has(hash uint64, tag uint32) bool {
 	return saved || d.pendingJob(hash, tag) != nil
 }
 
-// cancel takes a job out of sight. The writer still has to give back its memory.
+// cancel hides a job from lookups. It stays in the queue until the writer
+// reaches it and gives back its memory.
 func (d *disk) cancel(j *job) {
 	if j.cancelled {
 		return
 	}
 	j.cancelled = true
 	rest := slices.DeleteFunc(d.pending[j.hash], func(other *job) bool { return other == j })
-	if d.pending[j.hash] = rest; len(rest) == 0 {
+	d.pending[j.hash] = rest
+	if len(rest) == 0 {
 		delete(d.pending, j.hash)
 	}
 }
@@ -235,7 +237,7 @@ func (d *disk) dropKey(hash uint64) *round {
 	return d.round
 }
 
-// sync waits until all removals so far are on the medium.
+// sync waits until all removals so far would survive a power cut.
 func (d *disk) sync(ctx context.Context) error {
 	d.mu.Lock()
 	r, closed := d.round, d.closed

@@ -71,7 +71,8 @@ func TestBlocksGoWithTheirLastEntry(t *testing.T) {
 		o, _ := diskOptions(t, 8*mib, 64*mib)
 		s := open(t, o)
 		step := func() {
-			if settle(t, s); !inMemory {
+			settle(t, s)
+			if !inMemory {
 				emptyMemory(s)
 			}
 		}
@@ -101,7 +102,8 @@ func TestVariantsAreBoundedInBothTiers(t *testing.T) {
 		var want []string
 		for i := range MaxVariants + 5 {
 			s.Put(&Entry{Key: "/a", Vary: "Accept", Variant: fmt.Sprint(i)})
-			if want = slices.Insert(want, 0, fmt.Sprint(i)); !inMemory {
+			want = slices.Insert(want, 0, fmt.Sprint(i))
+			if !inMemory {
 				emptyMemory(s)
 			}
 		}
@@ -174,7 +176,8 @@ func TestIndexCountsTowardsMemory(t *testing.T) {
 	o, log := diskOptions(t, 256*kib, 1<<30)
 	s := open(t, o)
 	for i := range 8000 {
-		if put(s, fmt.Sprint("/", i), 1); i%100 == 0 {
+		put(s, fmt.Sprint("/", i), 1)
+		if i%100 == 0 {
 			settle(t, s)
 		}
 	}
@@ -289,7 +292,8 @@ func TestBlocksOutliveTheirEntryWhileTheyAreRead(t *testing.T) {
 	if _, whole := bodyOf(t, s, old); !whole {
 		t.Error("a reader lost its blocks")
 	}
-	if s.EndRead(old); s.FirstMissing(old, 0, 1) != 0 {
+	s.EndRead(old)
+	if s.FirstMissing(old, 0, 1) != 0 {
 		t.Error("blocks outlive their last reader")
 	}
 }

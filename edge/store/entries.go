@@ -20,7 +20,7 @@ func (s *Store) Get(key []byte, match func(*Entry) bool) *Entry {
 	switch {
 	case len(entries) != 1:
 		return best(entries, match)
-	case match(newest): // without a look at the slice, which is one more cache miss
+	case match(newest): // reading the slice would cost one more CPU cache miss
 		return newest
 	}
 	return nil
@@ -126,7 +126,7 @@ func (s *Store) remove(v version) {
 }
 
 // Delete drops all entries of key. If any were on disk it waits, briefly,
-// until the end of the process could not bring them back.
+// until they are gone from the files too, so that a restart cannot bring them back.
 func (s *Store) Delete(key string) {
 	var r *round
 	s.edit(key, func(hash uint64, _ []*Entry) []*Entry {
@@ -192,7 +192,11 @@ func (s *Store) Hottest() iter.Seq[*Entry] {
 // Sweep drops the entries that remove accepts, of all that were put before
 // the call. If it returns nil, not even a power cut brings them back.
 func (s *Store) Sweep(ctx context.Context, remove func(*Entry) bool) error {
-	// The disk goes first, because entries move from there to memory.
+	// The disk goes first. In the other order:
+	//
+	//  1. The sweep of memory misses an entry that is only on disk.
+	//  2. A request copies that entry to memory.
+	//  3. The disk evicts it before the sweep gets there, and the copy survives.
 	if s.disk != nil {
 		for v := range s.disk.all() {
 			if ctx.Err() != nil {

@@ -46,7 +46,8 @@ func openFolder(path, epoch string) (*folder, error) {
 }
 
 func (f *folder) close() {
-	// Closing alone leaves the lock with any child process that is just starting.
+	// A child process that is just starting shares the descriptor, and would keep
+	// the lock if it were only closed.
 	_ = unix.Flock(int(f.lock.Fd()), unix.LOCK_UN)
 	_, _ = f.lock.Close(), f.root.Close() // only read
 }

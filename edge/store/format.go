@@ -21,11 +21,11 @@ const (
 	dataSuffix  = ".data"
 	indexSuffix = ".index"
 
-	slotSize = 32
+	rowSize = 32
 )
 
-// ownFile matches the files of any version, so that one which cannot read
-// another's still removes them: they would miss the purges made meanwhile.
+// ownFile matches the files of any format version. A store removes those that
+// it cannot read, because they would miss the purges made while it runs.
 var ownFile = regexp.MustCompile(`^v(\d+)-[0-9a-f-]+\.(data|index)$`)
 
 // indexFile matches what follows a namePrefix: the salt and the segment's number.
@@ -61,19 +61,19 @@ const (
 	bodyBlock
 )
 
-// slot is a record's line in an index file.
-type slot struct {
+// row is what an index file says of one record: where it is, and how to check it.
+type row struct {
 	hash           uint64 // of the key, or of the block's name
 	offset, length uint32 // in the data file
 	sum            uint32 // CRC-32 of those bytes
 	tag            uint32 // tells apart records with one hash
 }
 
-// appendSlot appends a slot, or zeros for a removed record. The checksum
-// starts from the segment's seed, so a slot in the wrong file is refused.
-func appendSlot(dst []byte, s slot, k kind, seed uint32) []byte {
+// appendRow appends a row, or zeros for a removed record. The checksum
+// starts from the segment's seed, so a row in the wrong file is refused.
+func appendRow(dst []byte, s row, k kind, seed uint32) []byte {
 	if k == 0 {
-		return append(dst, make([]byte, slotSize)...)
+		return append(dst, make([]byte, rowSize)...)
 	}
 	start := len(dst)
 	dst = binary.LittleEndian.AppendUint64(dst, s.hash)
@@ -83,16 +83,16 @@ func appendSlot(dst []byte, s slot, k kind, seed uint32) []byte {
 	return binary.LittleEndian.AppendUint32(dst, crc32.Update(seed, crc32.IEEETable, dst[start:]))
 }
 
-// parseSlot reads slotSize bytes, and reports whether they are sound.
-func parseSlot(text []byte, seed uint32) (s slot, k kind, ok bool) {
-	if [slotSize]byte(text) == [slotSize]byte{} {
-		return slot{}, 0, true
+// parseRow reads rowSize bytes, and reports whether they are sound.
+func parseRow(text []byte, seed uint32) (s row, k kind, ok bool) {
+	if [rowSize]byte(text) == [rowSize]byte{} {
+		return row{}, 0, true
 	}
 	word := func(i int) uint32 { return binary.LittleEndian.Uint32(text[4*i:]) }
-	s = slot{binary.LittleEndian.Uint64(text), word(2), word(3), word(4), word(5)}
-	if word(7) != crc32.Update(seed, crc32.IEEETable, text[:slotSize-4]) ||
+	s = row{binary.LittleEndian.Uint64(text), word(2), word(3), word(4), word(5)}
+	if word(7) != crc32.Update(seed, crc32.IEEETable, text[:rowSize-4]) ||
 		word(6) < uint32(inlineEntry) || word(6) > uint32(bodyBlock) || s.length > BlockSize {
-		return slot{}, 0, false
+		return row{}, 0, false
 	}
 	return s, kind(word(6)), true
 }

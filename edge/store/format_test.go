@@ -68,7 +68,8 @@ func TestOpensWhatVersion1Wrote(t *testing.T) {
 			t.Errorf("entry = %+v, want %+v", got, want)
 		}
 		// This finds the record only if tags and records are still computed alike.
-		if s.Remove(want); s.Load(want.Key, want.sameVariant) != nil {
+		s.Remove(want)
+		if s.Load(want.Key, want.sameVariant) != nil {
 			t.Errorf("%s cannot be removed", want.Key)
 		}
 	}
@@ -87,14 +88,14 @@ func FuzzEntry(f *testing.F) {
 	})
 }
 
-func FuzzSlot(f *testing.F) {
-	f.Add(appendSlot(nil, slot{1, 2, 3, 4, 5}, bodyBlock, 6), uint32(6))
-	f.Add(make([]byte, slotSize), uint32(0))
+func FuzzRow(f *testing.F) {
+	f.Add(appendRow(nil, row{1, 2, 3, 4, 5}, bodyBlock, 6), uint32(6))
+	f.Add(make([]byte, rowSize), uint32(0))
 	f.Fuzz(func(t *testing.T, text []byte, seed uint32) {
-		if len(text) != slotSize {
+		if len(text) != rowSize {
 			return
 		}
-		if s, k, ok := parseSlot(text, seed); ok && !bytes.Equal(appendSlot(nil, s, k, seed), text) {
+		if s, k, ok := parseRow(text, seed); ok && !bytes.Equal(appendRow(nil, s, k, seed), text) {
 			t.Errorf("%x was accepted as %+v", text, s)
 		}
 	})

@@ -38,7 +38,7 @@ const heapRoomStep = 4 << 20
 //
 // And an evicted entry frees nothing until the next collection, while the
 // block that took its place has its pages at once. When blocks get too far
-// ahead, they wait for one.
+// ahead, writes to them wait for a collection.
 type heapWatch struct {
 	setRoom func(bytes int64) // nil if the store does not have the process to itself
 	added   atomic.Int64      // bytes stored since the last look
@@ -91,7 +91,8 @@ func (l *lru) fileGrew(bytes int64) {
 	defer l.heap.mu.Unlock()
 	heap, capacity := l.look(), l.capacity.Load()
 	margin := capacity/32 + heapRoomStep/2
-	if l.heap.settled = min(l.heap.settled, l.mapped.Load()); heap.excess > margin && l.mapped.Load() > l.heap.settled+margin/2 {
+	l.heap.settled = min(l.heap.settled, l.mapped.Load())
+	if heap.excess > margin && l.mapped.Load() > l.heap.settled+margin/2 {
 		l.yield(capacity / 8) // so that the next wait is not soon
 		l.trim()
 		debug.FreeOSMemory()
@@ -99,8 +100,9 @@ func (l *lru) fileGrew(bytes int64) {
 	}
 }
 
-// look yields as much as was stored since the last look if the collector is
-// short of room, and otherwise takes half of that back.
+// look adjusts the capacity to the state of the heap. If the collector is short
+// of room, the store gives up as many bytes as were stored since the last look.
+// Otherwise it takes back half that many.
 func (l *lru) look() heapFigures {
 	l.reportRoom(heapRoomStep)
 	heap, step := readHeap(), l.heap.added.Swap(0)

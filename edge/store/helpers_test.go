@@ -48,7 +48,8 @@ func content(seed string, size int) []byte {
 func newEntry(key string, body []byte) *Entry {
 	e := &Entry{Key: key, Status: 200, Fields: "Cache-Control: max-age=60\r\n", Size: int64(len(body))}
 	e.Freshness = policy.NewFreshness(e.Status, e.Fields, 1)
-	if e.Body = body; len(body) > InlineMax {
+	e.Body = body
+	if len(body) > InlineMax {
 		e.Body, e.BodyID = nil, NewBodyID()
 	}
 	return e

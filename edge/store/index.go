@@ -18,26 +18,26 @@ const (
 	tableBits  = 8
 	minBuckets = 4
 
-	recordCost = int64(unsafe.Sizeof(record{})) + 1 // and its check
+	recordCost = int64(unsafe.Sizeof(record{})) + 1 // 1 for its flag in trust.checked
 	bucketCost = int64(unsafe.Sizeof(ref(0)))
 )
 
 // ref names a record: its segment's handle, then its number there. 0 is none.
 type ref uint32
 
-// record is a slot as it is kept in memory. It has no pointers, so the
+// record is a row as it is kept in memory. It has no pointers, so the
 // collector does not look at the index.
 type record struct {
-	slot
+	row
 	next   ref // in its bucket
 	kind   kind
 	used   bool // read since it was written
 	wanted bool // chosen to be copied to memory
 }
 
-func (r *record) size() int64 { return int64(r.length) + slotSize }
+func (r *record) size() int64 { return int64(r.length) + rowSize }
 
-// place is a copy of a record, and where that is.
+// place is a copy of a record, with its segment and its number there.
 type place struct {
 	record
 	seg    *segment
@@ -109,9 +109,9 @@ func (p place) current() *record {
 }
 
 // add gives a segment its next record, which may be a removed one.
-func (x *index) add(seg *segment, s slot, k kind) {
+func (x *index) add(seg *segment, s row, k kind) {
 	before := cap(seg.records)
-	seg.records = append(seg.records, record{slot: s, kind: k})
+	seg.records = append(seg.records, record{row: s, kind: k})
 	if grown := cap(seg.records) - before; grown > 0 {
 		x.charge(int64(grown) * recordCost)
 	}

@@ -48,7 +48,7 @@ func (w *writer) load() error {
 		}
 	}
 	w.presize(numbers)
-	buf := make([]byte, maxRecords*slotSize)
+	buf := make([]byte, maxRecords*rowSize)
 	for _, number := range numbers {
 		seg, openErr := openSegment(w.folder, w.salt, number, 0)
 		if openErr != nil {
@@ -66,14 +66,14 @@ func (w *writer) load() error {
 
 // presize saves growing the tables step by step.
 func (w *writer) presize(numbers []uint64) {
-	var slots int64
+	var rows int64
 	for _, number := range numbers {
 		if info, err := w.folder.root.Stat(segmentName(w.folder.prefix, w.salt, number) + indexSuffix); err == nil {
-			slots += info.Size() / slotSize
+			rows += info.Size() / rowSize
 		}
 	}
 	for i := range w.index.tables {
-		w.index.rehash(&w.index.tables[i], int(min(slots, w.indexLimit()/recordCost)>>tableBits))
+		w.index.rehash(&w.index.tables[i], int(min(rows, w.indexLimit()/recordCost)>>tableBits))
 	}
 }
 
@@ -87,13 +87,13 @@ func (w *writer) loadSegment(seg *segment, buf []byte) error {
 	if err == io.EOF {
 		err = nil
 	}
-	if n%slotSize != 0 {
+	if n%rowSize != 0 {
 		err = errCut
 	}
 	w.index.grow(seg, info.Size()+int64(n))
-	w.index.reserve(seg, n/slotSize)
-	for text := range slices.Chunk(buf[:n-n%slotSize], slotSize) {
-		s, k, sound := parseSlot(text, seg.seed)
+	w.index.reserve(seg, n/rowSize)
+	for text := range slices.Chunk(buf[:n-n%rowSize], rowSize) {
+		s, k, sound := parseRow(text, seg.seed)
 		switch {
 		case !sound:
 			err = errChecksum
@@ -112,7 +112,7 @@ func (w *writer) loadSegment(seg *segment, buf []byte) error {
 	}
 	if err != nil {
 		// What could not be read now may be readable later, and must not come back then.
-		if cutErr := seg.index.Truncate(int64(len(seg.records)) * slotSize); cutErr != nil {
+		if cutErr := seg.index.Truncate(int64(len(seg.records)) * rowSize); cutErr != nil {
 			w.drop(seg)
 		}
 	}

@@ -36,8 +36,8 @@ type item struct {
 
 	entries []*Entry // newest first
 
-	// Copies from entries[0]. In a large cache each pointer followed is a
-	// wait for memory, and these save a hit two.
+	// Copies from entries[0]. In a large cache each pointer that is followed
+	// misses the CPU's cache, and these save a hit two such misses.
 	newest *Entry
 	key    string
 
@@ -59,8 +59,8 @@ type shard struct {
 	mu    sync.Mutex
 	lists [lists]*simplelru.LRU[uint64, *item]
 
-	// oldest is never later than the tick of each list's oldest item. Hits
-	// leave it behind, and eviction corrects it.
+	// oldest is a lower bound on the tick of each list's oldest item. Hits do
+	// not update it; takeOldest does.
 	oldest [lists]atomic.Uint64
 
 	// ghosts remembers roughly as many evicted items as the shard holds. One
@@ -113,7 +113,7 @@ func (l *lru) touch(sh *shard, it *item, promote bool) {
 		return
 	}
 	// An item used since the last insertion is as new as any, and moving it
-	// would cost a large cache several misses of the CPU's.
+	// would cost a large cache several CPU cache misses.
 	if now := l.clock.Load(); it.tick != now {
 		sh.lists[it.list].Get(it.hash)
 		it.tick = now
@@ -156,7 +156,8 @@ func (l *lru) setEntries(it *item, entries []*Entry) {
 	if it.list == protected {
 		l.protectedBytes.Add(change)
 	}
-	if it.entries = entries; len(entries) > 0 {
+	it.entries = entries
+	if len(entries) > 0 {
 		it.newest, it.key = entries[0], entries[0].Key
 	}
 	it.size += change
@@ -236,7 +237,8 @@ func (l *lru) takeOldest(list int, take func(*shard, *item)) bool {
 			take(sh, it)
 			_, it, ok = sh.lists[list].GetOldest()
 		}
-		if bound = empty; ok {
+		bound = empty
+		if ok {
 			bound = it.tick
 		}
 		sh.oldest[list].Store(bound)

@@ -13,7 +13,8 @@ func TestBodiesOfEverySizeComeBack(t *testing.T) {
 	s := open(t, Options{Memory: 32 * mib})
 	for _, size := range []int{0, 1, InlineMax, InlineMax + 1, BlockSize, BlockSize + 1, 3*BlockSize - 1} {
 		key := fmt.Sprint("/", size)
-		if put(s, key, size); !holds(t, s, key, size) {
+		put(s, key, size)
+		if !holds(t, s, key, size) {
 			t.Errorf("%d bytes were not kept", size)
 		}
 		s.Delete(key)

@@ -53,7 +53,8 @@ func TestStoreFollowsAModel(t *testing.T) {
 				history, model[n] = append(history, putVersion(s, n.key, n.variant, stamp)), stamp
 			case op < 95:
 				old := history[max(len(history)-1-random.IntN(100), 0)]
-				if s.Remove(old); model[name{old.Key, old.Variant}] == old.Stamp {
+				s.Remove(old)
+				if model[name{old.Key, old.Variant}] == old.Stamp {
 					delete(model, name{old.Key, old.Variant})
 				}
 			case op < 100:
@@ -101,7 +102,8 @@ func TestRacesReviveNothing(t *testing.T) {
 			for stamp := uint64(1); stamp < 200; stamp++ {
 				e := putVersion(s, key, "", stamp)
 				floors[i].Store(stamp)
-				if settle(t, s); stamp%3 == 0 {
+				settle(t, s)
+				if stamp%3 == 0 {
 					continue
 				}
 				switch {
@@ -123,7 +125,8 @@ func TestRacesReviveNothing(t *testing.T) {
 			for i := 0; !done.Load(); i = (i + 1) % len(floors) {
 				floor := floors[i].Load()
 				if e := s.Load(fmt.Sprint("/", i), anyEntry); e != nil {
-					if checkBody(t, s, e); e.Stamp < floor {
+					checkBody(t, s, e)
+					if e.Stamp < floor {
 						t.Errorf("%s: version %d was seen after %d", e.Key, e.Stamp, floor)
 					}
 				}

@@ -44,7 +44,7 @@ func (d *disk) discard(p place, err error) {
 	d.faults.fail(damaged, fmt.Errorf("%s%s at %d: %w", p.seg.name, dataSuffix, p.offset, err))
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	p.kind = 0 // there is no reading which blocks it had
+	p.kind = 0 // its blocks cannot be freed, since the record that names them is unreadable
 	d.remove(p)
 }
 
@@ -121,8 +121,8 @@ func (d *disk) block(name blockName, mayWait bool) *Block {
 		return nil
 	}
 	p.distrust()
-	// A file that has just changed may change again, under a transfer. That
-	// is risked only if there is no memory for a copy.
+	// A file that has just changed could change again while the block is sent
+	// from it. So the block is copied to memory, unless there is no room.
 	if changed, settled := p.seg.observe(); !wanted && (settled || d.memory.strained()) {
 		if !d.check(p, nil) {
 			return nil
@@ -156,7 +156,7 @@ func (d *disk) findBlock(name blockName, mayWait bool) (*Block, place) {
 	}
 	p.wanted = p.wanted || rand.Uint32N(promoteOdds) == 0 && d.memory.holdable(int64(p.length))
 	rec := p.current()
-	rec.used, rec.wanted = true, p.wanted && !mayWait // left for the caller that can copy it
+	rec.used, rec.wanted = true, p.wanted && !mayWait // copying needs a caller that may wait, so the wish is kept for one
 	p.seg.retain()
 	return nil, p
 }
@@ -172,7 +172,8 @@ func (d *disk) check(p place, b *Block) bool {
 			d.discard(p, err)
 			return false
 		}
-		if sum = crc32.Update(sum, crc32.IEEETable, part); b != nil {
+		sum = crc32.Update(sum, crc32.IEEETable, part)
+		if b != nil {
 			b.Write(part)
 		}
 	}

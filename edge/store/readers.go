@@ -3,7 +3,7 @@ package store
 import "sync"
 
 // readers are the bodies that are being read, which keep their blocks when
-// their entry is replaced or removed. Each has a transfer, which bounds them.
+// their entry is replaced or removed. There are no more of them than transfers.
 type readers [64]readerShard
 
 type readerShard struct {
@@ -52,7 +52,8 @@ func (s *Store) BeginRead(e *Entry) {
 func (s *Store) EndRead(e *Entry) {
 	sh := s.memory.readers.lock(e.BodyID)
 	body := sh.bodies[e.BodyID]
-	if body.readers--; body.readers > 0 {
+	body.readers--
+	if body.readers > 0 {
 		sh.bodies[e.BodyID] = body
 	} else {
 		delete(sh.bodies, e.BodyID)

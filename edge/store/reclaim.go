@@ -36,7 +36,7 @@ func (w *writer) measureVolume() {
 }
 
 // over reports whether a limit would be passed with more bytes and records,
-// and says so if that is not the limit that the user set.
+// and logs it unless the limit is cache.disk.
 func (w *writer) over(bytes int64, records int) bool {
 	switch {
 	case w.index.size+bytes > w.limit:
@@ -111,12 +111,12 @@ func (w *writer) collect() (jobs []*job) {
 			break
 		}
 		v.next++
-		// Hits in memory leave no mark on the disk.
+		// A hit in memory does not set the record's used flag, so ask memory too.
 		if p.kind == 0 || !v.all && !p.used && !w.memory.protects(p.hash) {
 			continue
 		}
 		if data := w.readRecord(p); data != nil {
-			jobs = append(jobs, &job{slot: p.slot, kind: p.kind, data: data, from: p})
+			jobs = append(jobs, &job{row: p.row, kind: p.kind, data: data, from: p})
 			bytes += p.size()
 		}
 	}

@@ -20,8 +20,8 @@ const (
 )
 
 // segment is a data file, which is only appended to, and its index file,
-// where a record is removed by zeroing its slot. Nothing records a removal
-// that could itself be lost, so damage can lose an object but not revive one.
+// where a record is removed by zeroing its row. A removal is not a separate
+// record that could be lost, so damage can lose an object but not revive one.
 type segment struct {
 	name        string
 	number      uint64
@@ -76,7 +76,7 @@ type trust struct {
 	mu      sync.Mutex
 	changed int64 // the file's change time, at the checks
 	since   time.Time
-	checked []bool // by slot
+	checked []bool // by row
 }
 
 // observe forgets the checks that no longer stand. It returns the file's
@@ -95,7 +95,11 @@ func (seg *segment) observe() (changed int64, settled bool) {
 
 // trusted reports whether a block may be sent without being read.
 func (p place) trusted() bool {
-	// In this order: whoever reads pages in has first withdrawn the check.
+	// Ask the page cache first. In the other order:
+	//
+	//  1. We see the old check of a block that has left the page cache.
+	//  2. Another request withdraws that check, and reads the block back in.
+	//  3. We find the pages cached, and send bytes that nobody has checked yet.
 	if !inPageCache(p.seg.data, int64(p.offset), int64(p.length)) {
 		return false
 	}

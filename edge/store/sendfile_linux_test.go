@@ -13,7 +13,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
-func TestReusedSlotDoesNotChangeBytesInFlight(t *testing.T) {
+func TestReusedSpanDoesNotChangeBytesInFlight(t *testing.T) {
 	t.Parallel()
 	s := open(t, Options{Memory: 4 * mib})
 	r, w, err := os.Pipe() // like a socket, it keeps references to the pages
@@ -35,7 +35,8 @@ func TestReusedSlotDoesNotChangeBytesInFlight(t *testing.T) {
 
 	got := make([]byte, sent)
 	_, err = io.ReadFull(r, got)
-	if testkit.Must(t, err); !bytes.Equal(got, content("/a", size)[:sent]) {
+	testkit.Must(t, err)
+	if !bytes.Equal(got, content("/a", size)[:sent]) {
 		t.Error("bytes changed after they were sent")
 	}
 }

@@ -10,7 +10,7 @@ import (
 
 // newMemoryFile returns nil if the system has none that is fit for use.
 func newMemoryFile() *os.File {
-	// A huge page would span two slots, and freeing one would zero it in
+	// A huge page would cover two spans, and freeing one would zero it in
 	// place, under a socket that still sends from it.
 	huge, _ := os.ReadFile("/sys/kernel/mm/transparent_hugepage/shmem_enabled")
 	for _, mode := range []string{"[always]", "[within_size]", "[force]"} {

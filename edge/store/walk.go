@@ -22,8 +22,8 @@ func (d *disk) all() iter.Seq[version] {
 				return
 			}
 		}
-		// A record's mark may be set between the passes, so they are told
-		// apart by what the first one saw.
+		// A record may be used between the two passes, so the second cannot go
+		// by that flag. It yields whatever the first did not.
 		seen := make([][]bool, len(segments))
 		buf := make([]byte, readSize)
 		for _, onlyUsed := range []bool{true, false} {
@@ -82,7 +82,8 @@ func (d *disk) walkSegment(seg *segment, seen []bool, onlyUsed bool, buf []byte,
 			run := neighbours(places)
 			places = places[len(run):]
 			for p, e := range d.readRun(run, buf) {
-				if seen[p.number] = true; e != nil && !yield(version{e, p.sum}) {
+				seen[p.number] = true
+				if e != nil && !yield(version{e, p.sum}) {
 					return false
 				}
 			}
@@ -100,7 +101,7 @@ func (d *disk) retainIfLoaded(seg *segment) bool {
 	return seg.handle != 0
 }
 
-func (s slot) end() uint32 { return s.offset + s.length }
+func (s row) end() uint32 { return s.offset + s.length }
 
 // neighbours returns the first of places, and those that one read can bring with it.
 func neighbours(places []place) []place {

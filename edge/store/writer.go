@@ -30,7 +30,7 @@ type writer struct {
 	active *segment // being appended to, or nil
 	next   uint64   // the next segment's number
 	victim victim
-	credit int64 // bytes that may be moved. Only new writes earn it, so moving comes to an end
+	credit int64 // bytes that reclaim may move; only new writes add to it, so an idle disk stops moving records
 	buf    []byte
 }
 
@@ -89,11 +89,13 @@ func (w *writer) watch() {
 	w.makeRoom(0)
 }
 
-// tidy makes sure of the folder, and that it holds the index's segments and no others.
+// tidy opens the folder again if it is gone, and makes sure that it holds the
+// index's segments and no others.
 func (w *writer) tidy() error {
 	if w.folder != nil {
 		gone, changed := w.folder.status()
-		if w.untidy = w.untidy || changed; gone {
+		w.untidy = w.untidy || changed
+		if gone {
 			w.faults.fail(vanished, errors.New("the folder is gone"))
 			for len(w.index.segments) > 0 {
 				w.drop(w.index.segments[0]) // in case it was only moved
@@ -179,12 +181,12 @@ func (w *writer) eraseRemovals() []place {
 	removals := w.removals
 	w.removals = nil
 	w.mu.Unlock()
-	var zeros [slotSize]byte
+	var zeros [rowSize]byte
 	for _, p := range removals {
 		if p.seg.handle == 0 {
 			continue
 		}
-		if _, err := p.seg.index.WriteAt(zeros[:], int64(p.number)*slotSize); err != nil {
+		if _, err := p.seg.index.WriteAt(zeros[:], int64(p.number)*rowSize); err != nil {
 			w.fail(err)
 			w.drop(p.seg) // the only other way to keep the record from coming back
 		}

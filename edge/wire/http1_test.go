@@ -128,7 +128,8 @@ func TestBodyOfUnknownLengthReachesHTTP10Whole(t *testing.T) {
 func TestContinueIsSentOnlyIfTheUploadIsWanted(t *testing.T) {
 	t.Parallel()
 	r := start(t, Limits{}, func(ctx context.Context, req *message.Request, resp *message.Response) {
-		if resp.Status = 403; req.Target == "/wanted" {
+		resp.Status = 403
+		if req.Target == "/wanted" {
 			echo(ctx, req, resp)
 		}
 	})

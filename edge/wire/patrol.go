@@ -82,7 +82,8 @@ func (c *conn) checkInput(now time.Time, limits Limits) {
 		c.socket.EndInput()
 	case !c.watch.probed:
 		// The lane stops at a short read, and so can miss a FIN behind it.
-		if c.watch.probed = true; c.socket.HungUp() {
+		c.watch.probed = true
+		if c.socket.HungUp() {
 			c.socket.EndInput()
 		}
 	}

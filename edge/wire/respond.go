@@ -40,7 +40,8 @@ func appendHead(out []byte, resp *message.Response) []byte {
 type meter struct{ stated, sent int64 }
 
 func (m *meter) add(size int) error {
-	if m.sent += int64(size); m.stated >= 0 && m.sent > m.stated {
+	m.sent += int64(size)
+	if m.stated >= 0 && m.sent > m.stated {
 		return errLength
 	}
 	return nil

@@ -18,7 +18,8 @@ func TestShutdownLetsRequestsFinish(t *testing.T) {
 		data := pattern(500_000)
 		var r *rig
 		r = start(t, Limits{}, func(_ context.Context, req *message.Request, resp *message.Response) {
-			if reply(resp, ""); req.Target == "/slow" {
+			reply(resp, "")
+			if req.Target == "/slow" {
 				rest := chunks(io.EOF, message.Bytes(data))
 				resp.Length, resp.Body = -1, bodyFunc(func(ctx context.Context) (message.Chunk, error) {
 					<-r.closing
@@ -50,7 +51,8 @@ func TestShutdownTellsABusyClientInAResponse(t *testing.T) {
 		testkit.Receive(t, arrived, "the request")
 		go func() { _ = r.Shutdown(t.Context()) }()
 		resp := c.response()
-		if wantBody(t, resp, []byte("last")); !resp.Close {
+		wantBody(t, resp, []byte("last"))
+		if !resp.Close {
 			t.Errorf("the response to %q lacks Connection: close", request)
 		}
 		c.wantClosed()

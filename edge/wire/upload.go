@@ -43,7 +43,8 @@ func (u *upload) Read(p []byte) (int, error) {
 		return 0, http.ErrBodyReadAfterClose
 	}
 	n, err := u.body.Read(p)
-	if u.left.Add(-int64(n)); err == io.EOF {
+	u.left.Add(-int64(n))
+	if err == io.EOF {
 		u.left.Store(0)
 	}
 	if err == nil || err == io.EOF {

@@ -50,7 +50,8 @@ func appendText(b []byte, s string) []byte {
 		for n < len(s) && s[n]-' ' < 0x7f-' ' && s[n] != '"' && s[n] != '\\' {
 			n++
 		}
-		if b = append(b, s[:n]...); n == len(s) {
+		b = append(b, s[:n]...)
+		if n == len(s) {
 			return b
 		}
 		r, size := utf8.DecodeRuneInString(s[n:])

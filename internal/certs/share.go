@@ -93,7 +93,8 @@ func namesOf(members []Member) []string {
 }
 
 // members returns the live members, the orderer first: the edge whose name
-// sorts first. Two that disagree on this see each other's attempts in time.
+// sorts first. If two members both take themselves for the orderer, each syncs
+// before it orders, and so sees the other's attempt.
 func (m *Manager) members() []Member {
 	rank := func(member Member) int {
 		if member.Edge {

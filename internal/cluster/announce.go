@@ -66,8 +66,8 @@ func (c *Cluster) announce(ctx context.Context, self Member) {
 	_, _ = c.awaitSight(c.tasks.Context(), self) // errs only on closing
 }
 
-// tell takes this member's news to the others directly, which gossip would
-// do only soon and probably.
+// tell takes this member's news to the others directly, since gossip is slower
+// and may miss one.
 func (c *Cluster) tell(ctx context.Context, others []Member, self Member) {
 	ctx, cancel := context.WithTimeout(ctx, announceTimeout)
 	defer cancel()

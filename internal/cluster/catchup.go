@@ -39,7 +39,7 @@ const pullPurges Method[pullRequest, pullReply] = "purge/pull"
 
 func (c *Cluster) supplyPurges(_ context.Context, req pullRequest) (pullReply, error) {
 	c.roster.hear(req.absences)
-	settled := c.isSettled() // first, so that it holds for the records below
+	settled := c.isSettled() // read before the records, or they could be from before it settled
 	return pullReply{c.opts.Purges.Since(req.Seen), c.roster.absences(), settled}, nil
 }
 
@@ -65,8 +65,11 @@ type pull struct {
 	err  error
 }
 
-// catchUp never joins a pull that is under way, which may have been answered
-// before the purge that the caller needs. It joins the one after.
+// catchUp waits for the next pull, and never joins one that is under way. If it did:
+//
+//  1. The other member answers the pull.
+//  2. It gets a new purge, and our caller learns of that.
+//  3. The caller joins the pull, whose answer lacks the purge.
 func (c *Cluster) catchUp(ctx context.Context, from Member) error {
 	c.pulls.mu.Lock()
 	p, busy := c.pulls.next[from.Name]
@@ -92,7 +95,8 @@ func (c *Cluster) runPulls(name string) {
 	for {
 		c.pulls.mu.Lock()
 		p := c.pulls.next[name]
-		if c.pulls.next[name] = nil; p == nil {
+		c.pulls.next[name] = nil
+		if p == nil {
 			delete(c.pulls.next, name)
 		}
 		c.pulls.mu.Unlock()
@@ -107,8 +111,9 @@ func (c *Cluster) runPulls(name string) {
 	}
 }
 
-// pull merges all that a member has, and reports whether it was settled. If
-// it has trimmed records that we lack, bridge says to get by without them.
+// pull merges all that a member has, and reports whether it was settled. It may
+// have trimmed records that we lack. With bridge, other members are then asked
+// for them, and if none has them the cache is emptied in their place.
 func (c *Cluster) pull(from Member, bridge bool) (settled bool, err error) {
 	log := c.opts.Purges
 	for {

@@ -39,7 +39,8 @@ type Client struct {
 	keys      atomic.Pointer[keys]
 	transport *http.Transport
 
-	// A member's own address may be a NAT's, so it calls itself at local.
+	// A member's own address may be that of a NAT, which it cannot reach from
+	// inside. So calls to own go to local.
 	own, local netip.Addr
 }
 

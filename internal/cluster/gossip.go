@@ -143,12 +143,12 @@ func (d delegate) MergeRemoteState(data []byte, _ bool) {
 	})
 }
 
-// Gossip's own broadcasts are unacknowledged, so nothing is sent by them.
+// Gossip's own broadcasts are not acknowledged, so we do not use them.
 func (delegate) NotifyMsg([]byte)                {}
 func (delegate) GetBroadcasts(int, int) [][]byte { return nil }
 
 func encoded[T summary | table](value T) []byte {
-	data, _ := json.Marshal(value) // all of it was JSON before
+	data, _ := json.Marshal(value) // these types always encode
 	return data
 }
 

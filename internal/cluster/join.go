@@ -75,8 +75,8 @@ func (c *Cluster) checkRival(ctx context.Context, rival Member) error {
 	return nil
 }
 
-// number sets this run above all earlier ones of its name. The clock does
-// that when no earlier one is known, and is not relied on when one is.
+// number raises this member's Run above those of the earlier runs of its name.
+// Run starts as the time, which is not enough if the clock has been set back.
 func (c *Cluster) number(earlier []Member) error {
 	return c.roster.editSelf(func(self *Member) {
 		for _, m := range earlier {
@@ -88,8 +88,8 @@ func (c *Cluster) number(earlier []Member) error {
 }
 
 // keepJoined keeps trying the hosts in join and the members that are down, so
-// that restarts and partitions heal. It also yields the name if it finds that
-// an older member has it.
+// that restarts and partitions heal. It also stops this member if it finds that
+// an older one has its name.
 func (c *Cluster) keepJoined() {
 	for wait := firstRejoin; task.Pause(c.tasks.Context(), wait); wait = min(2*wait, c.timing.rejoin) {
 		for _, rival := range c.roster.rivals() {
@@ -127,8 +127,8 @@ func (c *Cluster) rejoin(host string) error {
 
 // meet joins gossip with a member that has answered on its peer port.
 func (c *Cluster) meet(m Member) {
-	// After a partition the first exchange only tells each side that the other
-	// has given it up. The second carries the objections.
+	// After a partition it takes two exchanges. In the first, each side learns
+	// that the other lists it as dead. In the second, each says that it is alive.
 	var err error
 	for try := 0; try < 2 && err == nil && !c.roster.hears(m); try++ {
 		err = c.exchange(m.Addr)

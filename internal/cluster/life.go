@@ -22,7 +22,7 @@ func (c *Cluster) Start(ctx context.Context, peer message.Handler) error {
 	}
 	if _, forgotten := g.Forgotten[c.Self().Name]; forgotten && c.opts.Purges.Behind() {
 		c.opts.Purges.Distrust("this member was forgotten, so nobody kept the writes that it missed")
-		_ = c.opts.Purges.Save() // the log has said why, and without its file the next start is empty too
+		_ = c.opts.Purges.Save() // a failure is logged and removes the file, so the next start is empty too
 	}
 	if err := c.number(g.Members); err != nil {
 		return err
@@ -51,7 +51,7 @@ func (c *Cluster) Failed() <-chan error {
 	return c.failed
 }
 
-// Close stops the member without a word, as a crash would.
+// Close stops the member without telling the others, as a crash would.
 func (c *Cluster) Close() {
 	c.tasks.Stop()
 	c.editing.Lock() // waits out an edit, and later ones see that the tasks are stopped

@@ -37,7 +37,7 @@ func (c *Cluster) recall() []Member {
 		return saved.Members
 	case c.opts.Purges.Behind():
 		c.opts.Purges.Distrust(fmt.Sprintf("no telling which members may have purged it: %v", err))
-		_ = c.opts.Purges.Save() // before a new list hides the loss; the log says why if it cannot
+		_ = c.opts.Purges.Save() // before a new list is written, or the next start would trust the cache; a failure is logged
 	case !errors.Is(err, fs.ErrNotExist):
 		c.log.Warn("cannot read the list of known members", "error", err)
 	}

@@ -82,7 +82,8 @@ func (c *Cluster) startPurge(ctx context.Context, rules []purge.Rule) (PurgeRepo
 	if err != nil {
 		return PurgeReport{}, err
 	}
-	// The purge has begun, and is better finished than left to the probes.
+	// Go on even if the caller leaves: otherwise the other members would hear
+	// of the purge only from their next probes.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), c.timing.acknowledge)
 	defer cancel()
 	defer context.AfterFunc(c.tasks.Context(), cancel)()

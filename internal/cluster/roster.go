@@ -20,8 +20,8 @@ type roster struct {
 	self      Member
 	instances map[string]Member // alive by gossip; of other processes only
 	known     map[string]Member // every other name
-	forgotten map[string]int64  // the last run of each, so that hearsay cannot bring it back
-	strangers int               // members learned of by hearsay alone, so far
+	forgotten map[string]int64  // the last run of each, so that another member's old list cannot bring it back
+	strangers int               // how many members were first learned of from another's list of those that are down
 }
 
 // absences is what gossip does not spread: who is down, and who is forgotten.
@@ -194,7 +194,7 @@ func (r *roster) absences() absences {
 	return absences{down, maps.Clone(r.forgotten)}
 }
 
-// hear merges another's absences. They never outweigh gossip.
+// hear merges another member's absences, but never changes a member that gossip says is live.
 func (r *roster) hear(a absences) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

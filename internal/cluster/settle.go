@@ -11,10 +11,14 @@ import (
 //   - every member that it knows, which is how a whole cluster restarts; or
 //   - one member that is settled itself.
 //
-// The second is sound only if that member has answered for everyone whom the
-// asker knows. One that began alone, with an empty data folder, has not. So a
-// pull names the members that the asker finds down, and a member that hears of
-// a stranger that way is unsettled until it has caught up again.
+// The second needs care, because of this order of events:
+//
+//  1. A takes a purge while B is down, and then goes down too.
+//  2. C starts with an empty data folder. It knows nobody, so it is settled.
+//  3. B starts and asks C, which is settled but lacks A's purge.
+//
+// So B's pull names the members that B finds down. When C hears of a stranger
+// that way, it is unsettled until it has caught up again.
 
 // firstRoundWait bounds how long Start waits for the first attempt to settle.
 const firstRoundWait = time.Second
@@ -67,7 +71,7 @@ func (c *Cluster) trySettling(answered map[string]bool) {
 	awaited := slices.DeleteFunc(names(slices.Concat(live, down)), func(name string) bool { return answered[name] })
 	switch {
 	case vouched, len(awaited) == 0:
-		_ = c.opts.Purges.Save() // the log has said why, and a restart catches up again
+		_ = c.opts.Purges.Save() // a failure is logged, and a restart catches up again
 		c.opts.Purges.CaughtUp()
 		c.settled.Store(int64(strangers))
 	case c.opts.Purges.Behind() && time.Since(c.started) > settlePatience:

@@ -18,7 +18,7 @@ func newView(members []Member) *view {
 	hash := xxhash.New()
 	for _, m := range members {
 		if !m.Live() {
-			m = Member{Name: m.Name} // members differ on its last words, and need not agree
+			m = Member{Name: m.Name} // members may remember different details of one that is down
 		}
 		_, _ = hash.Write(m.meta()) // never fails
 	}

@@ -34,7 +34,7 @@ func freeSegment(segment *[]byte) {
 // What it holds is bounded by the credit that the reader has given the sender.
 type Pipe struct {
 	ready chan struct{}
-	lent  *[]byte // the reader's own
+	lent  *[]byte // the segment that Next last returned; only the reader touches it
 
 	mu    sync.Mutex
 	queue []*[]byte

@@ -85,7 +85,7 @@ func (s *Stream) Head(build func(dst []byte) (frames []byte, ended bool)) (more 
 		s.end()
 		s.push()
 	} else {
-		s.w.flushSoon() // the first bytes of the body may well catch up
+		s.w.flushSoon() // the first bytes of the body may be in time to share the write
 	}
 	return !ended
 }
@@ -147,7 +147,7 @@ func (s *Stream) add(data []byte, flags uint8) {
 	s.push()
 }
 
-// push writes at once if there is nothing to gain from company.
+// push writes at once if no other stream is open that could share the write.
 func (s *Stream) push() {
 	others := s.w.streams
 	if !s.over {

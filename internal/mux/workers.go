@@ -38,7 +38,8 @@ func (ws *Workers) Go(job func()) bool {
 func (ws *Workers) work(job func()) {
 	defer ws.running.Done()
 	for jobs := make(chan func(), 1); job != nil; job = <-jobs {
-		if job(); !ws.park(jobs) {
+		job()
+		if !ws.park(jobs) {
 			return
 		}
 	}

@@ -128,8 +128,8 @@ func (w *Writer) drain() {
 	}
 }
 
-// flush writes one batch on this goroutine, which saves a switch. What is
-// added meanwhile is left to another, or the caller might never get away.
+// flush writes one batch on this goroutine, which saves switching to another.
+// Frames added meanwhile go to a worker, or the caller might write for ever.
 func (w *Writer) flush() {
 	if w.flushing || w.backlog() == 0 {
 		return
@@ -159,7 +159,8 @@ func (w *Writer) writeBatch() {
 	if err := w.write(*batch); err != nil {
 		w.Abort(err)
 	}
-	if *batch = (*batch)[:0]; cap(*batch) <= maxPooledBatch {
+	*batch = (*batch)[:0]
+	if cap(*batch) <= maxPooledBatch {
 		batches.Put(batch)
 	}
 	w.mu.Lock()

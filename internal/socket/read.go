@@ -78,7 +78,8 @@ func (s *Conn) Ask(send func() error) error {
 	return s.in.err
 }
 
-// askReady sends from inside the wait, so that no answer can slip in before it.
+// askReady sends from inside the poller's callback. The poller forgets earlier
+// input when a wait begins, so an answer to a send made before that could be missed.
 func (s *Conn) askReady(uintptr) bool {
 	send := s.in.ask
 	if send == nil {
@@ -88,8 +89,8 @@ func (s *Conn) askReady(uintptr) bool {
 	return s.in.err != nil
 }
 
-// Quiet reports whether the connection is open with nothing to read. If not,
-// it may have lost a byte.
+// Quiet reports whether the connection is open with nothing to read. If it is
+// not, the test may have consumed a byte, so close the connection.
 func (s *Conn) Quiet() bool {
 	s.reading.Lock()
 	defer s.reading.Unlock()

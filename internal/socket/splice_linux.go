@@ -21,7 +21,7 @@ const (
 type Splicer struct {
 	mu   sync.Mutex
 	free []*pipe
-	made int // tried, to be exact: a system that refuses is not asked for ever
+	made int // counts failed attempts too, so that a system that refuses is not asked for ever
 }
 
 // pipe carries pages to a socket. It is empty between calls.

@@ -59,7 +59,8 @@ func (s *Conn) Gather(write func() error) (err error) {
 	defer func() {
 		s.writing.Lock()
 		defer s.writing.Unlock()
-		if s.batch = nil; err == nil {
+		s.batch = nil
+		if err == nil {
 			_, err = s.send(output{head: *batch})
 		}
 	}()

@@ -67,11 +67,16 @@ func (q *quartet) ownedBy(edge string, size int) string {
 	}
 }
 
-// loadOthers caches 500 small objects, and keeps asking for them at all edges but e2.
-func (q *quartet) loadOthers() (*testbed.Crowd, error) {
+// startUnderLoad starts a quartet, caches 500 small objects, and keeps asking
+// for them at all edges but e2.
+func (b *bench) startUnderLoad(options testbed.Options) (*quartet, *testbed.Crowd, error) {
+	q, err := b.startQuartet(options)
+	if err != nil {
+		return nil, nil, err
+	}
 	load := workload{size: small, objects: 500}
-	if err := (&arena{bench: q.bench}).fetchAll(server{http: q.Member("e1").HTTPAddr()}, load); err != nil {
-		return nil, err
+	if err := (&arena{bench: b}).fetchAll(server{http: q.Member("e1").HTTPAddr()}, load); err != nil {
+		return nil, nil, err
 	}
 	traffic := testbed.Traffic{
 		Clients: 48, Pause: 20 * time.Millisecond, Route: testbed.Among(q.Member("e1"), q.Member("e3"), q.Member("e4")),
@@ -80,7 +85,7 @@ func (q *quartet) loadOthers() (*testbed.Crowd, error) {
 	for i := range load.objects {
 		traffic.Targets = append(traffic.Targets, load.target(i))
 	}
-	return traffic.Start(q.bench.ctx), nil
+	return q, traffic.Start(b.ctx), nil
 }
 
 func (b *bench) judgeFailures(tally testbed.Tally) {
@@ -95,11 +100,7 @@ func (b *bench) judgeDuration(what string, took, limit time.Duration) {
 }
 
 func (b *bench) loseEdge(strike func(*testbed.Member) error) error {
-	q, err := b.startQuartet(testbed.Options{})
-	if err != nil {
-		return err
-	}
-	crowd, err := q.loadOthers()
+	q, crowd, err := b.startUnderLoad(testbed.Options{})
 	if err != nil {
 		return err
 	}
@@ -191,15 +192,11 @@ func (q *quartet) awaitNames(host string, patience time.Duration, wanted func(na
 }
 
 func saturatedRow(a *arena) error {
-	q, err := a.startQuartet(testbed.Options{Customize: func(spec *testbed.Spec) {
+	q, crowd, err := a.startUnderLoad(testbed.Options{Customize: func(spec *testbed.Spec) {
 		if spec.Name == "e2" {
 			spec.Command = pinned(a.cores.server, a.binary)
 		}
 	}})
-	if err != nil {
-		return err
-	}
-	crowd, err := q.loadOthers()
 	if err != nil {
 		return err
 	}

@@ -116,7 +116,8 @@ func (c *client) listen() {
 func (c *client) record(f http2.Frame, err error) (closed bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.closed = err != nil; c.closed {
+	c.closed = err != nil
+	if c.closed {
 		return true
 	}
 	r := c.replies[f.Header().StreamID]
@@ -155,7 +156,8 @@ func (r reply) String() string {
 	for _, status := range r.statuses {
 		text += status + " "
 	}
-	if text += strconv.Itoa(len(r.body)) + "B"; r.ended {
+	text += strconv.Itoa(len(r.body)) + "B"
+	if r.ended {
 		text += " end"
 	}
 	if r.reset != "" {

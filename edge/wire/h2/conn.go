@@ -49,7 +49,7 @@ type Options struct {
 	Panicked func(cause any)
 }
 
-// conn is one connection. Above mu, what changes belongs to the read loop.
+// conn is one connection. Only the read loop changes the fields above mu.
 type conn struct {
 	Options
 	ctx     context.Context
@@ -65,7 +65,7 @@ type conn struct {
 	startCredit int64 // of a new stream, by the client's SETTINGS
 	allowance   allowance
 	decoder     *hpack.Decoder
-	block       block
+	headerBlock headerBlock
 	head        head
 	resp        message.Response
 
@@ -114,7 +114,8 @@ func (c *conn) read() error {
 func (c *conn) next() error {
 	if !c.greeted {
 		got, err := c.in.Take(len(preface))
-		if c.greeted = string(got) == preface; err == nil && !c.greeted {
+		c.greeted = string(got) == preface
+		if err == nil && !c.greeted {
 			return fault{codeProtocol, "no HTTP/2 preface"}
 		}
 		return err

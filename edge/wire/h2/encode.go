@@ -57,7 +57,7 @@ func nameIndex(name string) int {
 func (c *conn) appendHead(dst []byte, id uint32, resp *message.Response, flags uint8) []byte {
 	start := len(dst)
 	dst = mux.Frame{Type: frameHeaders, Flags: flags | flagEndHeaders, Stream: id}.Append(dst)
-	// Said once, this meets any table size that the client will ever set (RFC 7541 §4.2).
+	// Set the table to size 0 once, which fits any limit that the client sets later (RFC 7541 §4.2).
 	if !c.tableOff {
 		dst, c.tableOff = append(dst, emptyTable), true
 	}
@@ -75,21 +75,21 @@ func (c *conn) appendHead(dst []byte, id uint32, resp *message.Response, flags u
 	for name, value := range c.Extra.All() {
 		dst = appendField(dst, name, value)
 	}
-	if block := dst[start+mux.HeaderSize:]; len(block) > mux.MaxData {
-		return appendSplit(dst[:start], id, bytes.Clone(block), flags)
+	if encoded := dst[start+mux.HeaderSize:]; len(encoded) > mux.MaxData {
+		return appendSplit(dst[:start], id, bytes.Clone(encoded), flags)
 	}
 	mux.Seal(dst[start:])
 	return dst
 }
 
-func appendSplit(dst []byte, id uint32, block []byte, flags uint8) []byte {
+func appendSplit(dst []byte, id uint32, encoded []byte, flags uint8) []byte {
 	f := mux.Frame{Type: frameHeaders, Flags: flags, Stream: id}
-	for ; len(block) > mux.MaxData; block = block[mux.MaxData:] {
-		f.Payload = block[:mux.MaxData]
+	for ; len(encoded) > mux.MaxData; encoded = encoded[mux.MaxData:] {
+		f.Payload = encoded[:mux.MaxData]
 		dst = f.Append(dst)
 		f.Type, f.Flags = frameContinuation, 0
 	}
-	f.Flags, f.Payload = flagEndHeaders, block
+	f.Flags, f.Payload = flagEndHeaders, encoded
 	return f.Append(dst)
 }
 

@@ -122,12 +122,12 @@ func (c *conn) check(f mux.Frame) error {
 	case frameWindowUpdate:
 		placed, sized = f.Stream == 0 || begun, size == 4
 	case frameContinuation:
-		placed = f.Stream != 0 && f.Stream == c.block.id
+		placed = f.Stream != 0 && f.Stream == c.headerBlock.id
 	}
 	switch {
 	case !c.settled && (f.Type != frameSettings || f.Has(flagAck)):
 		return fault{codeProtocol, "the first frame must be SETTINGS"}
-	case c.block.id != 0 && f.Type != frameContinuation:
+	case c.headerBlock.id != 0 && f.Type != frameContinuation:
 		return fault{codeProtocol, "header block interrupted"}
 	case !placed:
 		return fault{codeProtocol, "frame not allowed on this stream"}
@@ -189,7 +189,8 @@ func (c *conn) onSettings(f mux.Frame) error {
 			credit = int64(value)
 		}
 	}
-	// Less credit holds before the client is told so, and more only after.
+	// Lower the credit before the acknowledgement is sent, and raise it only
+	// after, so that no stream sends more than the client expects.
 	change := credit - c.startCredit
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -72,7 +72,8 @@ func FuzzConn(f *testing.F) {
 type bounded struct{ *muxtest.Site }
 
 func (b bounded) Serve(ctx context.Context, req *message.Request, resp *message.Response) {
-	if req.Target = req.Target[:min(len(req.Target), len("/stream/70000"))]; strings.HasPrefix(req.Target, "/endless") {
+	req.Target = req.Target[:min(len(req.Target), len("/stream/70000"))]
+	if strings.HasPrefix(req.Target, "/endless") {
 		req.Target = "/"
 	}
 	b.Site.Serve(ctx, req, resp)

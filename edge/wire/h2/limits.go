@@ -55,7 +55,8 @@ func (a *allowance) spend(cost int) error {
 		a.earn(int(min(since, time.Hour).Seconds() * perSecond))
 		a.refilled = time.Now()
 	}
-	if a.left -= cost; a.left < 0 {
+	a.left -= cost
+	if a.left < 0 {
 		return fault{codeCalm, "too many resets or control frames"}
 	}
 	return nil

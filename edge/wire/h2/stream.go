@@ -29,8 +29,8 @@ type stream struct {
 func (c *conn) onRequest(id uint32) error {
 	c.allowance.earn(perRequest)
 	c.warnOfShutdown()
-	tooLarge := c.block.size > c.MaxHeaderBytes
-	if !tooLarge && !c.head.finish(c.block.ends) {
+	tooLarge := c.headerBlock.size > c.MaxHeaderBytes
+	if !tooLarge && !c.head.finish(c.headerBlock.ends) {
 		return c.refuse(id, codeProtocol)
 	}
 	c.mu.Lock()
@@ -46,7 +46,7 @@ func (c *conn) onRequest(id uint32) error {
 	req, resp := &c.head.req, &c.resp
 	defer resp.Discard()
 	var body *upload
-	if !c.block.ends {
+	if !c.headerBlock.ends {
 		body = newUpload(req)
 	}
 	ready := tooLarge
@@ -98,7 +98,8 @@ func (c *conn) start(id uint32, ready bool, body *upload) {
 		s.req = c.head.req.Clone()
 	}
 	c.mu.Lock()
-	if c.streams[id] = s; len(c.streams) == 1 {
+	c.streams[id] = s
+	if len(c.streams) == 1 {
 		c.Busy(true)
 	}
 	c.mu.Unlock()
@@ -121,7 +122,8 @@ func (s *stream) run() {
 		c.sendReset(s.id, codeNone) // RFC 9113 §8.1
 	}
 	c.stop(s)
-	if delete(c.streams, s.id); len(c.streams) == 0 {
+	delete(c.streams, s.id)
+	if len(c.streams) == 0 {
 		c.Busy(false)
 	}
 }
@@ -150,7 +152,7 @@ func (s *stream) respond() bool {
 func (c *conn) refuse(id uint32, why code) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !c.block.ends {
+	if !c.headerBlock.ends {
 		c.abandon(id)
 	}
 	return c.reject(id, why)
@@ -175,7 +177,7 @@ func (s *stream) receiving() bool {
 }
 
 // reject resets a stream for something that the client did. That costs as
-// much as its own reset would, or it would be a way round the allowance.
+// much allowance as a reset from the client, which could otherwise provoke resets for free.
 func (c *conn) reject(id uint32, why code) error {
 	c.sendReset(id, why)
 	return c.allowance.spend(resetCost)

@@ -22,7 +22,8 @@ type intake struct {
 // refund gives back n bytes of the window of a stream, or of the connection
 // if id is 0, once a frame's worth is owed. It needs c.mu.
 func (c *conn) refund(in *intake, id uint32, n int) {
-	if in.owed += n; in.owed >= mux.MaxData {
+	in.owed += n
+	if in.owed >= mux.MaxData {
 		c.sendNumber(frameWindowUpdate, id, uint32(in.owed))
 		c.out.FlushSoon()
 		in.window, in.owed = in.window+in.owed, 0
@@ -113,12 +114,14 @@ func (c *conn) onData(f mux.Frame) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	size := len(f.Payload)
-	if c.intake.window -= size; c.intake.window < 0 {
+	c.intake.window -= size
+	if c.intake.window < 0 {
 		return fault{codeFlowControl, "DATA beyond the window"}
 	}
 	s := c.streams[f.Stream]
 	if !s.receiving() {
-		if c.refund(&c.intake, 0, size); !slices.Contains(c.abandoned, f.Stream) {
+		c.refund(&c.intake, 0, size)
+		if !slices.Contains(c.abandoned, f.Stream) {
 			return c.reject(f.Stream, codeStreamClosed)
 		}
 	} else if why := s.upload.add(data, size, f.Has(mux.End)); why != codeNone {
@@ -147,7 +150,8 @@ func (u *upload) add(data []byte, size int, last bool) code {
 	} else {
 		c.refund(&c.intake, 0, size)
 	}
-	if u.left -= int64(len(data)); why == codeNone && last && !u.end() {
+	u.left -= int64(len(data))
+	if why == codeNone && last && !u.end() {
 		return codeProtocol
 	}
 	return why
@@ -166,7 +170,8 @@ func (u *upload) end() bool {
 
 func (u *upload) refund(n int) {
 	s, c := u.stream, u.stream.conn
-	if c.refund(&c.intake, 0, n); s.receiving() {
+	c.refund(&c.intake, 0, n)
+	if s.receiving() {
 		c.refund(&u.intake, s.id, n)
 	}
 }

@@ -178,7 +178,7 @@ func (a *asker) run(ctx context.Context) {
 	a.pulse.watch()
 	err := a.out.Close(a.read(mux.NewReader(&a.pulse, maxFrame)))
 	if !errors.Is(err, ErrSilent) {
-		// As text, since io.EOF would pass for the end of a body.
+		// Not wrapped, or a reader would take an io.EOF for the end of its body.
 		err = fmt.Errorf("%w: %s", errBroken, err.Error())
 	}
 	a.pulse.stop()
@@ -204,7 +204,8 @@ func (a *asker) read(in *mux.Reader) error {
 			return err
 		}
 		if f.Type == framePing || f.Type == framePong {
-			if a.pulse.handle(f); f.Type == framePong && !closed(a.proved) {
+			a.pulse.handle(f)
+			if f.Type == framePong && !closed(a.proved) {
 				close(a.proved)
 			}
 		} else if err := a.handle(f); err != nil {
@@ -252,10 +253,12 @@ func (a *asker) receive(f mux.Frame) error {
 	if b == nil {
 		return nil
 	}
-	if b.allowed -= len(f.Payload); b.allowed < 0 {
+	b.allowed -= len(f.Payload)
+	if b.allowed < 0 {
 		return errOverrun
 	}
-	if b.pipe.Add(f.Payload); f.Has(mux.End) {
+	b.pipe.Add(f.Payload)
+	if f.Has(mux.End) {
 		b.pipe.End(io.EOF)
 		delete(a.bodies, f.Stream)
 	}

@@ -69,7 +69,8 @@ func newBody(a *asker, id uint32, window int) *body {
 
 func (b *body) Next(ctx context.Context) (message.Chunk, error) {
 	data, err := b.pipe.Next(ctx)
-	if b.read += len(data); b.read >= b.window/2 {
+	b.read += len(data)
+	if b.read >= b.window/2 {
 		b.sendCredit()
 	}
 	return message.Bytes(data), err

@@ -101,7 +101,8 @@ func appendResponse(dst []byte, id uint32, resp *message.Response) (frames []byt
 	head, data := mux.Frame{Type: frameResponse, Flags: uint8(resp.Provenance) << provenanceShift, Stream: id}, resp.Data
 	if len(data) > maxInline {
 		data = nil
-	} else if ended = resp.Body == nil; ended {
+	} else if resp.Body == nil {
+		ended = true
 		head.Flags |= mux.End
 	}
 	start := len(dst)

@@ -45,7 +45,8 @@ func TestFramesOfALaterReleaseAreIgnored(t *testing.T) {
 	if _, err := m.conns[0].Write(unknown.Append(nil)); err != nil {
 		t.Fatal(err)
 	}
-	if m.expect(t, "/hit/1", 1); m.dials.Load() != 1 {
+	m.expect(t, "/hit/1", 1)
+	if m.dials.Load() != 1 {
 		t.Error("an unknown frame cost the connection")
 	}
 }
@@ -75,7 +76,8 @@ func TestRequestsMadeDuringAWriteShareTheNext(t *testing.T) {
 			synctest.Wait()
 		}
 		m.thaw()
-		if clients.Wait(); m.writes.Load() > 6 {
+		clients.Wait()
+		if m.writes.Load() > 6 {
 			t.Errorf("100 requests took %d writes", m.writes.Load())
 		}
 	})

@@ -133,7 +133,8 @@ func TestDropLetsTransfersFinishAndCloseDoesNot(t *testing.T) {
 		m.client.Drop("e2")
 		time.Sleep(time.Minute)
 		expectAfter(t, "after Drop", 0, 0, nil, func() error { return resp.Copy(t.Context(), io.Discard) })
-		if synctest.Wait(); !closed(old.done) {
+		synctest.Wait()
+		if !closed(old.done) {
 			t.Error("the dropped connection outlived its last transfer")
 		}
 

@@ -22,7 +22,8 @@ const (
 	answererPatience = 30 * time.Second
 
 	// Silence is counted in ticks and not read from the clock. If this process
-	// is itself stopped or starved, it misses ticks and blames nobody.
+	// is itself stopped or starved, it misses ticks, and so does not take the
+	// other member for dead.
 	tick = 100 * time.Millisecond
 )
 
@@ -77,15 +78,21 @@ func (p *pulse) watch() {
 func (p *pulse) check() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	// In this order, a stream that busy misses finds the watch unarmed.
-	if p.armed.Store(false); p.stopped || !p.busy() && p.silence < pingAfter {
+	// Disarm before asking busy. In the other order:
+	//
+	//  1. busy finds no stream.
+	//  2. A stream opens, and its watch finds the timer armed, so does nothing.
+	//  3. This disarms the timer, and nobody watches that stream.
+	p.armed.Store(false)
+	if p.stopped || !p.busy() && p.silence < pingAfter {
 		return
 	}
 	p.armed.Store(true)
-	if p.silence += tick; p.heard.Swap(false) {
+	p.silence += tick
+	if p.heard.Swap(false) {
 		p.silence = 0
 	}
-	// Once a ping is out its verdict is awaited, even if all callers have left.
+	// Once a ping is out, keep waiting for its answer even if all callers have left.
 	switch {
 	case p.silence == pingAfter:
 		p.sendPing()
@@ -138,7 +145,8 @@ func (p *pulse) roundTrip() time.Duration { return time.Duration(p.rtt.Load()) }
 func (p *pulse) stop() {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if p.stopped = true; p.timer != nil {
+	p.stopped = true
+	if p.timer != nil {
 		p.timer.Stop()
 	}
 }

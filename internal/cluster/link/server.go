@@ -130,7 +130,8 @@ func (a *answerer) start(id uint32, window int64, req *message.Request, resp mes
 	a.workers.Go(func() {
 		whole := false
 		mux.Guard(a.panicked, func() { whole = a.respond(s, id, req, &resp) })
-		if s.Stop(); !whole {
+		s.Stop()
+		if !whole {
 			a.reset(id)
 		}
 		a.mu.Lock()

@@ -128,7 +128,8 @@ func echo(req *message.Request, resp *message.Response) {
 	if req.Body != nil {
 		resp.Data, err = io.ReadAll(req.Body)
 	}
-	if resp.Length = int64(len(resp.Data)); err != nil {
+	resp.Length = int64(len(resp.Data))
+	if err != nil {
 		resp.Status = 400
 	}
 }

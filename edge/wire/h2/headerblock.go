@@ -8,9 +8,10 @@ import (
 	"github.com/ringcdn/ringcdn/internal/mux"
 )
 
-// block is the header block that is being read.
-type block struct {
-	id     uint32 // 0 between blocks
+// headerBlock is the encoded header that is being read, which may take several
+// frames (RFC 9113 §4.3).
+type headerBlock struct {
+	id     uint32 // 0 between header blocks
 	ends   bool   // the client sends no more on the stream
 	bytes  int    // as sent
 	frames int
@@ -30,7 +31,7 @@ func (c *conn) onHeaders(f mux.Frame) (err error) {
 		}
 		f.Payload = f.Payload[prioritySize:]
 	}
-	c.block = block{id: f.Stream, ends: f.Has(mux.End)}
+	c.headerBlock = headerBlock{id: f.Stream, ends: f.Has(mux.End)}
 	c.head.reset(&c.Request)
 	c.decoder.SetEmitEnabled(true)
 	return c.onFragment(f.Payload, f.Has(flagEndHeaders))
@@ -38,7 +39,7 @@ func (c *conn) onHeaders(f mux.Frame) (err error) {
 
 // onFragment decodes even what it will refuse, since the table must stay in step.
 func (c *conn) onFragment(fragment []byte, last bool) error {
-	b := &c.block
+	b := &c.headerBlock
 	b.bytes, b.frames = b.bytes+len(fragment), b.frames+1
 	if b.bytes > 2*c.MaxHeaderBytes || b.frames > 1+maxContinuations {
 		return fault{codeCalm, "header block too long"}
@@ -54,7 +55,8 @@ func (c *conn) onFragment(fragment []byte, last bool) error {
 		return nil
 	}
 	id := b.id
-	if b.id = 0; id <= c.lastID {
+	b.id = 0
+	if id <= c.lastID {
 		return c.onTrailers(id)
 	}
 	c.lastID = id
@@ -62,7 +64,8 @@ func (c *conn) onFragment(fragment []byte, last bool) error {
 }
 
 func (c *conn) decoded(f hpack.HeaderField) {
-	if c.block.size += int(f.Size()); c.block.size > c.MaxHeaderBytes {
+	c.headerBlock.size += int(f.Size())
+	if c.headerBlock.size > c.MaxHeaderBytes {
 		c.decoder.SetEmitEnabled(false)
 		return
 	}
@@ -80,7 +83,7 @@ func (c *conn) onTrailers(id uint32) error {
 		return fault{codeProtocol, "stream id went backwards"}
 	case !s.receiving():
 		return fault{codeStreamClosed, "HEADERS on a closed stream"}
-	case !c.block.ends || c.head.pseudo != 0 || c.head.malformed || !s.upload.end():
+	case !c.headerBlock.ends || c.head.pseudo != 0 || c.head.malformed || !s.upload.end():
 		return c.reject(id, codeProtocol)
 	}
 	return nil
