@@ -2,8 +2,6 @@ package cli
 
 import (
 	"fmt"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/dustin/go-humanize/english"
@@ -12,7 +10,7 @@ import (
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/internal/api/remote"
 	"github.com/ringcdn/ringcdn/internal/config"
-	"github.com/ringcdn/ringcdn/ring"
+	"github.com/ringcdn/ringcdn/internal/control"
 )
 
 func (p *program) purgeCommand() *cli.Command {
@@ -47,10 +45,13 @@ func (p *program) runPurge(c *cli.Context) error {
 	return withCluster(c, func(cfg *config.Config, client *remote.Client) error {
 		rules := make([]purge.Rule, len(values))
 		for i, value := range values {
-			rules[i] = purge.Rule{Site: strings.ToLower(c.String("site")), Kind: kind, Value: value, Soft: c.Bool("soft")}
-			if err := p.resolveRule(cfg, &rules[i]); err != nil {
+			if kind == purge.URL && strings.HasSuffix(value, "*") {
+				p.warn("warning: %q is taken as one URL; add --prefix to purge all that starts so", value)
+			}
+			if rules[i], err = control.PurgeRule(cfg, kind, strings.ToLower(c.String("site")), value); err != nil {
 				return err
 			}
+			rules[i].Soft = c.Bool("soft")
 		}
 		report, err := client.Purge(c.Context, rules)
 		if err != nil {
@@ -92,31 +93,6 @@ func purgeRequest(c *cli.Context) (purge.Kind, []string, error) {
 		return purge.Prefix, args, nil
 	}
 	return purge.URL, args, nil
-}
-
-// resolveRule checks a rule's site, or turns its URL into a site and a spelling.
-func (p *program) resolveRule(cfg *config.Config, rule *purge.Rule) error {
-	if rule.Site != "" {
-		if cfg.Sites[rule.Site] == nil {
-			return fmt.Errorf("no site is named %q; %s has %s", rule.Site, cfg.Path, strings.Join(slices.Sorted(maps.Keys(cfg.Sites)), ", "))
-		}
-		return nil
-	}
-	if rule.Kind == purge.Prefix {
-		rule.Value = strings.TrimSuffix(rule.Value, "*") // if it is meant as text, it still matches
-	} else if strings.HasSuffix(rule.Value, "*") {
-		p.warn("warning: %q is taken as one URL; add --prefix to purge all that starts so", rule.Value)
-	}
-	u, err := cfg.ParseURL(rule.Value)
-	if err != nil {
-		return err
-	}
-	// A prefix that ends in "?" asks for a path's queries, not for all longer paths.
-	queries := rule.Kind == purge.Prefix && strings.HasSuffix(rule.Value, "?")
-	if rule.Site, rule.Value = u.Site, ring.Spelling(u.Target); queries && !strings.Contains(rule.Value, "?") {
-		rule.Value += "?"
-	}
-	return nil
 }
 
 func describePurge(rules []purge.Rule) string {

@@ -1,4 +1,3 @@
-// Package control carries out what an operator asks of a cluster.
 package control
 
 import (

@@ -24,8 +24,8 @@ func (n *Node) listenAdmin() error {
 		Health:   n.health,
 		Snapshot: n.snapshot,
 		Rings:    func() map[string]*ring.Ring { return n.view.Load().Rings },
-		Status:   n.status,
-		Locate:   n.locate,
+		Status:   n.control.Status,
+		Locate:   n.control.Locate,
 		Log:      n.log,
 	})
 	if err != nil {

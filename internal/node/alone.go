@@ -51,6 +51,7 @@ func (n *Node) buildAlone(c *config.Config, httpAddr string) error {
 		return err
 	}
 	close(n.edgeReady)
+	n.openControl()
 	self := n.opts.member(c)
 	self.State = cluster.Up
 	n.setMembers([]cluster.Member{self})

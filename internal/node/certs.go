@@ -8,6 +8,19 @@ import (
 	"github.com/ringcdn/ringcdn/internal/view"
 )
 
+// certsCall carries certificates between members, also of different releases.
+const certsCall cluster.Method[certs.Message, certs.Message] = "certs"
+
+func (n *Node) openCerts(c certs.Config) (err error) {
+	n.certs, err = certs.New(certs.Options{Name: n.opts.Name, Dir: n.opts.Data, Cluster: certsCluster{n.cluster}, Log: n.log}, c)
+	if err != nil {
+		return err
+	}
+	n.onClose(n.certs.Close)
+	certsCall.Handle(n.cluster, func(_ context.Context, msg certs.Message) (certs.Message, error) { return n.certs.Handle(msg) })
+	return nil
+}
+
 // certsCluster is the cluster as the certificates need it.
 type certsCluster struct{ cluster *cluster.Cluster }
 

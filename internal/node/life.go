@@ -23,13 +23,12 @@ type life struct {
 	leave   context.CancelFunc
 	hurry   context.CancelFunc
 	kill    context.CancelFunc
-	drain   *drain
 	done    chan struct{}
 	err     error // set before done is closed
 }
 
 func newLife() life {
-	l := life{drain: &drain{}, done: make(chan struct{})}
+	l := life{done: make(chan struct{})}
 	l.alive, l.kill = context.WithCancel(context.Background())
 	l.patient, l.hurry = context.WithCancel(l.alive)
 	l.leaving, l.leave = context.WithCancel(l.patient)
@@ -85,7 +84,7 @@ func (n *Node) run() {
 
 func (n *Node) measureLoad() {
 	ctx := n.life.alive
-	n.meter.Run(ctx, n.snapshot, func(s sample.Snapshot) { n.reportLoad(ctx, s.Edge.Load) })
+	n.meter.Run(ctx, n.snapshot, func(s sample.Snapshot) { n.control.ReportLoad(ctx, s.Edge.Load) })
 }
 
 // leaveRing returns when clients that follow DNS no longer come here.
@@ -94,7 +93,7 @@ func (n *Node) leaveRing() {
 		return
 	}
 	state := cluster.Stopping
-	timeout, draining := n.life.drain.commit()
+	timeout, draining := n.control.SettleDrain()
 	if draining {
 		state = cluster.Draining
 	}
@@ -103,7 +102,7 @@ func (n *Node) leaveRing() {
 	expiry := n.answersExpire()
 	n.reloading.Unlock()
 	if draining {
-		n.handOver(timeout)
+		n.control.HandOver(n.life.patient, timeout)
 	}
 	if n.life.patient.Err() == nil {
 		wait := max(time.Until(expiry), 0) + lastClients

@@ -2,8 +2,7 @@
 // certificates, ports and place in the cluster. It owns the member's life,
 // from the defaults for its addresses to reloads, drains and shutdown.
 //
-// It also holds both ends of the calls behind status, locate and drain; see
-// [Client]. Any number of nodes can run in one process.
+// Any number of nodes can run in one process.
 package node
 
 import (
@@ -25,6 +24,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/certs"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/control"
 	"github.com/ringcdn/ringcdn/internal/traffic"
 	"github.com/ringcdn/ringcdn/internal/traffic/sample"
 	"github.com/ringcdn/ringcdn/internal/view"
@@ -40,6 +40,7 @@ type Node struct {
 	disk  int64
 
 	purges  *purge.Log
+	control *control.Service
 	cluster *cluster.Cluster // nil alone
 	certs   *certs.Manager   // nil alone
 	front   *dnsfront.Front  // nil unless a front end
@@ -64,7 +65,6 @@ type Node struct {
 
 	viewing sync.Mutex
 	view    atomic.Pointer[view.View]
-	wasBusy bool
 
 	joined  chan struct{} // closed once the start has succeeded
 	life    life
@@ -133,7 +133,7 @@ func (n *Node) build(c *config.Config, compiled *config.Compiled) error {
 		}
 		close(n.edgeReady)
 	}
-	n.handleCalls()
+	n.openControl()
 	return n.listen(c)
 }
 

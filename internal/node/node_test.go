@@ -134,13 +134,13 @@ func TestEdgeAloneCachesAnyHostAndKeepsItsDisk(t *testing.T) {
 		must(t, err)
 		killAtEnd(t, n)
 		if resp, _ := get(t, n.HTTPAddr(), "any.example", "/a"); resp.Header.Get("Cache-Status") != want {
-			t.Errorf("Cache-Status = %q, want %q", resp.Header.Get("Cache-api.Status"), want)
+			t.Errorf("Cache-Status = %q, want %q", resp.Header.Get("Cache-Status"), want)
 		}
 		if resp, body := get(t, admin, admin, "/healthz"); resp.StatusCode != http.StatusOK {
 			t.Errorf("/healthz: %d %s", resp.StatusCode, body)
 		}
-		l, err := n.locate(t.Context(), api.LocateQuery{URL: "http://other.example/a"})
-		if status := n.status(t.Context()); err != nil || len(l.CachedOn) != 1 || status.Members[0].Requests != 1 || len(status.Problems) > 0 {
+		l, err := n.control.Locate(t.Context(), api.LocateQuery{URL: "http://other.example/a"})
+		if status := n.control.Status(t.Context()); err != nil || len(l.CachedOn) != 1 || status.Members[0].Requests != 1 || len(status.Problems) > 0 {
 			t.Errorf("location %+v, %v; status %+v", l, err, status)
 		}
 		await(t, "the object to be on disk", func() bool { return n.store.Stats().DiskObjects == 1 })

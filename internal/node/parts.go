@@ -13,9 +13,9 @@ import (
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/edge/wire"
 	"github.com/ringcdn/ringcdn/internal/accesslog"
-	"github.com/ringcdn/ringcdn/internal/certs"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/control"
 	"github.com/ringcdn/ringcdn/internal/traffic"
 	"github.com/ringcdn/ringcdn/internal/traffic/sample"
 )
@@ -71,11 +71,7 @@ func (n *Node) openCluster(c *config.Config, compiled *config.Compiled) (err err
 	if err != nil {
 		return err
 	}
-	n.certs, err = certs.New(certs.Options{Name: n.opts.Name, Dir: n.opts.Data, Cluster: certsCluster{n.cluster}, Log: n.log}, compiled.Certs)
-	if err == nil {
-		n.onClose(n.certs.Close)
-	}
-	return err
+	return n.openCerts(compiled.Certs)
 }
 
 // openEdge makes an edge that has no sites and listens nowhere.
@@ -90,6 +86,14 @@ func (n *Node) openEdge(opts edge.Options, secure *tls.Config) {
 	n.onClose(n.edge.Close)
 	n.server = wire.New(wire.Options{Handler: n.edge, TLS: secure, Log: n.log})
 	n.onClose(n.server.Close)
+}
+
+// openControl needs the other parts to exist.
+func (n *Node) openControl() {
+	n.control = control.New(control.Options{
+		Name: n.opts.Name, Cluster: n.cluster, Edge: n.edge, Front: n.front, Joined: n.joined,
+		Config: n.config.Load, View: n.view.Load, Snapshot: n.snapshot, OnDrain: n.leaveForGood, Log: n.log,
+	})
 }
 
 // configureEdge changes nothing if it fails.

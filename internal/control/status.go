@@ -1,4 +1,4 @@
-package node
+package control
 
 import (
 	"context"
@@ -11,22 +11,22 @@ import (
 	"github.com/ringcdn/ringcdn/internal/view"
 )
 
-// status asks every live member for its figures.
-func (n *Node) status(ctx context.Context) api.Status {
-	v := n.view.Load()
+// Status asks every live member for its figures.
+func (s *Service) Status(ctx context.Context) api.Status {
+	v := s.opts.View()
 	answers := map[string]api.MemberStatus{}
-	for _, r := range ask(ctx, n, view.Live(v.Members), ownStatusCall, n.ownStatus, cluster.None{}) {
+	for _, r := range ask(ctx, s, view.Live(v.Members), ownStatusCall, s.ownStatus, cluster.None{}) {
 		if r.Err != nil {
 			r.Reply.Error = r.Err.Error()
 		}
 		answers[r.Member.Name] = r.Reply
 	}
-	s := api.Status{Zone: n.config.Load().Zone, Members: []api.MemberStatus{}}
+	status := api.Status{Zone: s.opts.Config().Zone, Members: []api.MemberStatus{}}
 	for _, m := range v.Members {
-		s.Members = append(s.Members, describe(v, m, answers[m.Name]))
+		status.Members = append(status.Members, describe(v, m, answers[m.Name]))
 	}
-	s.Problems = s.Troubles()
-	return s
+	status.Problems = status.Troubles()
+	return status
 }
 
 // describe adds what gossip knows of m to its own figures.
@@ -41,8 +41,8 @@ func describe(v *view.View, m cluster.Member, row api.MemberStatus) api.MemberSt
 }
 
 // ownStatus returns the part of this member's row that gossip does not carry.
-func (n *Node) ownStatus(cluster.None) api.MemberStatus {
-	now := n.snapshot()
+func (s *Service) ownStatus(cluster.None) api.MemberStatus {
+	now := s.opts.Snapshot()
 	row := api.MemberStatus{
 		Ring: now.Ring, ReloadError: now.ReloadError, RestartFor: now.RestartFor,
 		CertExpiry: now.CertExpiry, CertError: now.CertError,

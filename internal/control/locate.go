@@ -1,4 +1,4 @@
-package node
+package control
 
 import (
 	"context"
@@ -18,8 +18,9 @@ type holdsQuery struct {
 	Target string `json:"target"`
 }
 
-func (n *Node) locate(ctx context.Context, q api.LocateQuery) (api.Location, error) {
-	c, v := n.config.Load(), n.view.Load()
+// Locate says where a URL belongs, and asks every live edge whether it holds it.
+func (s *Service) Locate(ctx context.Context, q api.LocateQuery) (api.Location, error) {
+	c, v := s.opts.Config(), s.opts.View()
 	u, err := c.ParseURL(q.URL)
 	if err != nil {
 		return api.Location{}, err
@@ -33,18 +34,19 @@ func (n *Node) locate(ctx context.Context, q api.LocateQuery) (api.Location, err
 		l.Regions = append(l.Regions, locateIn(v, region, u.Slot))
 	}
 	var answering []cluster.Member
-	for _, r := range ask(ctx, n, view.LiveWith(v.Members, cluster.Edge), holdsCall, n.holds, holdsQuery{u.Site, u.Target}) {
+	for _, r := range ask(ctx, s, view.LiveWith(v.Members, cluster.Edge), holdsCall, s.holds, holdsQuery{u.Site, u.Target}) {
 		if r.Err != nil {
 			l.Silent = append(l.Silent, r.Member.Name)
 			continue
 		}
-		if answering = append(answering, r.Member); r.Reply {
+		answering = append(answering, r.Member)
+		if r.Reply {
 			l.CachedOn = append(l.CachedOn, r.Member.Name)
 		}
 	}
 	if q.Explain {
 		q.URL = u.Scheme + "://" + u.Host + u.Sent
-		l.Explain, err = n.explain(ctx, q, l.Owner, answering)
+		l.Explain, err = s.explain(ctx, q, l.Owner, answering)
 	}
 	return l, err
 }
@@ -54,15 +56,15 @@ func locateIn(v *view.View, region string, slot ring.Slot) api.RegionLocation {
 	return api.RegionLocation{Name: region, Owner: r.Owner(slot), Preference: slices.AppendSeq([]string{}, r.Preference(slot))}
 }
 
-func (n *Node) holds(q holdsQuery) bool { return n.edge.Holds(q.Site, q.Target) }
+func (s *Service) holds(q holdsQuery) bool { return s.opts.Edge.Holds(q.Site, q.Target) }
 
-// explain asks the owner, or another of the edges if it is not among them.
-func (n *Node) explain(ctx context.Context, q api.LocateQuery, owner string, edges []cluster.Member) (*api.Explanation, error) {
+// explain has one of edges ask the origin: the owner if it is among them, else the first.
+func (s *Service) explain(ctx context.Context, q api.LocateQuery, owner string, edges []cluster.Member) (*api.Explanation, error) {
 	if len(edges) == 0 {
 		return nil, errors.New("no edge answers, so none can ask the origin; see ringcdn status")
 	}
 	asked := edges[max(0, slices.IndexFunc(edges, func(m cluster.Member) bool { return m.Name == owner }))]
-	explanation, err := explainCall.Call(ctx, n.cluster.Client(), asked, q)
+	explanation, err := explainCall.Call(ctx, s.opts.Cluster.Client(), asked, q)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", asked.Name, err)
 	}

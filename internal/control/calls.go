@@ -1,4 +1,4 @@
-package node
+package control
 
 import (
 	"context"
@@ -6,7 +6,6 @@ import (
 
 	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/api/remote"
-	"github.com/ringcdn/ringcdn/internal/certs"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 )
 
@@ -23,29 +22,27 @@ const (
 	ownReachCall  cluster.Method[cluster.None, []api.Unreachable]  = "reach/own"
 	pingCall      cluster.Method[cluster.None, cluster.None]       = "ping"
 
-	slotsCall cluster.Method[slotReport, cluster.None]     = "slots"
-	certsCall cluster.Method[certs.Message, certs.Message] = "certs"
+	slotsCall cluster.Method[slotReport, cluster.None] = "slots"
 )
 
-func (n *Node) handleCalls() {
-	c := n.cluster
-	remote.StatusCall.Handle(c, onceJoined(n, func(ctx context.Context, _ cluster.None) (api.Status, error) { return n.status(ctx), nil }))
-	remote.LocateCall.Handle(c, onceJoined(n, n.locate))
-	remote.ReachCall.Handle(c, onceJoined(n, n.reach))
-	ownStatusCall.Handle(c, atOnce(n.ownStatus))
-	ownReachCall.Handle(c, n.ownReach)
+func (s *Service) handleCalls() {
+	c := s.opts.Cluster
+	remote.StatusCall.Handle(c, onceJoined(s, func(ctx context.Context, _ cluster.None) (api.Status, error) { return s.Status(ctx), nil }))
+	remote.LocateCall.Handle(c, onceJoined(s, s.Locate))
+	remote.ReachCall.Handle(c, onceJoined(s, s.reach))
+	ownStatusCall.Handle(c, atOnce(s.ownStatus))
+	ownReachCall.Handle(c, s.ownReach)
 	pingCall.Handle(c, atOnce(func(none cluster.None) cluster.None { return none }))
-	certsCall.Handle(c, func(_ context.Context, msg certs.Message) (certs.Message, error) { return n.certs.Handle(msg) })
-	if n.edge != nil {
-		holdsCall.Handle(c, atOnce(n.holds))
+	if s.opts.Edge != nil {
+		holdsCall.Handle(c, atOnce(s.holds))
 		explainCall.Handle(c, func(ctx context.Context, q api.LocateQuery) (api.Explanation, error) {
-			return n.edge.Explain(ctx, q.URL, q.Header)
+			return s.opts.Edge.Explain(ctx, q.URL, q.Header)
 		})
-		remote.DrainCall.Handle(c, onceJoined(n, n.beginDrain))
+		remote.DrainCall.Handle(c, onceJoined(s, s.beginDrain))
 	}
-	if n.front != nil {
+	if s.opts.Front != nil {
 		slotsCall.Handle(c, atOnce(func(r slotReport) cluster.None {
-			n.front.Report(r.Edge, r.Report)
+			s.opts.Front.Report(r.Edge, r.Report)
 			return cluster.None{}
 		}))
 	}
@@ -56,12 +53,12 @@ func atOnce[Request, Reply any](answer func(Request) Reply) func(context.Context
 	return func(_ context.Context, request Request) (Reply, error) { return answer(request), nil }
 }
 
-// onceJoined holds a call back while this member is starting, and would answer
-// as if it were the only one.
-func onceJoined[Request, Reply any](n *Node, handle func(context.Context, Request) (Reply, error)) func(context.Context, Request) (Reply, error) {
+// onceJoined makes a call wait until this member has joined. Before that, it
+// would answer as if it were the only one.
+func onceJoined[Request, Reply any](s *Service, handle func(context.Context, Request) (Reply, error)) func(context.Context, Request) (Reply, error) {
 	return func(ctx context.Context, request Request) (reply Reply, err error) {
 		select {
-		case <-n.joined:
+		case <-s.opts.Joined:
 			return handle(ctx, request)
 		case <-ctx.Done():
 			return reply, ctx.Err()
@@ -70,14 +67,14 @@ func onceJoined[Request, Reply any](n *Node, handle func(context.Context, Reques
 }
 
 // ask calls a method on members, all at once, and waits [answerTimeout] at
-// most. A node that is alone has no peer port, and answers itself by local.
-func ask[Request, Reply any](ctx context.Context, n *Node, members []cluster.Member,
+// most. An edge that runs alone has no peer port, so local is called instead.
+func ask[Request, Reply any](ctx context.Context, s *Service, members []cluster.Member,
 	method cluster.Method[Request, Reply], local func(Request) Reply, request Request,
 ) []cluster.Result[Reply] {
-	if n.cluster == nil {
+	if s.opts.Cluster == nil {
 		return []cluster.Result[Reply]{{Member: members[0], Reply: local(request)}}
 	}
 	ctx, cancel := context.WithTimeout(ctx, answerTimeout)
 	defer cancel()
-	return method.CallAll(ctx, n.cluster.Client(), members, request)
+	return method.CallAll(ctx, s.opts.Cluster.Client(), members, request)
 }

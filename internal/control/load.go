@@ -1,4 +1,4 @@
-package node
+package control
 
 import (
 	"context"
@@ -14,18 +14,18 @@ type slotReport struct {
 	dnsfront.Report
 }
 
-// reportLoad tells the front ends what this edge has sent, so that they can
+// ReportLoad tells the front ends what this edge has sent, so that they can
 // spread hot slots. It ignores failures, since the next report follows in a
 // second. Calls must not overlap.
-func (n *Node) reportLoad(ctx context.Context, load sample.Load) {
+func (s *Service) ReportLoad(ctx context.Context, load sample.Load) {
 	// An edge that falls idle reports that once, and then nothing.
-	stillIdle := load.Total == 0 && !n.wasBusy
-	n.wasBusy = load.Total > 0
-	if stillIdle || n.cluster == nil {
+	stillIdle := load.Total == 0 && !s.wasBusy
+	s.wasBusy = load.Total > 0
+	if stillIdle || s.opts.Cluster == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(ctx, sample.Interval)
 	defer cancel()
-	fronts := view.LiveWith(n.view.Load().Members, cluster.FrontEnd)
-	slotsCall.CallAll(ctx, n.cluster.Client(), fronts, slotReport{n.opts.Name, load.Report})
+	fronts := view.LiveWith(s.opts.View().Members, cluster.FrontEnd)
+	slotsCall.CallAll(ctx, s.opts.Cluster.Client(), fronts, slotReport{s.opts.Name, load.Report})
 }

@@ -1,0 +1,38 @@
+package control
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/internal/config"
+)
+
+// PurgeRule returns the rule for one thing that an operator named. For a URL or
+// a prefix, value is a whole URL, whose host gives the site. The other kinds
+// need site.
+func PurgeRule(c *config.Config, kind purge.Kind, site, value string) (purge.Rule, error) {
+	if kind == purge.URL || kind == purge.Prefix {
+		return urlRule(c, kind, value)
+	}
+	if c.Sites[site] == nil {
+		return purge.Rule{}, fmt.Errorf("no site is named %q; %s has %s", site, c.Path, strings.Join(slices.Sorted(maps.Keys(c.Sites)), ", "))
+	}
+	return purge.Rule{Site: site, Kind: kind, Value: value}, nil
+}
+
+func urlRule(c *config.Config, kind purge.Kind, rawURL string) (purge.Rule, error) {
+	if kind == purge.Prefix {
+		// A final * is most likely a wildcard. If it is part of the path, the shorter prefix covers that too.
+		rawURL = strings.TrimSuffix(rawURL, "*")
+	}
+	u, err := c.ParseURL(rawURL)
+	if err != nil {
+		return purge.Rule{}, err
+	}
+	rule := purge.TargetRule(kind, u.Sent, u.Target)
+	rule.Site = u.Site
+	return rule, nil
+}
