@@ -46,15 +46,12 @@ func (p *program) runCheck(c *cli.Context) error {
 	if resolver.IsValid() && !c.Bool("live") {
 		return usagef("--resolver goes with --live")
 	}
-	cfg, err := loadConfig(c)
+	compiled, err := compileConfig(c)
 	if err != nil {
 		return err
 	}
-	compiled, err := cfg.Compile()
-	if err != nil {
-		return err
-	}
-	for _, warning := range cfg.Warnings() {
+	cfg := compiled.Config
+	for _, warning := range cfg.WarningsOnHost() {
 		p.warn("warning: %v", warning)
 	}
 	p.out.line("%s is good: zone %s, %s.", cfg.Path, cfg.Zone, count(len(cfg.Sites), "site"))

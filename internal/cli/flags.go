@@ -53,6 +53,18 @@ func loadConfig(c *cli.Context) (*config.Config, error) {
 	return config.Load(path)
 }
 
+func compileConfig(c *cli.Context) (*config.Compiled, error) {
+	path, err := findConfig(c)
+	if err != nil {
+		return nil, err
+	}
+	bundle, err := config.ReadBundle(path)
+	if err != nil {
+		return nil, err
+	}
+	return config.Compile(bundle)
+}
+
 // withCluster runs the part of a command that talks to the members.
 func withCluster(c *cli.Context, act func(*config.Config, *remote.Client) error) error {
 	cfg, err := loadConfig(c)

@@ -6,10 +6,7 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"maps"
-	"os"
 	"slices"
 	"strings"
 
@@ -19,50 +16,49 @@ import (
 	"github.com/ringcdn/ringcdn/origin"
 )
 
-const (
-	minSecret = 32
-
-	// maxFileSize bounds the config, and each secret, token and CA file.
-	maxFileSize = 16 << 20
-)
+const minSecret = 32
 
 // Compiled is a config with the contents of the files that it names, in the
 // forms that a member's parts take.
 type Compiled struct {
-	Secrets []string
+	Config  *Config
+	Secrets []string // the first sends, and all are accepted
 	Zone    *dnsfront.Zone
 	Certs   certs.Config
 	Sites   *site.Set // in the order of the file
 }
 
-// Compile reads and checks every file that the config names. It uses no network.
-func (c *Config) Compile() (*Compiled, error) {
-	secrets, err := c.Secrets()
+// Compile checks a config and every file that it names. It does no I/O.
+func Compile(b Bundle) (*Compiled, error) {
+	c, err := Parse(b.Path, b.Text)
 	if err != nil {
 		return nil, err
 	}
-	zone, zoneErr := c.compileZone()
-	certificates, certsErr := c.compileCerts()
-	sites, sitesErr := c.compileSites()
+	secrets, err := c.compileSecrets(b)
+	if err != nil {
+		return nil, err
+	}
+	zone, zoneErr := c.compileZone(b)
+	certificates, certsErr := c.compileCerts(b)
+	sites, sitesErr := c.compileSites(b)
 	if err := cmp.Or(zoneErr, certsErr, sitesErr); err != nil {
 		return nil, c.blame(err)
 	}
-	return &Compiled{secrets, zone, certificates, sites}, nil
+	return &Compiled{c, secrets, zone, certificates, sites}, nil
 }
 
-// Secrets reads the secret files. The first secret sends, and all are accepted.
-func (c *Config) Secrets() ([]string, error) {
+func (c *Config) compileSecrets(b Bundle) ([]string, error) {
 	secrets := make([]string, len(c.secretFiles))
 	for i, f := range c.secretFiles {
 		var err error
-		if secrets[i], err = readSecret(f.value, minSecret); err != nil {
+		if secrets[i], err = b.secret(f.value, minSecret); err != nil {
 			return nil, c.blame(at(f.line, "secret_file", err))
 		}
 	}
 	return secrets, nil
 }
 
-func (c *Config) compileZone() (*dnsfront.Zone, error) {
+func (c *Config) compileZone(b Bundle) (*dnsfront.Zone, error) {
 	zone := dnsfront.Config{Zone: c.Zone, Nameservers: c.Nameservers, TTL: c.DNS.TTL, Answers: c.DNS.Answers}
 	for _, s := range c.sites() {
 		zone.Sites = append(zone.Sites, s.Name)
@@ -75,9 +71,7 @@ func (c *Config) compileZone() (*dnsfront.Zone, error) {
 		zone.Regions = append(zone.Regions, c.Regions[name])
 	}
 	if path := c.geoIP.value; path != "" {
-		// A city database is larger than maxFileSize. It is read and not
-		// mapped, because an updater may overwrite the file meanwhile.
-		data, err := os.ReadFile(path)
+		data, err := b.contents(path)
 		if err != nil {
 			return nil, at(c.geoIP.line, "geoip", err)
 		}
@@ -106,7 +100,7 @@ func (c *Config) zoneLine(bad *dnsfront.ConfigError) int {
 	}
 }
 
-func (c *Config) compileCerts() (certs.Config, error) {
+func (c *Config) compileCerts(b Bundle) (certs.Config, error) {
 	config := certs.Config{Zone: c.Zone}
 	for _, s := range c.sites() {
 		config.Sites = append(config.Sites, certs.Site{Name: s.Name, Hosts: s.allHosts()})
@@ -115,14 +109,14 @@ func (c *Config) compileCerts() (certs.Config, error) {
 		return config, nil
 	}
 	for _, p := range c.TLS.pairs {
-		certificate, err := readPair(p.cert.value, p.key.value)
+		certificate, err := b.pair(p.cert.value, p.key.value)
 		if err != nil {
 			return config, at(p.cert.line, "", err)
 		}
 		config.Certificates = append(config.Certificates, certificate)
 	}
 	if a := c.TLS.acme; a != nil {
-		roots, err := readRoots("ca_file", a.caFile)
+		roots, err := b.roots("ca_file", a.caFile)
 		if err != nil {
 			return config, err
 		}
@@ -131,10 +125,10 @@ func (c *Config) compileCerts() (certs.Config, error) {
 	return config, at(c.lines.tls, "", config.Check())
 }
 
-func (c *Config) compileSites() (*site.Set, error) {
+func (c *Config) compileSites(b Bundle) (*site.Set, error) {
 	var configs []site.Config
 	for _, s := range c.sites() {
-		config, err := s.withFiles()
+		config, err := s.withFiles(b)
 		if err != nil {
 			return nil, at(s.line, "site "+s.Name, err)
 		}
@@ -148,39 +142,39 @@ func (c *Config) compileSites() (*site.Set, error) {
 }
 
 // withFiles returns s with the contents of the files that it names.
-func (s *Site) withFiles() (config site.Config, err error) {
+func (s *Site) withFiles(b Bundle) (config site.Config, err error) {
 	config = s.Config
-	if config.Origin.RootCAs, err = readRoots("origin_ca_file", s.caFile); err != nil {
+	if config.Origin.RootCAs, err = b.roots("origin_ca_file", s.caFile); err != nil {
 		return config, err
 	}
 	if f := s.s3File; f.value != "" {
-		if config.Origin.S3, err = readS3(s.s3Region, f.value); err != nil {
+		if config.Origin.S3, err = b.s3(s.s3Region, f.value); err != nil {
 			return config, at(f.line, "credentials_file", err)
 		}
 	}
 	if f := s.tokenFile; f.value != "" {
 		config.Purge = &site.PurgeAccess{Allow: s.Purge.Allow}
-		if config.Purge.Token, err = readSecret(f.value, 1); err != nil {
+		if config.Purge.Token, err = b.secret(f.value, 1); err != nil {
 			return config, at(f.line, "token_file", err)
 		}
 	}
 	return config, nil
 }
 
-func readPair(certFile, keyFile string) (*tls.Certificate, error) {
-	chain, err := os.ReadFile(certFile)
+func (b Bundle) pair(certFile, keyFile string) (*tls.Certificate, error) {
+	chain, err := b.contents(certFile)
 	if err != nil {
 		return nil, err
 	}
-	key, err := os.ReadFile(keyFile)
+	key, err := b.contents(keyFile)
 	if err != nil {
 		return nil, err
 	}
 	return certs.ParsePair(certs.File{Name: certFile, Data: chain}, certs.File{Name: keyFile, Data: key})
 }
 
-func readS3(region, path string) (*origin.S3, error) {
-	text, err := readFile(path)
+func (b Bundle) s3(region, path string) (*origin.S3, error) {
+	text, err := b.contents(path)
 	if err != nil {
 		return nil, err
 	}
@@ -191,12 +185,12 @@ func readS3(region, path string) (*origin.S3, error) {
 	return s3, nil
 }
 
-// readRoots returns nil, for the system's roots, if there is no file.
-func readRoots(key string, f file) (*x509.CertPool, error) {
+// roots returns nil, for the system's roots, if there is no file.
+func (b Bundle) roots(key string, f file) (*x509.CertPool, error) {
 	if f.value == "" {
 		return nil, nil
 	}
-	text, err := readFile(f.value)
+	text, err := b.contents(f.value)
 	roots := x509.NewCertPool()
 	if err == nil && !roots.AppendCertsFromPEM(text) {
 		err = fmt.Errorf("read %s: it holds no certificate in PEM form", f.value)
@@ -204,27 +198,12 @@ func readRoots(key string, f file) (*x509.CertPool, error) {
 	return roots, at(f.line, key, err)
 }
 
-func readSecret(path string, least int) (string, error) {
-	text, err := readFile(path)
-	// An editor's byte order mark is no more part of it than the last newline.
+func (b Bundle) secret(path string, least int) (string, error) {
+	text, err := b.contents(path)
+	// Editors add a byte order mark or a final newline, which are not part of the secret.
 	secret := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
 	if err == nil && len(secret) < least {
 		err = fmt.Errorf("read %s: %d bytes long, need %d or more", path, len(secret), least)
 	}
 	return secret, err
-}
-
-func readFile(path string) (text []byte, err error) {
-	f, err := os.Open(path)
-	if err == nil {
-		defer func() { _ = f.Close() }() // only read
-		text, err = io.ReadAll(io.LimitReader(f, maxFileSize+1))
-	}
-	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
-		return nil, fmt.Errorf("read %s: %w", path, pathErr.Err)
-	}
-	if len(text) > maxFileSize {
-		return nil, fmt.Errorf("read %s: over %d MiB; is this the right file?", path, maxFileSize>>20)
-	}
-	return text, err
 }

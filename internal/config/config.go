@@ -1,16 +1,13 @@
 // Package config reads ringcdn.yaml, the one file that all hosts share.
 //
-// [Load] reads and checks the text alone, which is all that most commands
-// need. [Config.Compile] also reads the files that it names, and yields what a
-// member runs on. A fault in either is one line: file, line, cause and remedy.
+// [Parse] checks the text alone, which is all that most commands need.
+// [Compile] takes a [Bundle], the text with the files that it names, and yields
+// what a member runs on. Neither does any I/O; [Load] and [ReadBundle] get their
+// input from disk. A fault is one line: file, line, cause and remedy.
 package config
 
 import (
-	"errors"
-	"fmt"
-	"io/fs"
 	"net/netip"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -29,7 +26,7 @@ const (
 const Stdout = "stdout"
 
 // Config is a checked config file. Names are in lower case with no final dot,
-// and paths are usable from the working folder. It is not changed after Load.
+// and paths are usable from the working folder. It is not changed after Parse.
 type Config struct {
 	Path string
 	Hash string // of the settings, whatever their layout and comments
@@ -85,7 +82,7 @@ type pair struct {
 	cert, key file
 }
 
-// located is a value that can be checked only after Load, with its line.
+// located is a value that can be checked only by Compile, with its line.
 type located[T any] struct {
 	value T
 	line  int
@@ -94,30 +91,8 @@ type located[T any] struct {
 // file is a path that the config names, or zero.
 type file = located[string]
 
-// Find returns path, or if that is empty, the first usual place that has a config.
-func Find(path string) (string, error) {
-	if path != "" {
-		return path, nil
-	}
-	const local, system = "ringcdn.yaml", "/etc/ringcdn/ringcdn.yaml"
-	for _, path := range []string{local, system} {
-		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
-			return path, nil
-		}
-	}
-	return "", fmt.Errorf("no config in ./%s or %s; name one with --config or RINGCDN_CONFIG, or write one with ringcdn init", local, system)
-}
-
-// Load reads the config at path, and opens no other file.
-func Load(path string) (*Config, error) {
-	text, err := readFile(path)
-	if err != nil {
-		return nil, err
-	}
-	return Parse(path, text)
-}
-
-// Parse is [Load] for a config that has been read from path.
+// Parse checks a config's text. path names it in messages, and is the base of
+// its relative paths.
 func Parse(path string, text []byte) (*Config, error) {
 	c := defaults(path)
 	root, hash, err := parseYAML(text)

@@ -82,9 +82,9 @@ func compile(t *testing.T, text string) (compiled *Compiled, fault string) {
 			t.Fatal(err)
 		}
 	}
-	c, err := Load(filepath.Join(dir, "ringcdn.yaml"))
+	bundle, err := ReadBundle(filepath.Join(dir, "ringcdn.yaml"))
 	if err == nil {
-		compiled, err = c.Compile()
+		compiled, err = Compile(bundle)
 	}
 	if err != nil {
 		return nil, strings.ReplaceAll(err.Error(), dir+"/", "")

@@ -59,7 +59,6 @@ func TestEveryYAMLBlockInTheManualLoads(t *testing.T) {
 			if text, _ := yaml.Marshal(whole); err == nil {
 				var c *Config
 				if c, err = Parse("the block", text); err == nil {
-					c.AccessLog = "" // its folder is on another host
 					err = errors.Join(c.Warnings()...)
 				}
 			}

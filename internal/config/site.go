@@ -22,7 +22,7 @@ import (
 const maxRedirects = 20
 
 // Site is one site's settings. What comes from other files is left out of the
-// embedded [site.Config] until [Config.Compile].
+// embedded [site.Config] until [Compile].
 type Site struct {
 	site.Config
 	Router *ring.Site

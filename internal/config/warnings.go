@@ -1,11 +1,7 @@
 package config
 
 import (
-	"errors"
-	"io/fs"
 	"net/url"
-	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 
@@ -14,8 +10,10 @@ import (
 
 // Warnings lists what works, but is unlikely to be what was meant. Each is one
 // line, with its place and its remedy.
-func (c *Config) Warnings() []error {
-	warnings := slices.Concat(c.doubts, c.accessLogWarnings(), c.recordWarnings())
+func (c *Config) Warnings() []error { return c.warningsWith(nil) }
+
+func (c *Config) warningsWith(more []error) []error {
+	warnings := slices.Concat(c.doubts, more, c.recordWarnings())
 	for _, s := range c.sites() {
 		warnings = slices.Concat(warnings, c.loopWarnings(s), s.hiddenRules())
 	}
@@ -24,23 +22,13 @@ func (c *Config) Warnings() []error {
 	var placed []error
 	seen := map[string]bool{}
 	for _, warning := range warnings {
-		if warning = c.blame(warning); !seen[warning.Error()] {
+		warning = c.blame(warning)
+		if !seen[warning.Error()] {
 			seen[warning.Error()] = true
 			placed = append(placed, warning)
 		}
 	}
 	return placed
-}
-
-func (c *Config) accessLogWarnings() []error {
-	if c.AccessLog == "" || c.AccessLog == Stdout {
-		return nil
-	}
-	dir := filepath.Dir(c.AccessLog)
-	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
-		return nil
-	}
-	return []error{faultf(c.lines.accessLog, "access_log: this host has no folder %s; make it on every edge", dir)}
 }
 
 func (c *Config) recordWarnings() (warnings []error) {

@@ -8,7 +8,7 @@ import (
 // Connect reads the secret, and returns a client of the cluster that c
 // describes. It needs none of the other files that c names.
 func Connect(c *config.Config) (*remote.Client, error) {
-	secrets, err := c.Secrets()
+	secrets, err := c.ReadSecrets()
 	if err != nil {
 		return nil, err
 	}

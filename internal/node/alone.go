@@ -4,8 +4,6 @@ import (
 	"net/url"
 	"time"
 
-	"github.com/ringcdn/ringcdn/edge"
-	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
 )
@@ -15,7 +13,11 @@ import (
 // disk, and an admin port only if it is given one. ttl is the lifetime of
 // responses that give none, or 0.
 func StartAlone(origin *url.URL, ttl time.Duration, httpAddr string, opts Options) (*Node, error) {
-	c := config.Alone(origin, ttl)
+	compiled, err := config.Alone(origin, ttl)
+	if err != nil {
+		return nil, err
+	}
+	c := compiled.Config
 	opts.Edge, opts.DNS, opts.Region = true, false, ""
 	if err := opts.complete(c); err != nil {
 		return nil, err
@@ -26,37 +28,20 @@ func StartAlone(origin *url.URL, ttl time.Duration, httpAddr string, opts Option
 		}
 	}
 	n := newNode(opts, c)
-	if err := n.buildAlone(c, httpAddr); err != nil {
+	n.alone = true
+	if err := n.build(compiled); err != nil {
+		return nil, n.abandon(err)
+	}
+	self := n.opts.member(c)
+	self.State = cluster.Up
+	n.setMembers([]cluster.Member{self})
+	if err := n.listenAdmin(); err != nil {
+		return nil, n.abandon(err)
+	}
+	if err := n.listenHTTP([]string{httpAddr}, "--http"); err != nil {
 		return nil, n.abandon(err)
 	}
 	n.log.Info("started", "name", opts.Name, "http", n.httpAddr, "origin", origin.Redacted())
 	go n.run()
 	return n, nil
-}
-
-func (n *Node) buildAlone(c *config.Config, httpAddr string) error {
-	if err := n.openPurges(); err != nil {
-		return err
-	}
-	n.purges.CaughtUp() // there is nobody to have missed a purge from
-	if err := n.openStore(c); err != nil {
-		return err
-	}
-	n.openEdge(edge.Options{}, nil)
-	sites, err := site.Compile(c.Zone, []site.Config{c.Sites[config.AloneSite].Config})
-	if err != nil {
-		return err
-	}
-	if err := n.configureEdge(c, sites); err != nil {
-		return err
-	}
-	close(n.edgeReady)
-	n.openControl()
-	self := n.opts.member(c)
-	self.State = cluster.Up
-	n.setMembers([]cluster.Member{self})
-	if err := n.listenAdmin(); err != nil {
-		return err
-	}
-	return n.listenHTTP([]string{httpAddr}, "--http")
 }

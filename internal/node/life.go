@@ -67,7 +67,7 @@ func (n *Node) run() {
 	}
 
 	var failed <-chan error
-	if n.cluster != nil {
+	if !n.alone {
 		failed = n.cluster.Failed()
 	}
 	select {
@@ -89,7 +89,7 @@ func (n *Node) measureLoad() {
 
 // leaveRing returns when clients that follow DNS no longer come here.
 func (n *Node) leaveRing() {
-	if n.cluster == nil || n.edge == nil {
+	if n.alone || n.edge == nil {
 		return
 	}
 	state := cluster.Stopping
@@ -126,7 +126,7 @@ func (n *Node) finishTransfers() {
 
 func (n *Node) leaveCluster() {
 	switch {
-	case n.cluster == nil:
+	case n.alone:
 	case n.Drained():
 		n.cluster.Retire(n.life.alive)
 	default:

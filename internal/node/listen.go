@@ -17,7 +17,7 @@ import (
 
 // listen opens the ports that clients and operators use. HTTP is last, so a
 // supervisor that finds it open knows that the others are.
-func (n *Node) listen(c *config.Config) error {
+func (n *Node) listen(compiled *config.Compiled) error {
 	if err := n.listenAdmin(); err != nil {
 		return err
 	}
@@ -29,7 +29,7 @@ func (n *Node) listen(c *config.Config) error {
 	if n.server == nil {
 		return nil
 	}
-	if err := n.listenHTTPS(c); err != nil {
+	if err := n.listenHTTPS(compiled); err != nil {
 		return err
 	}
 	return n.listenHTTP(n.bindings(n.ports.HTTP), "ports.http")
@@ -57,16 +57,16 @@ func (n *Node) listenHTTP(bindings []string, setting string) error {
 	return nil
 }
 
-// listenHTTPS opens the HTTPS port if c needs it, and it is not open yet.
-func (n *Node) listenHTTPS(c *config.Config) error {
-	if c.TLS == nil {
+// listenHTTPS opens the HTTPS port if the config needs it, and it is not open yet.
+func (n *Node) listenHTTPS(compiled *config.Compiled) error {
+	if compiled.Config.TLS == nil {
 		return nil
 	}
 	for _, binding := range n.bindings(n.ports.HTTPS) {
 		if slices.Contains(n.https, binding) {
 			continue
 		}
-		secret, err := n.resetSecret(c)
+		secret, err := n.resetSecret(compiled.Secrets)
 		if err != nil {
 			return err
 		}
@@ -80,11 +80,7 @@ func (n *Node) listenHTTPS(c *config.Config) error {
 
 // resetSecret returns what this edge's HTTP/3 stateless resets are made from.
 // It is the same after a restart, and differs from every other edge's.
-func (n *Node) resetSecret(c *config.Config) ([]byte, error) {
-	secrets, err := c.Secrets()
-	if err != nil {
-		return nil, err
-	}
+func (n *Node) resetSecret(secrets []string) ([]byte, error) {
 	return hkdf.Key(sha256.New, []byte(secrets[0]), nil, "ringcdn stateless reset 1 "+n.opts.Name, sha256.Size)
 }
 

@@ -32,8 +32,9 @@ import (
 
 // Node is a running member, or an edge that runs alone.
 type Node struct {
-	opts Options // with the defaults filled in
-	log  *slog.Logger
+	opts  Options // with the defaults filled in
+	log   *slog.Logger
+	alone bool // an edge with no config file and no cluster
 
 	// These take a restart to change.
 	ports config.Ports
@@ -66,7 +67,7 @@ type Node struct {
 	viewing sync.Mutex
 	view    atomic.Pointer[view.View]
 
-	joined  chan struct{} // closed once the start has succeeded
+	joined  chan struct{} // closed once a member has joined its cluster
 	life    life
 	closers []func() // run last to first
 }
@@ -84,14 +85,15 @@ func newNode(opts Options, c *config.Config) *Node {
 // Start starts a member, and returns once it serves and has joined the others
 // that answer. ctx governs only the start.
 func Start(ctx context.Context, opts Options) (*Node, error) {
-	c, err := config.Load(opts.Config)
+	bundle, err := config.ReadBundle(opts.Config)
 	if err != nil {
 		return nil, err
 	}
-	compiled, err := c.Compile()
+	compiled, err := config.Compile(bundle)
 	if err != nil {
 		return nil, err
 	}
+	c := compiled.Config
 	if err := opts.completeMember(ctx, c); err != nil {
 		return nil, err
 	}
@@ -100,7 +102,10 @@ func Start(ctx context.Context, opts Options) (*Node, error) {
 	}
 	n := newNode(opts, c)
 	n.logWarnings(c)
-	if err := n.build(c, compiled); err != nil {
+	if err := n.build(compiled); err != nil {
+		return nil, n.abandon(err)
+	}
+	if err := n.listen(compiled); err != nil {
 		return nil, n.abandon(err)
 	}
 	if err := n.join(ctx); err != nil {
@@ -111,30 +116,35 @@ func Start(ctx context.Context, opts Options) (*Node, error) {
 	return n, nil
 }
 
-// build makes every part, and opens every port but the cluster's.
-func (n *Node) build(c *config.Config, compiled *config.Compiled) error {
+// build makes every part and puts the first config in force. It opens no port.
+func (n *Node) build(compiled *config.Compiled) error {
 	if err := n.openPurges(); err != nil {
 		return err
 	}
-	if err := n.openStore(c); err != nil {
+	if n.alone {
+		n.purges.CaughtUp() // there is nobody to have missed a purge from
+	}
+	if err := n.openStore(compiled.Config); err != nil {
 		return err
 	}
-	if err := n.openCluster(c, compiled); err != nil {
-		return err
+	if !n.alone {
+		if err := n.openCluster(compiled); err != nil {
+			return err
+		}
 	}
 	if n.opts.DNS {
 		n.front = dnsfront.New(compiled.Zone, dnsfront.Options{ProbeHost: site.ProbeHost, Challenges: n.certs.DNSChallenges, Log: n.log})
 		n.onClose(n.front.Close)
 	}
 	if n.opts.Edge {
-		n.openEdge(edge.Options{Cluster: n.cluster, Challenge: n.certs.HTTPChallenge}, n.certs.TLSConfig())
-		if err := n.configureEdge(c, compiled.Sites); err != nil {
-			return err
-		}
-		close(n.edgeReady)
+		n.openEdge()
 	}
 	n.openControl()
-	return n.listen(c)
+	if err := n.configure(compiled); err != nil {
+		return err
+	}
+	close(n.edgeReady)
+	return nil
 }
 
 // join announces this member, whose public ports are open by now.
@@ -150,12 +160,21 @@ func (n *Node) join(ctx context.Context) error {
 	return nil
 }
 
+func (n *Node) hasJoined() bool {
+	select {
+	case <-n.joined:
+		return true
+	default:
+		return false
+	}
+}
+
 // HTTPAddr is the first address at which an edge serves HTTP.
 func (n *Node) HTTPAddr() string { return n.httpAddr.String() }
 
 func (n *Node) onClose(closer func()) { n.closers = append(n.closers, closer) }
 
-// close ends every part without a word to anyone.
+// close ends every part, and does not tell the other members.
 func (n *Node) close() {
 	n.life.kill()
 	n.reloading.Lock() // waits out a reload, and later ones see that the node has ended

@@ -3,8 +3,6 @@ package node
 import (
 	"context"
 	"crypto/tls"
-	"fmt"
-	"io"
 	"path/filepath"
 
 	"github.com/ringcdn/ringcdn/edge"
@@ -55,13 +53,15 @@ func (n *Node) openStore(c *config.Config) error {
 	if n.opts.Edge {
 		n.store = s
 	} else {
-		// Opening it has dropped what an edge left here, which would miss this run's purges.
+		// A front end needs no store. It opens one only to drop the objects that an
+		// edge left in this folder, which would miss the purges of this run.
 		s.Close()
 	}
 	return nil
 }
 
-func (n *Node) openCluster(c *config.Config, compiled *config.Compiled) (err error) {
+func (n *Node) openCluster(compiled *config.Compiled) (err error) {
+	c := compiled.Config
 	n.cluster, err = cluster.New(cluster.Options{
 		Self:       n.opts.member(c),
 		GossipPort: c.Ports.Gossip, PeerPort: c.Ports.Peer,
@@ -75,7 +75,12 @@ func (n *Node) openCluster(c *config.Config, compiled *config.Compiled) (err err
 }
 
 // openEdge makes an edge that has no sites and listens nowhere.
-func (n *Node) openEdge(opts edge.Options, secure *tls.Config) {
+func (n *Node) openEdge() {
+	var opts edge.Options
+	var secure *tls.Config
+	if !n.alone {
+		opts.Cluster, opts.Challenge, secure = n.cluster, n.certs.HTTPChallenge, n.certs.TLSConfig()
+	}
 	opts.Name, opts.Store, opts.Purges, opts.Log = n.opts.Name, n.store, n.purges, n.log
 	n.traffic = new(traffic.Counters)
 	n.meter = sample.NewMeter(n.traffic)
@@ -94,34 +99,4 @@ func (n *Node) openControl() {
 		Name: n.opts.Name, Cluster: n.cluster, Edge: n.edge, Front: n.front, Joined: n.joined,
 		Config: n.config.Load, View: n.view.Load, Snapshot: n.snapshot, OnDrain: n.leaveForGood, Log: n.log,
 	})
-}
-
-// configureEdge changes nothing if it fails.
-func (n *Node) configureEdge(c *config.Config, sites *site.Set) error {
-	output, err := n.openAccessLog(c)
-	if err != nil {
-		return err
-	}
-	var access func(edge.Access)
-	if output != nil {
-		access = n.access.Record
-	}
-	n.edge.Configure(sites, access)
-	n.access.SetOutput(output)
-	return nil
-}
-
-// openAccessLog returns nil if the log is off.
-func (n *Node) openAccessLog(c *config.Config) (io.WriteCloser, error) {
-	switch c.AccessLog {
-	case "":
-		return nil, nil
-	case config.Stdout:
-		return accesslog.Borrow(n.opts.Stdout), nil
-	}
-	output, err := accesslog.OpenFile(c.AccessLog)
-	if err != nil {
-		return nil, fmt.Errorf("access_log: %w; its folder must exist, and be writable by this user", err)
-	}
-	return output, nil
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"time"
 
-	"github.com/ringcdn/ringcdn/internal/cluster"
 	"github.com/ringcdn/ringcdn/internal/config"
 )
 
@@ -17,11 +16,15 @@ func (n *Node) Reload() error {
 	switch {
 	case n.life.alive.Err() != nil:
 		return errors.New("reload: this member has stopped")
-	case n.cluster == nil:
+	case n.alone:
 		n.log.Info("an edge that runs alone has no config to reload")
 		return nil
 	}
-	if err := n.reload(); err != nil {
+	bundle, err := config.ReadBundle(n.opts.Config)
+	if err == nil {
+		err = n.apply(bundle)
+	}
+	if err != nil {
 		n.refusal.Store(new(err.Error()))
 		n.log.Error("refused the new config, and kept the old", "error", err)
 		n.reopenAccessLog()
@@ -36,42 +39,8 @@ func (n *Node) Reload() error {
 	return nil
 }
 
-func (n *Node) reload() error {
-	c, err := config.Load(n.opts.Config)
-	if err != nil {
-		return err
-	}
-	compiled, err := c.Compile()
-	if err != nil {
-		return err
-	}
-	if err := n.opts.checkRegion(c); err != nil {
-		return err
-	}
-	if n.edge != nil {
-		// These can still fail, on a port or a file, so they go first.
-		if err := n.listenHTTPS(c); err != nil {
-			return err
-		}
-		if err := n.configureEdge(c, compiled.Sites); err != nil {
-			return err
-		}
-		n.store.Resize(n.opts.cache(c).Memory)
-	}
-	if n.front != nil {
-		n.front.SetZone(compiled.Zone)
-	}
-	n.oldAnswers = n.answersExpire()
-	n.config.Store(c)
-	n.refreshView()
-	n.cluster.SetJoin(c.Join)
-	err = errors.Join(n.certs.Configure(compiled.Certs), n.cluster.SetSecrets(compiled.Secrets)) // Compile has checked both
-	n.update(func(self *cluster.Member) { self.Config = c.Hash })
-	return err
-}
-
 func (n *Node) logWarnings(c *config.Config) {
-	for _, warning := range c.Warnings() {
+	for _, warning := range c.WarningsOnHost() {
 		n.log.Warn("the config is likely mistaken", "warning", warning)
 	}
 }

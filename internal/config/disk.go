@@ -1,0 +1,105 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+// This file has all of the package's I/O.
+
+// maxFileSize bounds the config, and each secret, token and CA file.
+const maxFileSize = 16 << 20
+
+// Find returns path, or if that is empty, the first usual place that has a config.
+func Find(path string) (string, error) {
+	if path != "" {
+		return path, nil
+	}
+	const local, system = "ringcdn.yaml", "/etc/ringcdn/ringcdn.yaml"
+	for _, path := range []string{local, system} {
+		if _, err := os.Stat(path); !errors.Is(err, fs.ErrNotExist) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("no config in ./%s or %s; name one with --config or RINGCDN_CONFIG, or write one with ringcdn init", local, system)
+}
+
+// Load reads the config at path, and opens no other file.
+func Load(path string) (*Config, error) {
+	text, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(path, text)
+}
+
+// ReadBundle reads the config at path and the files that it names. A named file
+// that cannot be read is no error yet: [Compile] reports it, with its line.
+func ReadBundle(path string) (Bundle, error) {
+	text, err := readFile(path)
+	if err != nil {
+		return Bundle{}, err
+	}
+	c, err := Parse(path, text)
+	if err != nil {
+		return Bundle{}, err
+	}
+	b := Bundle{Path: path, Text: text}
+	b.add(readFile, c.secretFiles...)
+	// A city database is larger than maxFileSize. It is read and not mapped,
+	// because an updater may overwrite the file meanwhile.
+	b.add(os.ReadFile, c.geoIP)
+	if c.TLS != nil {
+		for _, p := range c.TLS.pairs {
+			b.add(os.ReadFile, p.cert, p.key)
+		}
+		if c.TLS.acme != nil {
+			b.add(readFile, c.TLS.acme.caFile)
+		}
+	}
+	for _, s := range c.Sites {
+		b.add(readFile, s.caFile, s.s3File, s.tokenFile)
+	}
+	return b, nil
+}
+
+// ReadSecrets reads the secret files and no others, for a command that only
+// talks to the members.
+func (c *Config) ReadSecrets() ([]string, error) {
+	var b Bundle
+	b.add(readFile, c.secretFiles...)
+	return c.compileSecrets(b)
+}
+
+// WarningsOnHost is [Config.Warnings], and also what is missing on this host.
+func (c *Config) WarningsOnHost() []error { return c.warningsWith(c.accessLogWarnings()) }
+
+func (c *Config) accessLogWarnings() []error {
+	if c.AccessLog == "" || c.AccessLog == Stdout {
+		return nil
+	}
+	dir := filepath.Dir(c.AccessLog)
+	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	return []error{faultf(c.lines.accessLog, "access_log: this host has no folder %s; make it on every edge", dir)}
+}
+
+func readFile(path string) (text []byte, err error) {
+	f, err := os.Open(path)
+	if err == nil {
+		defer func() { _ = f.Close() }() // only read
+		text, err = io.ReadAll(io.LimitReader(f, maxFileSize+1))
+	}
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		return nil, fmt.Errorf("read %s: %w", path, pathErr.Err)
+	}
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("read %s: over %d MiB; is this the right file?", path, maxFileSize>>20)
+	}
+	return text, err
+}

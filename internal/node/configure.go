@@ -1,0 +1,108 @@
+package node
+
+import (
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/ringcdn/ringcdn/edge"
+	"github.com/ringcdn/ringcdn/internal/accesslog"
+	"github.com/ringcdn/ringcdn/internal/cluster"
+	"github.com/ringcdn/ringcdn/internal/config"
+)
+
+// Every config comes into force the same way, whether at the start or later:
+// it is compiled, then prepared, then committed. Only the first two can fail.
+
+// prepared is a config that has all that it needs to come into force.
+type prepared struct {
+	*config.Compiled
+	accessLog io.WriteCloser // nil if the log is off, or this is not an edge
+}
+
+// apply puts a bundle in force in a running member. If it fails, the old config
+// stays. The caller holds n.reloading.
+func (n *Node) apply(bundle config.Bundle) error {
+	compiled, err := config.Compile(bundle)
+	if err != nil {
+		return err
+	}
+	return n.configure(compiled)
+}
+
+func (n *Node) configure(compiled *config.Compiled) error {
+	next, err := n.prepare(compiled)
+	if err != nil {
+		return err
+	}
+	n.commit(next)
+	return nil
+}
+
+// prepare opens the files and ports that a config needs on this host.
+func (n *Node) prepare(compiled *config.Compiled) (next prepared, err error) {
+	next.Compiled = compiled
+	if err := n.opts.checkRegion(compiled.Config); err != nil || n.edge == nil {
+		return next, err
+	}
+	if next.accessLog, err = n.openAccessLog(compiled.Config); err != nil {
+		return next, err
+	}
+	// A starting edge has no sites to serve yet, so it opens its ports after the commit.
+	if !n.hasJoined() {
+		return next, nil
+	}
+	// The port goes last, since it cannot be closed again by itself.
+	err = n.listenHTTPS(compiled)
+	if err != nil && next.accessLog != nil {
+		_ = next.accessLog.Close() // nothing was written
+	}
+	return next, err
+}
+
+// commit puts a prepared config in force.
+func (n *Node) commit(next prepared) {
+	c := next.Config
+	if n.edge != nil {
+		var record func(edge.Access)
+		if next.accessLog != nil {
+			record = n.access.Record
+		}
+		n.edge.Configure(next.Sites, record)
+		n.access.SetOutput(next.accessLog)
+	}
+	// At the start, the other parts have just been made from this very config.
+	if !n.hasJoined() {
+		return
+	}
+	if n.edge != nil {
+		n.store.Resize(n.opts.cache(c).Memory)
+	}
+	if n.front != nil {
+		n.front.SetZone(next.Zone)
+	}
+	n.oldAnswers = n.answersExpire()
+	n.config.Store(c)
+	n.refreshView()
+	n.cluster.SetJoin(c.Join)
+	// Compile has checked both, so an error here is a bug.
+	if err := errors.Join(n.certs.Configure(next.Certs), n.cluster.SetSecrets(next.Secrets)); err != nil {
+		n.log.Error("part of the new config is not in force", "error", err)
+	}
+	n.update(func(self *cluster.Member) { self.Config = c.Hash })
+}
+
+// openAccessLog returns nil if the log is off.
+func (n *Node) openAccessLog(c *config.Config) (io.WriteCloser, error) {
+	switch c.AccessLog {
+	case "":
+		return nil, nil
+	case config.Stdout:
+		return accesslog.Borrow(n.opts.Stdout), nil
+	}
+	output, err := accesslog.OpenFile(c.AccessLog)
+	if err != nil {
+		return nil, fmt.Errorf("access_log: %w; its folder must exist, and be writable by this user", err)
+	}
+	return output, nil
+}
