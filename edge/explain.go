@@ -125,7 +125,7 @@ func explainedRequest(rawURL string, header message.Header) *message.Request {
 	return req
 }
 
-func cachingFields(fields message.Block) []string {
+func cachingFields(fields message.Lines) []string {
 	var lines []string
 	for name, value := range fields.All() {
 		switch name {

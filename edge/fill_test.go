@@ -141,7 +141,7 @@ func (silentBody) Close() {}
 func TestSlowPersonalBodyHoldsWaitersForTenSeconds(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, r *rig) {
 		r.origin.set(func(_ context.Context, _ *message.Request, resp *message.Response) error {
-			resp.Status, resp.Fields, resp.Length, resp.Body = 200, headerOf(anHour).Block(), -1, silentBody{}
+			resp.Status, resp.Fields, resp.Length, resp.Body = 200, headerOf(anHour).Lines(), -1, silentBody{}
 			return nil
 		})
 		r.begin("/a", "Cookie: a")

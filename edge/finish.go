@@ -54,7 +54,7 @@ func (e *Edge) deliver(r *request, resp *message.Response) {
 }
 
 // choresOf is [site.ChoresOf], worked out only once for an entry's own header.
-func choresOf(entry *store.Entry, fields message.Block) site.Chores {
+func choresOf(entry *store.Entry, fields message.Lines) site.Chores {
 	if entry == nil || fields != entry.Fields {
 		return site.ChoresOf(fields)
 	}

@@ -33,7 +33,7 @@ type resumed struct {
 	e      *Edge
 	r      *request
 	body   message.Body
-	fields message.Block
+	fields message.Lines
 	size   int64
 	span   policy.Span // what is still to come
 	tried  int64       // one more than where it last resumed
@@ -83,7 +83,7 @@ func (b *resumed) resume(ctx context.Context) bool {
 		resp.Body = inner.body // or each failure would nest one deeper
 	}
 
-	fields := resp.Fields + message.Block(resp.Extra)
+	fields := resp.Fields + message.Lines(resp.Extra)
 	got, size, ok := transfer.Carried(&message.Response{Status: resp.Status, Fields: fields, Length: resp.Length})
 	if !ok || (size >= 0 && size != b.size) ||
 		got.From > b.span.From || !policy.SameBytes(b.fields, fields) {

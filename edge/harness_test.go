@@ -85,7 +85,7 @@ func headerOf(lines ...string) (header message.Header) {
 
 func reply(status int, body string, lines ...string) script {
 	return func(_ context.Context, _ *message.Request, resp *message.Response) error {
-		resp.Status, resp.Fields, resp.Data, resp.Length = status, headerOf(lines...).Block(), []byte(body), int64(len(body))
+		resp.Status, resp.Fields, resp.Data, resp.Length = status, headerOf(lines...).Lines(), []byte(body), int64(len(body))
 		return nil
 	}
 }

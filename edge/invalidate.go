@@ -44,7 +44,7 @@ func (t *invalidations) since(hash uint64, then time.Duration) bool {
 
 // invalidateAll invalidates what a successful unsafe request has changed: its
 // target, and the URLs of its site that the response names (RFC 9111 §4.4).
-func (e *Edge) invalidateAll(r *request, fields message.Block) {
+func (e *Edge) invalidateAll(r *request, fields message.Lines) {
 	targets := []string{r.place.Target}
 	for _, name := range [...]string{"Location", "Content-Location"} {
 		if target, ok := r.site.Follow(r.Target, fields.Get(name)); ok && !slices.Contains(targets, target) {

@@ -74,7 +74,7 @@ type head struct {
 	download  *transfer.Download // attached to, for the leader
 	refused   policy.Reason      // why it is not stored, or None
 	validated bool
-	own       message.Block // the fields of a 304 that are for the leader alone, such as a cookie
+	own       message.Lines // the fields of a 304 that are for the leader alone, such as a cookie
 	again     bool          // it was of no use
 }
 
@@ -204,7 +204,7 @@ func (r *request) narrow(resp *message.Response) bool {
 
 // unsatisfiable reports whether a 416 for whole blocks also holds for what the
 // client asked for.
-func (r *request) unsatisfiable(fields message.Block) bool {
+func (r *request) unsatisfiable(fields message.Lines) bool {
 	size, err := strconv.ParseInt(strings.TrimPrefix(fields.Get("Content-Range"), "bytes */"), 10, 64)
 	spans, partial := r.facts.Spans(nil, http.StatusOK, fields, size)
 	return err == nil && partial && len(spans) == 0

@@ -83,7 +83,7 @@ func (e *Edge) answerLocally(r *request, resp *message.Response, status int, why
 }
 
 // dated gives a header the Date that it must have (RFC 9110 §6.6.1).
-func dated(fields message.Block, now time.Time) message.Block {
+func dated(fields message.Lines, now time.Time) message.Lines {
 	if fields.Has("Date") {
 		return fields
 	}

@@ -110,7 +110,7 @@ func refuse(r *request, entry *store.Entry, resp *message.Response) policy.Reaso
 func isAge(name string) bool { return name == "Age" }
 
 // storedFields returns the header of the whole response, as every hit sends it.
-func storedFields(resp *message.Response, status int, size int64) message.Block {
+func storedFields(resp *message.Response, status int, size int64) message.Lines {
 	fields := resp.Fields.Without(func(name string) bool {
 		return isAge(name) || (status != resp.Status && isContentRange(name))
 	})
@@ -119,10 +119,10 @@ func storedFields(resp *message.Response, status int, size int64) message.Block 
 		return fields.With("Accept-Ranges", "bytes")
 	}
 	// A copy, since a piece of a larger string would pin memory that is not charged.
-	return message.Block(strings.Clone(string(fields)))
+	return message.Lines(strings.Clone(string(fields)))
 }
 
-func (e *Edge) newEntry(r *request, f *fill, status int, fields message.Block, born int64) *store.Entry {
+func (e *Edge) newEntry(r *request, f *fill, status int, fields message.Lines, born int64) *store.Entry {
 	vary := policy.VaryOf(fields)
 	entry := &store.Entry{
 		Key: r.key, Vary: vary, Variant: r.facts.Variant(vary), Status: status, Fields: fields,

@@ -48,7 +48,7 @@ func (r *request) settleProvenance(resp *message.Response) bool {
 	return true
 }
 
-func (r *request) provenance(fields message.Block) message.Provenance {
+func (r *request) provenance(fields message.Lines) message.Provenance {
 	if r.facts.Personal && r.facts.PersonalBeyond(policy.VaryOf(fields)) {
 		return message.Personal
 	}

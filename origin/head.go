@@ -27,7 +27,7 @@ var errHeadSize = fmt.Errorf("response head is over %d KiB", maxHeadSize>>10)
 // head is a response's status and fields, and how its body is framed.
 type head struct {
 	status      int
-	fields      message.Block // end-to-end only
+	fields      message.Lines // end-to-end only
 	cacheStatus string
 	length      int64 // -1 if not given
 	chunked     bool
@@ -61,7 +61,7 @@ func readHead(in *bufio.Reader, scratch *[]byte) (head, error) {
 		return head{}, err
 	}
 	h := head{status: status, length: -1}
-	return h, h.interpret(message.Block(message.Borrow(*scratch)), http10)
+	return h, h.interpret(message.Lines(message.Borrow(*scratch)), http10)
 }
 
 func parseStatusLine(line string) (status int, http10, ok bool) {
@@ -90,7 +90,7 @@ func appendLine(dst []byte, in *bufio.Reader) ([]byte, error) {
 	}
 }
 
-// readFields appends the lines up to an empty one, in the form of a Block.
+// readFields appends the lines up to an empty one, in the form of message.Lines.
 func readFields(block []byte, in *bufio.Reader) ([]byte, error) {
 	for {
 		start := len(block)
@@ -117,7 +117,7 @@ func folded(in *bufio.Reader) bool {
 	return len(next) == 1 && (next[0] == ' ' || next[0] == '\t')
 }
 
-// normalise rewrites the line at block[start:] as a line of a Block.
+// normalise rewrites the line at block[start:] as a line of message.Lines.
 func normalise(block []byte, start int) ([]byte, error) {
 	name, value, found := bytes.Cut(block[start:], []byte(":"))
 	name, value = bytes.TrimRight(name, " \t"), bytes.Trim(value, " \t")
@@ -146,7 +146,7 @@ func normalise(block []byte, start int) ([]byte, error) {
 
 // interpret copies the end-to-end fields of all, and works out the framing
 // from the others (RFC 9112 §6.3).
-func (h *head) interpret(all message.Block, http10 bool) error {
+func (h *head) interpret(all message.Lines, http10 bool) error {
 	var connection, codings, lengths string
 	for name, value := range all.All() {
 		switch name {
@@ -167,7 +167,7 @@ func (h *head) interpret(all message.Block, http10 bool) error {
 	if strings.EqualFold(connection, "keep-alive") {
 		connection = "" // it names nothing that is not dropped anyway
 	}
-	h.fields = message.Block(message.Borrow(all.AppendWithout(make([]byte, 0, len(all)), func(name string) bool {
+	h.fields = message.Lines(message.Borrow(all.AppendWithout(make([]byte, 0, len(all)), func(name string) bool {
 		if h.status == http.StatusSwitchingProtocols && (name == "Connection" || name == "Upgrade") {
 			return false
 		}

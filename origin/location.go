@@ -25,7 +25,7 @@ func (c *Client) translate(from *server, req *message.Request, resp *message.Res
 		for name, value := range resp.Fields.All() {
 			fields = message.AppendField(fields, name, c.translateField(from, req, resp, name, value))
 		}
-		resp.Fields = message.Block(fields)
+		resp.Fields = message.Lines(fields)
 		return
 	}
 }

@@ -25,7 +25,7 @@ func TestOnlyARealChangeOfSchemeIsKept(t *testing.T) {
 		c := newClient(t, Config{FirstName: "www.test"}, test.origin+"://a.test:81/base")
 		method, scheme, _ := strings.Cut(test.asked, " ")
 		name, value, _ := strings.Cut(test.field, ": ")
-		resp := message.Response{Status: 302, Fields: message.Block("").With(name, value)}
+		resp := message.Response{Status: 302, Fields: message.Lines("").With(name, value)}
 		c.translate(c.servers[0], request(method, "/a", "X-Forwarded-Proto: "+scheme, "X-Forwarded-Host: alias.test:8080"), &resp)
 		if got := resp.Fields.Get(name); got != test.want {
 			t.Errorf("%+v: got %s", test, got)

@@ -9,7 +9,7 @@ import (
 // carriesLogin reports whether an exchange is part of a login that the origin
 // binds to the connection (RFC 4559 §6). Whoever used that connection next
 // would be signed in.
-func carriesLogin(request message.Header, response message.Block) bool {
+func carriesLogin(request message.Header, response message.Lines) bool {
 	for _, f := range request {
 		if f.Name == "Authorization" && namesBoundScheme(f.Value) {
 			return true

@@ -38,7 +38,7 @@ func TestLocationIsRewritten(t *testing.T) {
 		if want == "" {
 			want = location
 		}
-		resp := message.Response{Fields: message.Block("").With("Location", location)}
+		resp := message.Response{Fields: message.Lines("").With("Location", location)}
 		if c.translate(c.servers[0], request("GET", "/"), &resp); resp.Fields.Join("Location") != want {
 			t.Errorf("%s became %s, want %s", location, resp.Fields.Join("Location"), want)
 		}

@@ -33,14 +33,14 @@ type Freshness struct {
 
 // Born returns when a response asked for at the given time had age zero.
 // Date plays no part, so clocks that differ do no harm (RFC 9111 §4.2.3).
-func Born(fields message.Block, asked time.Time) int64 {
+func Born(fields message.Lines, asked time.Time) int64 {
 	first, _, _ := strings.Cut(fields.Get("Age"), ",") // §5.1
 	age, _ := parseSeconds(message.Trim(first))
 	return asked.Add(-age.duration()).UnixNano()
 }
 
 // NewFreshness reads a response's header, which must have a Date.
-func NewFreshness(status int, fields message.Block, born int64) Freshness {
+func NewFreshness(status int, fields message.Lines, born int64) Freshness {
 	d := readDirectives(fields)
 	f := Freshness{
 		Born: born, status: uint16(status), flags: d.flags | explicit,
@@ -67,7 +67,7 @@ func NewFreshness(status int, fields message.Block, born int64) Freshness {
 
 // guess gives a lifetime only to a response that says public. Any other may
 // have been let through by the origin's rules on address, referrer or expiry.
-func (f Freshness) guess(fields message.Block) seconds {
+func (f Freshness) guess(fields message.Lines) seconds {
 	// Pragma binds no cache, but an origin that sends it wants no guess.
 	if !f.hasAny(public) || message.ListHas(fields.Get("Pragma"), "no-cache") {
 		return 0
@@ -185,7 +185,7 @@ func parseDate(text string) (int64, bool) {
 
 // parseExpires takes only a single Expires that is spelled exactly as one of
 // the three forms of RFC 9110 §5.6.7, letter case aside.
-func parseExpires(fields message.Block) (int64, bool) {
+func parseExpires(fields message.Lines) (int64, bool) {
 	text := fields.Get("Expires")
 	if text != fields.Join("Expires") {
 		return 0, false
@@ -205,7 +205,7 @@ func afterWeekday(date string) string {
 	return rest
 }
 
-func dateOf(fields message.Block, born int64) int64 {
+func dateOf(fields message.Lines, born int64) int64 {
 	if date, ok := parseDate(fields.Get("Date")); ok {
 		return date
 	}

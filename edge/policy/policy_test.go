@@ -34,8 +34,8 @@ func get(lines string, rule policy.Rule) *policy.Request {
 	return &r
 }
 
-func response(status int, lines string) (policy.Freshness, message.Block) {
-	fields := header(date + "|" + lines).Block()
+func response(status int, lines string) (policy.Freshness, message.Lines) {
+	fields := header(date + "|" + lines).Lines()
 	return policy.NewFreshness(status, fields, policy.Born(fields, epoch)), fields
 }
 
@@ -206,7 +206,7 @@ func TestVariantsMatchAsTheOriginWouldSeeThem(t *testing.T) {
 		{"Vary: Accept-Encoding", "Accept-Encoding: gzip;q=0", "", true},
 		{"Content-Encoding: gzip", "Accept-Encoding: gzip", "", false},
 	} {
-		vary := policy.VaryOf(header(c.fields).Block())
+		vary := policy.VaryOf(header(c.fields).Lines())
 		variant := get(c.a, policy.Rule{}).Variant(vary)
 		if got := get(c.b, policy.Rule{}).Selects(vary, variant); got != c.same {
 			t.Errorf("%q: %q selects the variant of %q = %v, want %v", c.fields, c.b, c.a, got, c.same)

@@ -41,7 +41,7 @@ func (s Span) AppendContentRange(dst []byte, size int64) []byte {
 // Spans appends to dst the parts that the request wants of a response whose
 // body has the given size. partial is false if it gets all of it; if partial
 // is true and there are no spans, none can be satisfied.
-func (r *Request) Spans(dst []Span, status int, fields message.Block, size int64) (spans []Span, partial bool) {
+func (r *Request) Spans(dst []Span, status int, fields message.Lines, size int64) (spans []Span, partial bool) {
 	if r.Range == "" || status != http.StatusOK || size <= 0 {
 		return nil, false
 	}
@@ -52,7 +52,7 @@ func (r *Request) Spans(dst []Span, status int, fields message.Block, size int64
 }
 
 // strongMatch evaluates If-Range (RFC 9110 §13.1.5).
-func strongMatch(validator string, fields message.Block) bool {
+func strongMatch(validator string, fields message.Lines) bool {
 	if validator == "" || strings.HasPrefix(validator, "W/") {
 		return false
 	}

@@ -113,7 +113,7 @@ func asksForTunnel(upgrade string) bool {
 }
 
 // ResponseFields returns the origin's header as the request's rule lets it through.
-func (r *Request) ResponseFields(fields message.Block) message.Block {
+func (r *Request) ResponseFields(fields message.Lines) message.Lines {
 	if !r.rule.StripCookies {
 		return fields
 	}

@@ -90,7 +90,7 @@ func isIncidental(name string) bool {
 // SpeaksForAll reports whether the answer to a request about a stored response,
 // which varies on vary, shows what has become of it for everyone. An error, a
 // refusal of one client and a user's own copy neither continue it nor prove it obsolete.
-func SpeaksForAll(status int, fields message.Block, personal bool, vary string) bool {
+func SpeaksForAll(status int, fields message.Lines, personal bool, vary string) bool {
 	switch status {
 	case http.StatusOK, http.StatusPartialContent, http.StatusNotFound, http.StatusGone, http.StatusRequestedRangeNotSatisfiable:
 	default:
@@ -107,7 +107,7 @@ func SpeaksForAll(status int, fields message.Block, personal bool, vary string) 
 
 // MayBeAnothers reports whether a cache that does not say how it got a
 // response could have stored it from some other user's personal request.
-func MayBeAnothers(status int, fields message.Block, req *Request) bool {
+func MayBeAnothers(status int, fields message.Lines, req *Request) bool {
 	f := NewFreshness(status, fields, 0)
 	return !f.hasAny(private|noStore) && !f.forSharedCaches() && (f.SameForAll() || req.rule.Shared)
 }

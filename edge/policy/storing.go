@@ -10,7 +10,7 @@ import (
 // RefuseStore reports why a response to req may not be stored, or None if it
 // may (RFC 9111 §3). personal says whether it was fetched with a credential
 // that its variant leaves out. Unconfirmed means that only that is in the way.
-func RefuseStore(f Freshness, fields message.Block, personal bool, req *Request) Reason {
+func RefuseStore(f Freshness, fields message.Lines, personal bool, req *Request) Reason {
 	switch {
 	case personal && req.site.FollowsRedirects && fields.Get("Cdn-Cache-Control") == "private":
 		return refuseRedirected(f, fields, req)
@@ -44,7 +44,7 @@ func RefuseStore(f Freshness, fields message.Block, personal bool, req *Request)
 
 // refuseRedirected judges what a personal request was redirected to. The origin
 // client has marked it private, and only a guest can show that it is not.
-func refuseRedirected(f Freshness, fields message.Block, req *Request) Reason {
+func refuseRedirected(f Freshness, fields message.Lines, req *Request) Reason {
 	fields = fields.Without(func(name string) bool { return name == "Cdn-Cache-Control" })
 	why := RefuseStore(NewFreshness(int(f.status), fields, f.Born), fields, true, req)
 	if (why == None || why == Unconfirmed) && f.status == http.StatusOK && !req.AsSent {
@@ -55,7 +55,7 @@ func refuseRedirected(f Freshness, fields message.Block, req *Request) Reason {
 
 // mayStoreAuthorized applies RFC 9111 §3.5. Since the request went as it was
 // sent, its answer must also be one that a fill could have got.
-func (f Freshness) mayStoreAuthorized(fields message.Block, req *Request) bool {
+func (f Freshness) mayStoreAuthorized(fields message.Lines, req *Request) bool {
 	encoding := fields.Get("Content-Encoding")
 	return f.hasAny(public|hasSMaxAge|targeted|mustRevalidate) && (encoding == "" || message.ListHas(req.encoding(), encoding))
 }
@@ -89,7 +89,7 @@ func isEventStream(contentType string) bool {
 //
 // If the 304 may be meant for one client, only its fields about caching are
 // taken. The others are returned as own, for that client.
-func Freshen(stored, update message.Block, personal bool) (fields, own message.Block) {
+func Freshen(stored, update message.Lines, personal bool) (fields, own message.Lines) {
 	vary := VaryOf(stored + update)
 	forAll := SpeaksForAll(http.StatusOK, update, personal, vary)
 	for name, value := range update.All() {

@@ -8,7 +8,7 @@ import (
 
 // NotModified reports whether the client already has a response (RFC 9111
 // §4.3.2). Conditions apply only to success (RFC 9110 §13.2.1).
-func (r *Request) NotModified(status int, fields message.Block) bool {
+func (r *Request) NotModified(status int, fields message.Lines) bool {
 	if !r.Conditional || status/100 != 2 {
 		return false
 	}
@@ -47,7 +47,7 @@ func OmittedFrom304(name string) bool {
 
 // Conditions returns the fields that ask whether a stored response has
 // changed (RFC 9111 §4.3.1).
-func Conditions(stored message.Block) message.Header {
+func Conditions(stored message.Lines) message.Header {
 	// Not both: an origin that looks only at the date would miss a change within its second.
 	if etag, ok := stored.Lookup("Etag"); ok {
 		if plain := unencodedTag(etag, stored); plain != etag {
@@ -63,7 +63,7 @@ func Conditions(stored message.Block) message.Header {
 
 // unencodedTag removes the "-gzip" or "-br" that Apache adds to the tag of a
 // body that it compresses. It compares conditions with the tag that it started from.
-func unencodedTag(etag string, stored message.Block) string {
+func unencodedTag(etag string, stored message.Lines) string {
 	if start, ok := strings.CutSuffix(etag, "-"+stored.Get("Content-Encoding")+`"`); ok && stored.Has("Content-Encoding") {
 		return start + `"`
 	}
@@ -73,7 +73,7 @@ func unencodedTag(etag string, stored message.Block) string {
 // Confirms reports whether a 304 or a HEAD response speaks of the stored one
 // (RFC 9111 §4.3.4). Servers that compress weaken the tag of a 200 and not
 // that of a 304, so tags are compared weakly.
-func Confirms(stored, update message.Block) bool {
+func Confirms(stored, update message.Lines) bool {
 	if etag, ok := update.Lookup("Etag"); ok && stored.Has("Etag") {
 		return opaque(unencodedTag(etag, stored)) == opaque(unencodedTag(stored.Get("Etag"), stored))
 	}
@@ -82,7 +82,7 @@ func Confirms(stored, update message.Block) bool {
 }
 
 // StrongTag returns the entity tag, or "" if there is none or it is weak.
-func StrongTag(fields message.Block) string {
+func StrongTag(fields message.Lines) string {
 	if etag := fields.Get("Etag"); !strings.HasPrefix(etag, "W/") {
 		return etag
 	}
@@ -92,7 +92,7 @@ func StrongTag(fields message.Block) string {
 // StrongValidator returns what names these exact bytes, or "" if nothing does
 // (RFC 9110 §8.8.1, §8.8.2.2). Only with one can the parts of a body come from
 // different responses.
-func StrongValidator(fields message.Block) string {
+func StrongValidator(fields message.Lines) string {
 	if etag := StrongTag(fields); etag != "" {
 		return etag
 	}
@@ -104,7 +104,7 @@ func StrongValidator(fields message.Block) string {
 
 // strongDate returns Last-Modified, or "" if its second had not ended when the
 // response was sent: the file may have changed again under the same date.
-func strongDate(fields message.Block) string {
+func strongDate(fields message.Lines) string {
 	modified := fields.Get("Last-Modified")
 	modifiedAt, modifiedOK := parseDate(modified)
 	date, dateOK := parseDate(fields.Get("Date"))
@@ -116,13 +116,13 @@ func strongDate(fields message.Block) string {
 
 // SameValidators reports whether two responses agree in ETag and
 // Last-Modified, however weak or absent those are.
-func SameValidators(a, b message.Block) bool {
+func SameValidators(a, b message.Lines) bool {
 	return a.Get("Etag") == b.Get("Etag") && a.Get("Last-Modified") == b.Get("Last-Modified")
 }
 
 // SameBytes reports whether two responses carry parts of one body
 // (RFC 9111 §3.4).
-func SameBytes(a, b message.Block) bool {
+func SameBytes(a, b message.Lines) bool {
 	validator := StrongValidator(a)
 	return validator != "" && validator == StrongValidator(b) && a.Get("Etag") == b.Get("Etag") &&
 		a.Get("Content-Encoding") == b.Get("Content-Encoding")

@@ -11,7 +11,7 @@ import (
 // VaryOf returns the request fields that select a response, sorted and
 // joined by commas. An encoded body varies by Accept-Encoding whether the
 // origin says so or not: it must not reach a client that cannot decode it.
-func VaryOf(fields message.Block) string {
+func VaryOf(fields message.Lines) string {
 	vary := fields.Join("Vary")
 	if fields.Has("Content-Encoding") {
 		vary = message.JoinList(vary, "Accept-Encoding")
@@ -65,13 +65,13 @@ func (r *Request) VariesOnReplaced(vary string) bool {
 // VariantHeader returns a header whose Variant is the given one.
 func VariantHeader(variant string) message.Header {
 	var header message.Header
-	for name, value := range message.Block(variant).All() {
+	for name, value := range message.Lines(variant).All() {
 		header = append(header, message.Field{Name: name, Value: value})
 	}
 	return header
 }
 
-// appendVariant writes a message.Block, with no line for an absent field.
+// appendVariant writes message.Lines, with no line for an absent field.
 func (r *Request) appendVariant(dst []byte, vary string) []byte {
 	for name := range message.List(vary) {
 		switch {

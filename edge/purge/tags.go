@@ -19,7 +19,7 @@ func ListsTags(name string) bool {
 }
 
 // AppendTags appends a response's tags.
-func AppendTags(tags []string, fields message.Block) []string {
+func AppendTags(tags []string, fields message.Lines) []string {
 	for name, value := range fields.All() {
 		if !ListsTags(name) {
 			continue

@@ -18,7 +18,7 @@ const (
 
 // ChoresOf depends on nothing but the header, so it can be kept with an entry.
 // Its result is never zero.
-func ChoresOf(fields message.Block) Chores {
+func ChoresOf(fields message.Lines) Chores {
 	todo := examined
 	for name := range fields.All() {
 		switch {
@@ -59,7 +59,7 @@ type delivery struct {
 // Deliver turns the header that edges store and pass to each other into the
 // one for a client. todo is the [ChoresOf] resp.Fields.
 func (s *Site) Deliver(d *Delivery, todo Chores, resp *message.Response) {
-	todo |= ChoresOf(message.Block(message.Borrow(resp.Extra)))
+	todo |= ChoresOf(message.Lines(message.Borrow(resp.Extra)))
 	if todo&mapNames != 0 && !d.Local {
 		delivery{d, s}.mapNames(resp)
 	}

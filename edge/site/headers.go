@@ -17,7 +17,7 @@ type responseHeaders struct {
 
 type headerEdit struct {
 	replaced map[string]bool
-	added    message.Block
+	added    message.Lines
 }
 
 func newResponseHeaders(header message.Header) responseHeaders {

@@ -30,6 +30,7 @@ type Block struct {
 
 	mu      sync.Mutex
 	pins    int   // callers' references
+	keepers int   // of those, the ones that Keep has allowed to last
 	holds   int   // the store's own
 	weight  int64 // what it adds to budget.pinned while it has pins
 	charged int64 // for data
@@ -109,6 +110,37 @@ func (b *Block) Retain() { b.count(1, 0) }
 
 // Release gives up a reference.
 func (b *Block) Release() { b.count(-1, 0) }
+
+// Keep asks to hold the caller's reference for as long as a client takes.
+// Evicting such a block frees nothing, so they are limited. If the answer is no,
+// copy what is needed and Release; if yes, Unkeep before that.
+func (b *Block) Keep() bool {
+	if b.segment != nil {
+		return true
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	m, size := b.memory, int64(len(b.data))
+	if b.keepers == 0 && m.kept.Add(size) > max(m.room()/keptShare, minKept) {
+		m.kept.Add(-size)
+		return false
+	}
+	b.keepers++
+	return true
+}
+
+// Unkeep undoes a Keep.
+func (b *Block) Unkeep() {
+	if b.segment != nil {
+		return
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.keepers--
+	if b.keepers == 0 {
+		b.memory.kept.Add(-int64(len(b.data)))
+	}
+}
 
 func (b *Block) hold()   { b.count(0, 1) }
 func (b *Block) unhold() { b.count(0, -1) }

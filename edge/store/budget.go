@@ -3,8 +3,10 @@ package store
 import "sync/atomic"
 
 const (
-	// minPinned lets the smallest cache fill a few blocks at once.
-	minPinned = 8 * BlockSize
+	// Slow readers may keep a keptShare of the memory from being freed, and at
+	// least minKept.
+	keptShare = 6
+	minKept   = 2 * BlockSize
 
 	// A body is holdable if holdableShare of them fit in a tier.
 	holdableShare = 8
@@ -15,6 +17,7 @@ type budget struct {
 	capacity atomic.Int64
 	used     atomic.Int64 // everything, whether or not it can be evicted
 	pinned   atomic.Int64 // blocks that callers hold; one being filled counts in full
+	kept     atomic.Int64 // the blocks of those that are held for clients
 	queued   atomic.Int64 // what waits to be written to disk
 	index    atomic.Int64 // the disk's index
 	mapped   atomic.Int64 // the memory file, which is outside the heap
@@ -35,12 +38,13 @@ func (b *budget) holdable(size int64) bool { return size <= b.room()/holdableSha
 // block frees up to BlockSize, which is not spare.
 func (b *budget) hasSpare(size int64) bool { return b.spare() > size+2*BlockSize }
 
-func (b *budget) strained() bool {
-	room := b.room()
-	return b.pinned.Load() > max(min(room/4*3, room-b.queued.Load()), minPinned)
-}
-
 func (b *budget) addMapped(n int64) {
 	b.used.Add(n)
 	b.mapped.Add(n)
+}
+
+// strained reports whether the blocks that callers hold leave no room to bring more from disk.
+func (b *budget) strained() bool {
+	room := b.room()
+	return b.pinned.Load() > max(min(room/4*3, room-b.queued.Load()), 8*BlockSize)
 }

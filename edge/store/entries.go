@@ -79,12 +79,17 @@ func (s *Store) Peek(key string) []*Entry {
 	return entries
 }
 
-// Put stores e in place of any entry of the same variant. Past MaxVariants,
-// the key's oldest entry goes. It never waits for the disk.
-func (s *Store) Put(e *Entry) {
+// Put stores e in place of any entry of the same variant, unless that was asked
+// for later, and reports whether it did. Past MaxVariants, the key's oldest entry
+// goes. It never waits for the disk.
+func (s *Store) Put(e *Entry) (stored bool) {
 	s.memory.heapGrew(e.cost() + itemOverhead)
 	queued := true
 	s.edit(e.Key, func(hash uint64, old []*Entry) []*Entry {
+		stored = !slices.ContainsFunc(old, func(other *Entry) bool { return other.Asked > e.Asked && other.sameVariant(e) })
+		if !stored {
+			return old
+		}
 		entries := append(make([]*Entry, 0, len(old)+1), e)
 		for _, other := range old {
 			switch {
@@ -103,6 +108,7 @@ func (s *Store) Put(e *Entry) {
 	if !queued {
 		s.disk.faults.warn(behind)
 	}
+	return stored
 }
 
 // Remove drops e, unless another version has replaced it. It never waits for the disk.

@@ -38,7 +38,7 @@ type Entry struct {
 	Vary, Variant string // opaque; with Key, they say which entry a new one replaces
 
 	Status int
-	Fields message.Block
+	Fields message.Lines
 	Size   int64  // of the body
 	Body   []byte // the whole body, if BodyID is zero
 	BodyID BodyID // names the blocks; a revalidated entry keeps it
@@ -47,6 +47,7 @@ type Entry struct {
 	Personal  bool   // fetched with a cookie or credential that Variant leaves out
 	Stamp     uint64 // the purge log's position when the fill began
 	Lease     int64  // not zero for a hot copy, which never goes to disk
+	Asked     int64  // rises with the time at which the fill began; it is not saved
 
 	// These are the edge's to use, for what it has worked out. They are not saved.
 	Checked atomic.Uint64

@@ -138,7 +138,7 @@ func parseEntry(data []byte) *Entry {
 		texts[i], data = message.Borrow(data[width:][:n]), data[width:][n:]
 	}
 	e := &Entry{
-		Key: texts[0], Vary: texts[1], Variant: texts[2], Fields: message.Block(texts[3]),
+		Key: texts[0], Vary: texts[1], Variant: texts[2], Fields: message.Lines(texts[3]),
 		Status: int(numbers[0]), Personal: numbers[1] != 0, Size: int64(numbers[2]), BodyID: BodyID(numbers[3]), Stamp: numbers[5],
 	}
 	if e.BodyID == 0 && e.Size != int64(len(data)) {

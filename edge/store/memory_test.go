@@ -122,20 +122,24 @@ func TestHeldBlockStaysGoodAndCharged(t *testing.T) {
 	}
 }
 
-func TestHeldBlocksStrainTheStore(t *testing.T) {
-	s := open(t, Options{Memory: 16 * mib})
-	var held []*Block
-	for !s.Strained() && len(held) < 16 {
-		held = append(held, s.NewBlock(BlockSize))
+func TestClientsMayKeepOnlyAShareOfTheBlocks(t *testing.T) {
+	s := open(t, Options{Memory: 24 * mib})
+	var kept []*Block
+	for range 8 {
+		b := s.NewBlock(BlockSize)
+		defer b.Release()
+		if b.Keep() {
+			kept = append(kept, b)
+		}
 	}
-	if len(held) != 13 {
-		t.Errorf("strained by %d blocks, want 13", len(held))
+	if len(kept) != 4 || !kept[0].Keep() {
+		t.Fatalf("%d blocks may be kept, want 4, and by any number of clients", len(kept))
 	}
-	for _, b := range held {
-		b.Release()
+	for _, b := range append(kept, kept[0]) {
+		b.Unkeep()
 	}
-	if s.Strained() {
-		t.Error("strained with no block held")
+	if got := s.memory.kept.Load(); got != 0 {
+		t.Errorf("%d bytes are kept by nobody", got)
 	}
 }
 

@@ -110,9 +110,8 @@ func (s *Store) Holdable(size int64) bool {
 	return s.memory.holdable(size) || size <= s.diskSize/holdableShare
 }
 
-// Strained reports whether the blocks that callers hold, which cannot be
-// evicted, take so much memory that no new block fill should start.
-func (s *Store) Strained() bool { return s.memory.strained() }
+// Room returns the memory that is there for objects and for fills in flight.
+func (s *Store) Room() int64 { return s.memory.room() }
 
 // Stats returns the current figures.
 func (s *Store) Stats() Stats {

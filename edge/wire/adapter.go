@@ -14,7 +14,7 @@ import (
 type adapter struct {
 	server *Server
 	shared message.Request // the scheme and the client
-	altSvc message.Block
+	altSvc message.Lines
 	conn   *conn // nil in HTTP/3
 
 	hijacked bool // a tunnel has taken conn from net/http

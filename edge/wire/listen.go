@@ -18,7 +18,7 @@ import (
 type port struct {
 	scheme string
 	tls    *tls.Config   // nil for plain HTTP
-	altSvc message.Block // the field that offers HTTP/3, or ""
+	altSvc message.Lines // the field that offers HTTP/3, or ""
 }
 
 // ListenHTTP serves HTTP/1.1 on a HOST:PORT, and returns the address bound.
@@ -52,7 +52,7 @@ func (s *Server) ListenHTTPS(addr string, resetSecret []byte) (netip.AddrPort, e
 	return bound, s.open(l, &port{
 		scheme: "https",
 		tls:    offering(s.tls, "h2", "http/1.1"),
-		altSvc: message.Block("").With("Alt-Svc", fmt.Sprintf(`h3=":%d"; ma=86400`, bound.Port())),
+		altSvc: message.Lines("").With("Alt-Svc", fmt.Sprintf(`h3=":%d"; ma=86400`, bound.Port())),
 	}, h3)
 }
 

@@ -17,7 +17,7 @@ const maxSample = 256 << 10
 type sample struct {
 	target string
 	status int
-	fields message.Block
+	fields message.Lines
 	start  []byte // of the body, if it is HTML
 }
 

@@ -59,8 +59,8 @@ func (h Header) Without(drop func(name string) bool) Header {
 // spareFields is room for what an edge adds to a header that it copied.
 const spareFields = 7
 
-// Block serialises h.
-func (h Header) Block() Block {
+// Lines serialises h.
+func (h Header) Lines() Lines {
 	size := 0
 	for _, f := range h {
 		size += len(f.Name) + len(f.Value) + len(": \r\n")
@@ -69,10 +69,10 @@ func (h Header) Block() Block {
 	for _, f := range h {
 		text = AppendField(text, f.Name, f.Value)
 	}
-	return Block(Borrow(text))
+	return Lines(Borrow(text))
 }
 
-// AppendField appends one line of a [Block].
+// AppendField appends one line of [Lines].
 func AppendField(dst []byte, name, value string) []byte {
 	dst = append(dst, name...)
 	dst = append(dst, ": "...)
@@ -80,12 +80,12 @@ func AppendField(dst []byte, name, value string) []byte {
 	return append(dst, "\r\n"...)
 }
 
-// Block is a serialised header: "Name: value\r\n" for each [Field], with no
+// Lines is a serialised header: "Name: value\r\n" for each [Field], with no
 // blank line after the last.
-type Block string
+type Lines string
 
 // All yields each field's name and value.
-func (b Block) All() iter.Seq2[string, string] {
+func (b Lines) All() iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
 		for rest := string(b); ; {
 			colon, end := strings.IndexByte(rest, ':'), strings.IndexByte(rest, '\n')
@@ -98,7 +98,7 @@ func (b Block) All() iter.Seq2[string, string] {
 }
 
 // Lookup returns the first value of name, and whether there is one.
-func (b Block) Lookup(name string) (string, bool) {
+func (b Lines) Lookup(name string) (string, bool) {
 	for n, value := range b.All() {
 		if n == name {
 			return value, true
@@ -108,19 +108,19 @@ func (b Block) Lookup(name string) (string, bool) {
 }
 
 // Get returns the first value of name, or "".
-func (b Block) Get(name string) string {
+func (b Lines) Get(name string) string {
 	value, _ := b.Lookup(name)
 	return value
 }
 
 // Has reports whether name is present, even if empty.
-func (b Block) Has(name string) bool {
+func (b Lines) Has(name string) bool {
 	_, ok := b.Lookup(name)
 	return ok
 }
 
 // Join returns all lines of name as one list (RFC 9110 §5.3).
-func (b Block) Join(name string) string {
+func (b Lines) Join(name string) string {
 	joined := ""
 	for n, value := range b.All() {
 		if n == name {
@@ -131,7 +131,7 @@ func (b Block) Join(name string) string {
 }
 
 // AppendWithout appends b to dst, less the fields that drop names.
-func (b Block) AppendWithout(dst []byte, drop func(name string) bool) []byte {
+func (b Lines) AppendWithout(dst []byte, drop func(name string) bool) []byte {
 	for name, value := range b.All() {
 		if !drop(name) {
 			dst = AppendField(dst, name, value)
@@ -141,16 +141,16 @@ func (b Block) AppendWithout(dst []byte, drop func(name string) bool) []byte {
 }
 
 // Without returns b less the fields that drop names.
-func (b Block) Without(drop func(name string) bool) Block {
+func (b Lines) Without(drop func(name string) bool) Lines {
 	for name := range b.All() {
 		if drop(name) {
-			return Block(b.AppendWithout(make([]byte, 0, len(b)), drop))
+			return Lines(b.AppendWithout(make([]byte, 0, len(b)), drop))
 		}
 	}
 	return b
 }
 
 // With returns b with one more field.
-func (b Block) With(name, value string) Block {
-	return b + Block(name) + ": " + Block(value) + "\r\n"
+func (b Lines) With(name, value string) Lines {
+	return b + Lines(name) + ": " + Lines(value) + "\r\n"
 }

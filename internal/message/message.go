@@ -87,8 +87,8 @@ func (r *Request) Clone() *Request {
 // only a 101 keeps its Connection and Upgrade.
 type Response struct {
 	Status      int
-	Fields      Block
-	Extra       []byte // more lines in the form of a Block, in a buffer that Reset keeps
+	Fields      Lines
+	Extra       []byte // more lines in the form of Lines, in a buffer that Reset keeps
 	CacheStatus string // the Cache-Status field; "" for none
 	Provenance  Provenance
 
@@ -136,8 +136,8 @@ func (r *Response) Add(name, value string) {
 // All yields the whole header. The strings are good until r changes.
 func (r *Response) All() iter.Seq2[string, string] {
 	return func(yield func(name, value string) bool) {
-		for _, block := range [...]Block{r.Fields, Block(Borrow(r.Extra))} {
-			for name, value := range block.All() {
+		for _, lines := range [...]Lines{r.Fields, Lines(Borrow(r.Extra))} {
+			for name, value := range lines.All() {
 				if !yield(name, value) {
 					return
 				}
@@ -177,7 +177,7 @@ func (r *Response) Omit(drop func(name string) bool) {
 // Remove drops fields from all of the header.
 func (r *Response) Remove(drop func(name string) bool) {
 	// In place: what is written never gets ahead of what is read.
-	r.Extra = Block(Borrow(r.Extra)).AppendWithout(r.Extra[:0], drop)
+	r.Extra = Lines(Borrow(r.Extra)).AppendWithout(r.Extra[:0], drop)
 	r.Omit(drop)
 	if drop("Cache-Status") {
 		r.CacheStatus = ""

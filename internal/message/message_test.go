@@ -31,14 +31,14 @@ func TestCloneBorrowsNothing(t *testing.T) {
 func FuzzBlock(f *testing.F) {
 	f.Add("a: b, \"c", "")
 	f.Fuzz(func(t *testing.T, first, second string) {
-		message.Block(first).Has("A") // any text must be safe to scan
+		message.Lines(first).Has("A") // any text must be safe to scan
 		message.ListHas(first, second)
 		if strings.ContainsAny(first+second, "\r\n") {
 			t.Skip()
 		}
 		want := message.Header{{Name: "A", Value: first}, {Name: "B", Value: second}}
 		var got message.Header
-		for name, value := range want.Block().All() {
+		for name, value := range want.Lines().All() {
 			got = append(got, message.Field{Name: name, Value: value})
 		}
 		if !slices.Equal(got, want) {

@@ -81,15 +81,3 @@ func (ws *Workers) Close() {
 	ws.dismiss()
 	ws.running.Wait()
 }
-
-// Guard runs a handler's code and reports whether it returned. A panic is
-// reported, so that it costs one request and not the process.
-func Guard(report func(cause any), run func()) (returned bool) {
-	defer func() {
-		if cause := recover(); cause != nil {
-			report(cause)
-		}
-	}()
-	run()
-	return true
-}

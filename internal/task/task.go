@@ -59,6 +59,18 @@ func (g *Group) Close() {
 	g.running.Wait()
 }
 
+// Guard runs a request's code and reports whether it returned. A panic is
+// reported, so that it costs one request and not the process.
+func Guard(report func(cause any), run func()) (returned bool) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			report(cause)
+		}
+	}()
+	run()
+	return true
+}
+
 // Pause waits for d, and reports whether ctx lasted.
 func Pause(ctx context.Context, d time.Duration) bool {
 	select {

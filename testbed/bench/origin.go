@@ -23,7 +23,7 @@ type origin struct {
 	addr     netip.AddrPort
 	requests atomic.Int64
 	noise    []byte // every body is this, repeated
-	fields   message.Block
+	fields   message.Lines
 }
 
 const originETag = `"1"`
@@ -35,7 +35,7 @@ func (b *bench) startOrigin() (*origin, error) {
 		{Name: "Content-Type", Value: "application/octet-stream"},
 		{Name: "Etag", Value: originETag},
 		{Name: "Date", Value: time.Now().UTC().Format(http.TimeFormat)},
-	}.Block()
+	}.Lines()
 	server := wire.New(wire.Options{Handler: o})
 	b.cleanup(func() error {
 		server.Close()

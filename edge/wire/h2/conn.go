@@ -25,7 +25,7 @@ import (
 // Options is what a connection needs of the server that accepted it.
 type Options struct {
 	Request        message.Request // the Scheme and Client of every request
-	Extra          message.Block   // added to every response
+	Extra          message.Lines   // added to every response
 	MaxHeaderBytes int             // as RFC 9113 §6.5.2 counts them; more gets 431
 
 	// Stall is how long a stream may wait for the client's credit or upload.

@@ -95,7 +95,7 @@ func FuzzHead(f *testing.F) {
 		if line := method + " " + target + " " + host; len(strings.Split(line, " ")) != 3 || strings.ContainsAny(line, "\r\n\t\x00") {
 			t.Fatalf("accepted %q", line)
 		}
-		text := bufio.NewReader(strings.NewReader(method + " / HTTP/1.1\r\nHost: " + host + "\r\n" + string(h.req.Header.Block()) + "\r\n"))
+		text := bufio.NewReader(strings.NewReader(method + " / HTTP/1.1\r\nHost: " + host + "\r\n" + string(h.req.Header.Lines()) + "\r\n"))
 		got, err := http.ReadRequest(text)
 		if err != nil || got.ContentLength != 0 || text.Buffered() != 0 {
 			t.Fatalf("%+v is not one whole request in HTTP/1.1: %v", h.req, err)

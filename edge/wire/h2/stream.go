@@ -7,6 +7,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 var errReset = errors.New("stream closed before its upload was read")
@@ -52,7 +53,7 @@ func (c *conn) onRequest(id uint32) error {
 	ready := tooLarge
 	if tooLarge {
 		resp.Status = http.StatusRequestHeaderFieldsTooLarge
-	} else if !mux.Guard(c.Panicked, func() { ready = c.handler.Hit(req, resp) }) {
+	} else if !task.Guard(c.Panicked, func() { ready = c.handler.Hit(req, resp) }) {
 		return c.refuse(id, codeInternal)
 	}
 	if !ready || body != nil || !c.answerNow(id, req.Method == http.MethodHead) {
@@ -108,7 +109,7 @@ func (c *conn) start(id uint32, ready bool, body *upload) {
 
 func (s *stream) run() {
 	c, whole := s.conn, false
-	mux.Guard(c.Panicked, func() { whole = s.respond() })
+	task.Guard(c.Panicked, func() { whole = s.respond() })
 	if whole && s.upload != nil {
 		s.upload.linger()
 	}

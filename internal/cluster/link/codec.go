@@ -131,7 +131,7 @@ func parseResponse(f mux.Frame, resp *message.Response) error {
 	resp.Status = int(p.number(999))
 	resp.Length = p.number(math.MaxInt64) - 1
 	resp.CacheStatus = p.text()
-	resp.Fields = message.Block(p.text())
+	resp.Fields = message.Lines(p.text())
 	if n := len(p.rest); n > 0 {
 		resp.Data = p.rest[:n:n]
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/logonce"
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // answerer is the serving end of a connection.
@@ -96,7 +97,7 @@ func (a *answerer) answer(f mux.Frame) error {
 	}
 	defer a.resp.Discard()
 	hit := false
-	if !mux.Guard(a.panicked, func() { hit = a.handler.Hit(&a.req, &a.resp) }) {
+	if !task.Guard(a.panicked, func() { hit = a.handler.Hit(&a.req, &a.resp) }) {
 		a.reset(f.Stream)
 		return nil
 	}
@@ -129,7 +130,7 @@ func (a *answerer) start(id uint32, window int64, req *message.Request, resp mes
 	a.pulse.watch()
 	a.workers.Go(func() {
 		whole := false
-		mux.Guard(a.panicked, func() { whole = a.respond(s, id, req, &resp) })
+		task.Guard(a.panicked, func() { whole = a.respond(s, id, req, &resp) })
 		s.Stop()
 		if !whole {
 			a.reset(id)
