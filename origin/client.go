@@ -8,9 +8,11 @@
 package origin
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"net/http"
 
 	"github.com/ringcdn/ringcdn/internal/message"
@@ -23,7 +25,18 @@ var (
 	ErrRefused = errors.New("s3 signs only GET and HEAD of objects")
 	// ErrUpload means that the client's body failed; the origin is not at fault.
 	ErrUpload = errors.New("read the request's body")
+	// ErrUnreachable means that no server could be connected to, so that the
+	// request was sent nowhere. Its Body can be read again from the start.
+	ErrUnreachable = errors.New("unreachable")
+	// ErrBusy means that a request found no room in the queue for a
+	// connection, or waited there for the whole timeout.
+	ErrBusy = errors.New("busy")
 )
+
+// unreachableError is [ErrUnreachable] in the words of its cause.
+type unreachableError struct{ error }
+
+func (e unreachableError) Unwrap() []error { return []error{ErrUnreachable, e.error} }
 
 // Client fetches from one site's origin. Goroutines may share it.
 type Client struct {
@@ -67,7 +80,13 @@ func (c *Client) Fetch(ctx context.Context, req *message.Request, resp *message.
 	}
 	from, err := c.tryInOrder(ctx, &out, resp)
 	if err != nil {
-		return err
+		if _, dialled := errors.AsType[connectError](err); !dialled || out.sent || ctx.Err() != nil || errors.Is(err, ErrBusy) {
+			return err
+		}
+		if len(out.first) > 0 {
+			req.Body = io.MultiReader(bytes.NewReader(out.first), req.Body)
+		}
+		return unreachableError{err}
 	}
 	if c.elsewhere != nil && out.body == nil && out.reads() {
 		if err := c.follow(ctx, from, out, resp); err != nil {

@@ -18,8 +18,12 @@ import (
 	"github.com/ringcdn/ringcdn/internal/urlpath"
 )
 
-// DefaultTimeout is how long an origin may make no progress, unless configured.
-const DefaultTimeout = 30 * time.Second
+const (
+	// DefaultTimeout is how long an origin may make no progress, unless configured.
+	DefaultTimeout = 30 * time.Second
+	// DefaultConnections is how many requests may be under way to one server, unless configured.
+	DefaultConnections = 512
+)
 
 // Config describes a site's origin.
 type Config struct {
@@ -28,6 +32,7 @@ type Config struct {
 	Header          message.Header // replaces a request's fields; an empty value removes one
 	RootCAs         *x509.CertPool // nil for the system's
 	Timeout         time.Duration  // 0 for DefaultTimeout
+	Connections     int            // to each server; 0 for DefaultConnections
 	FollowRedirects int
 	S3              *S3
 	PublicHosts     []string // the site's hosts: a redirect to one is never followed
@@ -49,6 +54,9 @@ func (c Config) Checked() (Config, error) {
 	}
 	if c.Timeout <= 0 {
 		c.Timeout = DefaultTimeout
+	}
+	if c.Connections <= 0 {
+		c.Connections = DefaultConnections
 	}
 	var err error
 	c.Header, err = checkHeader(c.Header)

@@ -157,14 +157,14 @@ func TestTLSFaultsNameTheirRemedy(t *testing.T) {
 func TestBadConfigIsRefused(t *testing.T) {
 	good := []*url.URL{{Scheme: "http", Host: "a.test"}}
 	for cause, config := range map[string]Config{
-		"no URL":         {},
-		"need a URL that starts with http":   {URLs: []*url.URL{{Scheme: "ftp", Host: "a.test"}}},
-		"u:xxxxx@":       {URLs: []*url.URL{{Scheme: "http", Host: "a.test", User: url.UserPassword("u", "secret")}}},
-		"no query":       {URLs: []*url.URL{{Scheme: "http", Host: "a.test", RawQuery: "a"}}},
-		"need a host":    {URLs: good, Host: "a b"},
-		"not a valid":    {URLs: good, Header: message.Header{{Name: "A", Value: "1\r\nB: 2"}}},
-		"by origin_host": {URLs: good, Header: message.Header{{Name: "host", Value: "b"}}},
-		"the edge sets":  {URLs: good, Header: message.Header{{Name: "Content-Length", Value: "1"}}},
+		"no URL":                           {},
+		"need a URL that starts with http": {URLs: []*url.URL{{Scheme: "ftp", Host: "a.test"}}},
+		"u:xxxxx@":                         {URLs: []*url.URL{{Scheme: "http", Host: "a.test", User: url.UserPassword("u", "secret")}}},
+		"no query":                         {URLs: []*url.URL{{Scheme: "http", Host: "a.test", RawQuery: "a"}}},
+		"need a host":                      {URLs: good, Host: "a b"},
+		"not a valid":                      {URLs: good, Header: message.Header{{Name: "A", Value: "1\r\nB: 2"}}},
+		"by origin_host":                   {URLs: good, Header: message.Header{{Name: "host", Value: "b"}}},
+		"the edge sets":                    {URLs: good, Header: message.Header{{Name: "Content-Length", Value: "1"}}},
 	} {
 		if _, err := New(config); err == nil || !strings.Contains(err.Error(), cause) {
 			t.Errorf("error = %v, want %q", err, cause)

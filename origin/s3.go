@@ -67,7 +67,8 @@ func (s *server) fetchObject(ctx context.Context, out *outgoing, resp *message.R
 	}
 	object := outgoing{method: out.method, target: path, header: out.header.Without(forOriginOnly), added: out.added, s3: out.s3}
 	for try, pause := 1, s3Pause; ; try, pause = try+1, 2*pause {
-		err := s.tryObject(ctx, object, resp)
+		err := s.tryObject(ctx, &object, resp)
+		out.sent = out.sent || object.sent
 		if err == nil {
 			varyOnOrigin(resp)
 			return nil
@@ -84,7 +85,7 @@ func (s *server) fetchObject(ctx context.Context, out *outgoing, resp *message.R
 	}
 }
 
-func (s *server) tryObject(ctx context.Context, out outgoing, resp *message.Response) error {
+func (s *server) tryObject(ctx context.Context, out *outgoing, resp *message.Response) error {
 	if err := s.sendSigned(ctx, out, resp); err != nil {
 		return err
 	}
@@ -100,7 +101,7 @@ func (s *server) tryObject(ctx context.Context, out outgoing, resp *message.Resp
 		get := outgoing{method: http.MethodGet, target: out.target, added: out.added, s3: out.s3}
 		get.header = message.Header{{Name: "Range", Value: "bytes=0-0"}}
 		var full message.Response
-		if err := s.sendSigned(ctx, get, &full); err != nil {
+		if err := s.sendSigned(ctx, &get, &full); err != nil {
 			return err
 		}
 		if full.Status == failure.status {
@@ -115,12 +116,15 @@ func (s *server) tryObject(ctx context.Context, out outgoing, resp *message.Resp
 	return nil
 }
 
-func (s *server) sendSigned(ctx context.Context, out outgoing, resp *message.Response) error {
+func (s *server) sendSigned(ctx context.Context, out *outgoing, resp *message.Response) error {
+	signed := *out
 	var err error
-	if out.added, err = out.s3.sign(out.method, s.host, out.target, out.added); err != nil {
+	if signed.added, err = out.s3.sign(out.method, s.host, out.target, out.added); err != nil {
 		return err
 	}
-	return s.roundTrip(ctx, "", &out, resp)
+	err = s.roundTrip(ctx, "", &signed, resp)
+	out.sent = signed.sent
+	return err
 }
 
 // varyOnOrigin says what S3 leaves out when a request has no Origin. That

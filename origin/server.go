@@ -110,7 +110,7 @@ func (s *server) roundTrip(ctx context.Context, base string, out *outgoing, resp
 			var err error
 			if c, err = s.dial(ctx); err != nil {
 				s.rest(ctx)
-				return err
+				return connectError{err}
 			}
 		}
 		err := c.exchange(ctx, base, out, resp)
@@ -126,6 +126,11 @@ func (s *server) roundTrip(ctx context.Context, base string, out *outgoing, resp
 		reused = false
 	}
 }
+
+// connectError is a failure to look a server up, dial it or shake hands with it.
+type connectError struct{ error }
+
+func (e connectError) Unwrap() error { return e.error }
 
 func (s *server) dial(ctx context.Context) (*conn, error) {
 	tcp, err := s.dialer.DialContext(ctx, "tcp", s.addr)
