@@ -58,11 +58,13 @@ func TestImportsGoOneWay(t *testing.T) {
 		"edge/site":     {"edge/store", "edge/transfer", "edge/wire", "internal/traffic"},
 		"edge/transfer": {"edge/site", "edge/purge", "edge/wire", "origin", "ring"},
 
-		"internal/node":    {"internal/cli", "testbed"},
-		"internal/control": {"internal/node", "internal/admin", "internal/cli", "testbed"},
-		"internal/config":  {"internal/node", "internal/control", "internal/cluster", "internal/cli", "testbed"},
-		"internal/view":    {"origin", "edge", "dnsfront", "internal/node", "internal/control", "internal/config"},
-		"internal/replica": {"edge", "dnsfront", "internal/certs", "internal/config", "internal/node"},
+		"internal/node":      {"internal/cli", "testbed"},
+		"internal/control":   {"internal/node", "internal/admin", "internal/cli", "testbed"},
+		"internal/config":    {"internal/node", "internal/control", "internal/cluster", "internal/cli", "testbed"},
+		"internal/view":      {"origin", "edge", "dnsfront", "internal/node", "internal/control", "internal/config"},
+		"internal/livecheck": {"internal/node", "internal/control", "internal/cli", "testbed"},
+		"internal/admin":     {"internal/node", "internal/control", "internal/cluster", "internal/config", "internal/cli", "testbed"},
+		"internal/replica":   {"edge", "dnsfront", "internal/certs", "internal/config", "internal/node"},
 
 		// Any package may import these.
 		"internal/message": everythingElse, "internal/task": everythingElse, "internal/logonce": everythingElse,

@@ -75,3 +75,22 @@ func (b *Bed) Lookup(ctx context.Context, host string, subnet netip.Prefix) (*Me
 	}
 	return nil, fmt.Errorf("resolve %s: no edge is at %s", host, addrs[0])
 }
+
+// Survey asks DNS, as a client in the region, for the owners of n evenly spaced slots.
+func (b *Bed) Survey(ctx context.Context, region string, n int) ([]string, error) {
+	var subnet netip.Prefix
+	for _, r := range b.Regions() {
+		if r.Name == region {
+			subnet = r.Clients
+		}
+	}
+	owners := make([]string, n)
+	for i := range owners {
+		owner, err := b.Lookup(ctx, HashedHost(ring.Slot(i*(ring.Slots/n))), subnet)
+		if err != nil {
+			return nil, err
+		}
+		owners[i] = owner.Name
+	}
+	return owners, nil
+}

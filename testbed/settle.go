@@ -11,6 +11,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/control"
+	"github.com/ringcdn/ringcdn/internal/task"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -155,22 +156,20 @@ func (b *Bed) ringOf(members []*Member) (*ring.Ring, error) {
 	return b.lastRing, nil
 }
 
-// poll calls check until it succeeds. If ctx ends first, it says what was amiss.
+// poll calls check until it succeeds. If ctx ends first, it returns the last failure.
 func poll(ctx context.Context, check func(context.Context) error) error {
 	const firstDelay, longestDelay = 5 * time.Millisecond, 200 * time.Millisecond
-	var amiss error
+	var lastErr error
 	for delay := firstDelay; ; delay = min(delay+delay/2, longestDelay) {
 		err := check(ctx)
 		if err == nil {
 			return nil
 		}
-		if amiss == nil || ctx.Err() == nil {
-			amiss = err
+		if lastErr == nil || ctx.Err() == nil {
+			lastErr = err
 		}
-		select {
-		case <-time.After(delay):
-		case <-ctx.Done():
-			return fmt.Errorf("%w: %w", context.Cause(ctx), amiss)
+		if !task.Pause(ctx, delay) {
+			return fmt.Errorf("%w: %w", context.Cause(ctx), lastErr)
 		}
 	}
 }

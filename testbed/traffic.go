@@ -11,6 +11,8 @@ import (
 	"net/netip"
 	"sync"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // requestTimeout turns a request that hangs into one that failed.
@@ -112,10 +114,7 @@ func (t Traffic) Start(ctx context.Context) *Crowd {
 			random := rand.New(rand.NewPCG(t.Seed, uint64(client)))
 			for body := new(bytes.Buffer); running.Err() == nil; {
 				c.request(ctx, client, t.Targets[random.IntN(len(t.Targets))], body)
-				select {
-				case <-time.After(t.Pause):
-				case <-running.Done():
-				}
+				task.Pause(running, t.Pause)
 			}
 		})
 	}

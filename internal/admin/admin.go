@@ -19,6 +19,7 @@ import (
 	"golang.org/x/net/netutil"
 
 	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/traffic/sample"
 	"github.com/ringcdn/ringcdn/ring"
 )
@@ -132,8 +133,9 @@ func hostAllowed(host string, local netip.Addr, allowed []string) bool {
 
 // bareHost drops the port, brackets and final dot, and lowers the case.
 func bareHost(host string) string {
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
+	// A flag may give an IPv6 address without brackets, whose end would pass for a port.
+	if _, err := netip.ParseAddr(host); err == nil {
+		return strings.ToLower(host)
 	}
-	return strings.ToLower(strings.Trim(host, "[]."))
+	return strings.Trim(message.HostName(host), "[].")
 }

@@ -19,6 +19,7 @@ import (
 	"github.com/ringcdn/ringcdn/dnsfront"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 	"github.com/ringcdn/ringcdn/internal/traffic"
 	"github.com/ringcdn/ringcdn/internal/traffic/sample"
 	"github.com/ringcdn/ringcdn/ring"
@@ -30,9 +31,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 // Host, or by the port's address if that is empty.
 func start(t *testing.T, options Options) func(method, host, path string) (int, string) {
 	server, err := Listen("127.0.0.1:0", options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	t.Cleanup(server.Close)
 	transport := &http.Transport{DisableKeepAlives: true}
 	return func(method, host, path string) (int, string) {
@@ -50,14 +49,14 @@ func start(t *testing.T, options Options) func(method, host, path string) (int, 
 
 func TestDashboardAnswersOnlyToItsOwnNames(t *testing.T) {
 	ask := start(t, Options{
-		Hosts:    []string{"Admin.Example.com"},
+		Hosts:    []string{"Admin.Example.com", "2001:DB8::1"},
 		Health:   func() error { return nil },
 		Snapshot: func() sample.Snapshot { return sample.Snapshot{} },
 		Status:   func(context.Context) api.Status { return api.Status{} },
 	})
 	const refused = http.StatusMisdirectedRequest
 	for host, want := range map[string]int{
-		"": 200, "localhost:9999": 200, "LOCALHOST": 200, "[::1]:80": 200, "admin.example.com.:443": 200,
+		"": 200, "localhost:9999": 200, "LOCALHOST": 200, "[::1]:80": 200, "admin.example.com.:443": 200, "[2001:db8::1]:80": 200,
 		"other.example.com": refused, "localhost.example.com": refused, "192.0.2.1": refused,
 	} {
 		for path, want := range map[string]int{"/": want, "/api/status": want, "/healthz": 200, "/metrics": 200} {
@@ -109,9 +108,7 @@ func TestMetricsFollowTheRoles(t *testing.T) {
 
 func TestRingIsSampledEvenly(t *testing.T) {
 	r, err := ring.New([]ring.Edge{{Name: "a", Weight: 1}, {Name: "b", Weight: 1}}, ring.DefaultPoints)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	_, text := start(t, Options{Rings: func() map[string]*ring.Ring { return map[string]*ring.Ring{"eu": r, "empty": nil} }})("GET", "", "/api/rings")
 	var owners map[string][]string
 	if err := json.Unmarshal([]byte(text), &owners); err != nil || len(owners) != 1 || len(owners["eu"]) != ringSamples {

@@ -6,7 +6,8 @@ import (
 	"strings"
 
 	"github.com/urfave/cli/v2"
-	"github.com/xrash/smetrics"
+
+	"github.com/ringcdn/ringcdn/internal/config"
 )
 
 // arrange rewrites args as the library wants them: the command, its flags,
@@ -129,13 +130,10 @@ func flagNames(command *cli.Command) []string {
 // suggest offers the name that is nearest to what was typed, or else the help.
 func suggest(typed string, names []string, help string) string {
 	const maxEdits = 2
-	advice, least := "see: "+help, maxEdits+1
-	for _, name := range names {
-		if edits := smetrics.WagnerFischer(typed, name, 1, 1, 1); edits < least {
-			advice, least = "did you mean "+name+"?", edits
-		}
+	if nearest, edits := config.Nearest(typed, names); edits <= maxEdits {
+		return "did you mean " + nearest + "?"
 	}
-	return advice
+	return "see: " + help
 }
 
 // oneArgument returns the only argument of a command.

@@ -1,22 +1,14 @@
 package cli
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net/netip"
-	"slices"
 
 	"github.com/urfave/cli/v2"
-	"golang.org/x/sync/errgroup"
 
-	"github.com/ringcdn/ringcdn/internal/config"
-	"github.com/ringcdn/ringcdn/internal/control"
 	"github.com/ringcdn/ringcdn/internal/delegation"
+	"github.com/ringcdn/ringcdn/internal/livecheck"
 )
-
-// probesAtOnce bounds the connections that a live check has open.
-const probesAtOnce = 32
 
 func (p *program) checkCommand() *cli.Command {
 	return &cli.Command{
@@ -58,17 +50,28 @@ func (p *program) runCheck(c *cli.Context) error {
 	if !c.Bool("live") {
 		return nil
 	}
-	client, err := control.Connect(cfg)
+	findings, err := livecheck.Run(c.Context, compiled, resolver)
 	if err != nil {
 		return err
 	}
-	defer client.Close()
-	return p.runProbes(c.Context, slices.Concat(
-		nameServerProbes(cfg),
-		delegationProbes(cfg, resolver),
-		originProbes(compiled.Sites),
-		memberProbes(c.Context, cfg, client),
-	))
+	return p.printFindings(findings)
+}
+
+// printFindings errs if any check has failed.
+func (p *program) printFindings(findings []livecheck.Finding) error {
+	var rows [][]string
+	failed := 0
+	for _, f := range findings {
+		rows = append(rows, []string{string(f.Verdict), f.Subject, printable(f.Text)})
+		if f.Verdict == livecheck.Fail {
+			failed++
+		}
+	}
+	p.out.table("", rows)
+	if failed > 0 {
+		return fmt.Errorf("%d of %d checks failed", failed, len(findings))
+	}
+	return nil
 }
 
 func parseResolver(text string) (netip.AddrPort, error) {
@@ -77,50 +80,4 @@ func parseResolver(text string) (netip.AddrPort, error) {
 	}
 	addr, err := parseAddr(text)
 	return netip.AddrPortFrom(addr, delegation.Port), err
-}
-
-// probe is one line of a live check.
-type probe struct {
-	subject string
-	// run says what it found, or what is wrong and how to fix it.
-	run func(context.Context) (string, error)
-}
-
-// remark is a finding that the user should see, but that may be as intended.
-type remark struct{ error }
-
-func remarkf(format string, args ...any) error { return remark{fmt.Errorf(format, args...)} }
-
-// known is a probe whose finding is at hand.
-func known(subject string, err error) probe {
-	return probe{subject, func(context.Context) (string, error) { return "", err }}
-}
-
-func (p *program) runProbes(ctx context.Context, probes []probe) error {
-	rows := make([][]string, len(probes))
-	var group errgroup.Group
-	group.SetLimit(probesAtOnce)
-	for i, probe := range probes {
-		group.Go(func() error {
-			switch found, err := probe.run(ctx); {
-			case err == nil:
-				rows[i] = []string{"ok", probe.subject, printable(found)}
-			case errors.As(err, new(remark)):
-				rows[i] = []string{"note", probe.subject, printable(err.Error())}
-			default:
-				rows[i] = []string{"FAIL", probe.subject, printable(err.Error())}
-			}
-			return nil
-		})
-	}
-	_ = group.Wait()
-	p.out.table("", rows)
-	if failed := slices.DeleteFunc(rows, func(row []string) bool { return row[0] != "FAIL" }); len(failed) > 0 {
-		return fmt.Errorf("%d of %d checks failed", len(failed), len(probes))
-	}
-	return nil
-}
-
-func zoneOf(cfg *config.Config) delegation.Zone {
-	return delegation.Zone{Name: cfg.Zone, Servers: cfg.Nameservers}
 }

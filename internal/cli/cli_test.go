@@ -14,6 +14,7 @@ import (
 	"github.com/urfave/cli/v2"
 
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -155,9 +156,7 @@ func FuzzArrange(f *testing.F) {
 
 func TestHelpAndTheManualCoverEveryFlagAndTheirExamplesParse(t *testing.T) {
 	manual, err := os.ReadFile("../../docs/commands.md")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	commands := new(program).commands()
 	for _, command := range commands {
 		help := run(t, "", command.Name, "--help")
@@ -216,7 +215,7 @@ func TestInitWritesAClusterThatChecksAndSaysWhatToDo(t *testing.T) {
 	if cfg, err := config.Load("ringcdn.yaml"); err != nil || len(cfg.Join) != 4 || cfg.Join[0] != "10.0.0.1" {
 		t.Errorf("config = %+v, %v", cfg, err)
 	}
-	if info, err := os.Stat(secretName); err != nil || info.Mode().Perm() != 0o600 {
+	if info, err := os.Stat("ringcdn.secret"); err != nil || info.Mode().Perm() != 0o600 {
 		t.Errorf("secret = %v, %v; want mode 0600", info, err)
 	}
 }
@@ -224,9 +223,7 @@ func TestInitWritesAClusterThatChecksAndSaysWhatToDo(t *testing.T) {
 func TestCheckWarnsOfLikelyMistakes(t *testing.T) {
 	withConfig(t)
 	good, err := os.ReadFile("ringcdn.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	for more, want := range map[string]string{
 		"  b: {origin: 'https://B.test', hosts: b.test}":     "site b: the origin",
 		"  b: {origin: 'http://b.cdn.test:80'}":              "requests loop",
@@ -235,9 +232,7 @@ func TestCheckWarnsOfLikelyMistakes(t *testing.T) {
 		"  b: {origin: 'http://b.test', hosts: '*'}":         "",
 		"access_log: access.log":                             "",
 	} {
-		if err := os.WriteFile("ringcdn.yaml", []byte(string(good)+more), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, os.WriteFile("ringcdn.yaml", []byte(string(good)+more), 0o600))
 		if got := run(t, "", "check"); got.code != exitOK || !strings.Contains(got.stderr, want) || (got.stderr == "") != (want == "") {
 			t.Errorf("with %q: %+v, want the warning %q", more, got, want)
 		}
@@ -245,11 +240,9 @@ func TestCheckWarnsOfLikelyMistakes(t *testing.T) {
 }
 
 func TestInitOverwritesNothing(t *testing.T) {
-	for _, name := range []string{"ringcdn.yaml", secretName} {
+	for _, name := range []string{"ringcdn.yaml", "ringcdn.secret"} {
 		inEmptyFolder(t)
-		if err := os.WriteFile(name, []byte("mine"), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, os.WriteFile(name, []byte("mine"), 0o600))
 		got := run(t, "", strings.Fields(initLoopback)...)
 		text, _ := os.ReadFile(name)
 		files, _ := filepath.Glob("*")
@@ -261,17 +254,13 @@ func TestInitOverwritesNothing(t *testing.T) {
 
 func hashedURL(t *testing.T, target string) string {
 	site, err := ring.NewSite("shop", nil, "")
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	return fmt.Sprintf("http://%s--shop.cdn.test%s\n", site.Slot(target), target)
 }
 
 func TestURLNeedsNeitherClusterNorSecret(t *testing.T) {
 	withConfig(t)
-	if err := os.Remove(secretName); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, os.Remove("ringcdn.secret"))
 	a, b := hashedURL(t, "/a"), hashedURL(t, "/b?c=d")
 	if got := run(t, "", "url", "http://shop.cdn.test/a", "http://0000--shop.cdn.test/b?c=d"); got != (result{stdout: a + b}) {
 		t.Errorf("from arguments: %+v", got)

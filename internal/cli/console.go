@@ -7,11 +7,9 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"net/netip"
 	"slices"
 	"strings"
 
-	"github.com/ringcdn/ringcdn/ring"
 	"github.com/ringcdn/ringcdn/testbed"
 )
 
@@ -103,7 +101,7 @@ func (c *console) start(ctx context.Context, edge *testbed.Member) error {
 
 // change acts on an edge, and reports what DNS answers differently afterwards.
 func (c *console) change(ctx context.Context, edge *testbed.Member, news string, act func() error) error {
-	before, err := c.survey(ctx, edge.Region)
+	before, err := c.bed.Survey(ctx, edge.Region, surveySlots)
 	if err != nil {
 		return err
 	}
@@ -117,31 +115,12 @@ func (c *console) change(ctx context.Context, edge *testbed.Member, news string,
 	if err := c.bed.AwaitDNS(ctx); err != nil {
 		return err
 	}
-	after, err := c.survey(ctx, edge.Region)
+	after, err := c.bed.Survey(ctx, edge.Region, surveySlots)
 	if err != nil {
 		return err
 	}
 	c.report(news, edge.Region, before, after)
 	return c.followHomePage(ctx)
-}
-
-// survey asks DNS, as a client in the region, for the owners of evenly spaced slots.
-func (c *console) survey(ctx context.Context, region string) ([]string, error) {
-	var subnet netip.Prefix
-	for _, r := range c.bed.Regions() {
-		if r.Name == region {
-			subnet = r.Clients
-		}
-	}
-	owners := make([]string, surveySlots)
-	for i := range owners {
-		owner, err := c.bed.Lookup(ctx, testbed.HashedHost(ring.Slot(i*(ring.Slots/surveySlots))), subnet)
-		if err != nil {
-			return nil, err
-		}
-		owners[i] = owner.Name
-	}
-	return owners, nil
 }
 
 func (c *console) report(news, region string, before, after []string) {

@@ -3,15 +3,13 @@ package cli
 import (
 	"context"
 	"fmt"
-	"net/http"
 	"net/netip"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/control"
+	"github.com/ringcdn/ringcdn/internal/livecheck"
 	"github.com/ringcdn/ringcdn/ring"
 	"github.com/ringcdn/ringcdn/testbed"
 )
@@ -61,13 +59,10 @@ func (c *console) forecast(ctx context.Context) string {
 	if err != nil {
 		return fmt.Sprintf("# The origin has not answered for / (%s).\n# Once it does, run this twice, and see Cache-Status:", printable(err.Error()))
 	}
-	has := func(name string) bool {
-		return slices.ContainsFunc(x.Fields, func(line string) bool { return strings.HasPrefix(line, name+":") })
-	}
 	switch {
 	case x.Cacheable:
 		return "# Run this twice. Cache-Status shows a miss, then a hit:"
-	case x.Status == http.StatusOK && x.Lifetime == 0 && !speaksOfCaching(has) && !has("Set-Cookie"):
+	case livecheck.LacksOnlyLifetime(x):
 		return "# The origin gives / no lifetime, so each request goes to it. For a miss and then a hit,\n" +
 			"# have it send Cache-Control: max-age=300, or start the testbed again with --ttl 5m:"
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 // minimal has eight lines, and ends inside its site.
@@ -59,9 +60,7 @@ regions:
 func mustParse(t *testing.T, text string) *Config {
 	t.Helper()
 	c, err := Parse("ringcdn.yaml", []byte(text))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	return c
 }
 
@@ -78,9 +77,7 @@ func compile(t *testing.T, text string) (compiled *Compiled, fault string) {
 		"empty":          "\n",
 		"s3.env":         "AWS_ACCESS_KEY_ID=id\nAWS_SECRET_ACCESS_KEY=key\n",
 	} {
-		if err := os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, os.WriteFile(filepath.Join(dir, name), []byte(content), 0o600))
 	}
 	bundle, err := ReadBundle(filepath.Join(dir, "ringcdn.yaml"))
 	if err == nil {
@@ -113,9 +110,7 @@ func TestDefaults(t *testing.T) {
 
 func TestEveryKeyReachesItsSetting(t *testing.T) {
 	c, err := Parse("etc/ringcdn.yaml", []byte(everything))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	expect(t, "ports", c.Ports, Ports{5300, 80, 443, 7946, 7947, 9000})
 	expect(t, "dns", []int{int(c.DNS.TTL.Seconds()), c.DNS.Answers}, []int{20, 2})
 	expect(t, "cache", c.Cache, Cache{512e6, 3 << 29})
@@ -283,9 +278,7 @@ func TestDurations(t *testing.T) {
 
 func TestFindPrefersTheFlagToTheWorkingFolder(t *testing.T) {
 	t.Chdir(t.TempDir())
-	if err := os.WriteFile("ringcdn.yaml", nil, 0o600); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, os.WriteFile("ringcdn.yaml", nil, 0o600))
 	for flag, want := range map[string]string{"": "ringcdn.yaml", "other.yaml": "other.yaml"} {
 		if got, err := Find(flag); got != want || err != nil {
 			t.Errorf("Find(%q) = %q, %v; want %q", flag, got, err, want)

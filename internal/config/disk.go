@@ -1,6 +1,8 @@
 package config
 
 import (
+	"cmp"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
@@ -102,4 +104,35 @@ func readFile(path string) (text []byte, err error) {
 		return nil, fmt.Errorf("read %s: over %d MiB; is this the right file?", path, maxFileSize>>20)
 	}
 	return text, err
+}
+
+// Write writes the config to path, and a new secret beside it. It overwrites
+// no file, and leaves none behind if it fails.
+func (s Starter) Write(path string) (c *Config, secretPath string, err error) {
+	if c, err = Parse(path, []byte(s.Text())); err != nil {
+		return nil, "", err
+	}
+	if err := createFile(path, s.Text(), 0o644); err != nil {
+		return nil, "", err
+	}
+	secretPath = c.resolve(starterSecret)
+	if err := createFile(secretPath, rand.Text()+rand.Text()+"\n", 0o600); err != nil {
+		return nil, "", errors.Join(err, os.Remove(path))
+	}
+	return c, secretPath, nil
+}
+
+func createFile(path, text string, mode fs.FileMode) error {
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already; edit it, or move it away first", path)
+	}
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(text)
+	if err := cmp.Or(err, file.Close()); err != nil {
+		return errors.Join(err, os.Remove(path))
+	}
+	return nil
 }

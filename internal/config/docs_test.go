@@ -10,6 +10,8 @@ import (
 	"testing"
 
 	"go.yaml.in/yaml/v3"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func readDocs(t *testing.T, patterns ...string) map[string]string {
@@ -18,9 +20,7 @@ func readDocs(t *testing.T, patterns ...string) map[string]string {
 		paths, _ := filepath.Glob(filepath.Join("..", "..", pattern))
 		for _, path := range paths {
 			text, err := os.ReadFile(path)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testkit.Must(t, err)
 			texts[path] = string(text)
 		}
 	}

@@ -3,7 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
-	"slices"
+	"math"
 	"strconv"
 	"strings"
 
@@ -48,13 +48,23 @@ func lineOf(err error) int {
 	return f.line
 }
 
+// Nearest returns the first of names that the fewest edits turn typed into, and
+// the number of those edits. With no names, that is [math.MaxInt].
+func Nearest(typed string, names []string) (nearest string, edits int) {
+	edits = math.MaxInt
+	for _, name := range names {
+		if n := smetrics.WagnerFischer(typed, name, 1, 1, 1); n < edits {
+			nearest, edits = name, n
+		}
+	}
+	return nearest, edits
+}
+
 // suggest says what may have been meant by a key that is not among valid,
 // which is sorted.
 func suggest(key string, valid []string) string {
-	key = strings.ToLower(key)
-	distance := func(to string) int { return smetrics.WagnerFischer(key, to, 1, 1, 1) }
-	nearest := slices.MinFunc(valid, func(a, b string) int { return distance(a) - distance(b) })
-	if distance(nearest) <= max(2, len(nearest)/3) {
+	nearest, edits := Nearest(strings.ToLower(key), valid)
+	if edits <= max(2, len(nearest)/3) {
 		return fmt.Sprintf("did you mean %q?", nearest)
 	}
 	return fmt.Sprintf("the nearest is %q; check the indentation, since the keys here are %s", nearest, strings.Join(valid, ", "))

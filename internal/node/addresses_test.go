@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func addrs(text string) (list []netip.Addr) {
@@ -71,12 +72,12 @@ func TestDataFolderDefaults(t *testing.T) {
 	t.Setenv("XDG_CACHE_HOME", "")
 	t.Setenv("STATE_DIRECTORY", "")
 	o := Options{Name: "e1"}
-	if must(t, o.completeData()); !strings.HasPrefix(o.Data, home) || !strings.HasSuffix(o.Data, filepath.Join("ringcdn", "e1")) {
+	if testkit.Must(t, o.completeData()); !strings.HasPrefix(o.Data, home) || !strings.HasSuffix(o.Data, filepath.Join("ringcdn", "e1")) {
 		t.Errorf("data = %s, want a folder for e1 under %s", o.Data, home)
 	}
 	t.Setenv("STATE_DIRECTORY", "/state/a:/state/b")
 	o.Data = ""
-	if must(t, o.completeData()); o.Data != "/state/a" {
+	if testkit.Must(t, o.completeData()); o.Data != "/state/a" {
 		t.Errorf("data = %s, want /state/a", o.Data)
 	}
 }

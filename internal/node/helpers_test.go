@@ -18,6 +18,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/api/remote"
 	"github.com/ringcdn/ringcdn/internal/config"
 	"github.com/ringcdn/ringcdn/internal/control"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m, goleak.IgnoreAnyFunction(lastProbe)) }
@@ -54,7 +55,7 @@ func (s *testSite) path(name string) string { return filepath.Join(s.dir, name) 
 
 func (s *testSite) write(name, text string) {
 	s.t.Helper()
-	must(s.t, os.WriteFile(s.path(name), []byte(text), 0o600))
+	testkit.Must(s.t, os.WriteFile(s.path(name), []byte(text), 0o600))
 }
 
 func (s *testSite) configure(lines ...string) {
@@ -73,7 +74,7 @@ func (s *testSite) options(host byte) Options {
 func (s *testSite) start(opts Options) *Node {
 	s.t.Helper()
 	n, err := Start(s.t.Context(), opts)
-	must(s.t, err)
+	testkit.Must(s.t, err)
 	killAtEnd(s.t, n)
 	return n
 }
@@ -88,9 +89,9 @@ func killAtEnd(t *testing.T, n *Node) {
 func (s *testSite) client() *remote.Client {
 	s.t.Helper()
 	c, err := config.Load(s.path("ringcdn.yaml"))
-	must(s.t, err)
+	testkit.Must(s.t, err)
 	client, err := control.Connect(c)
-	must(s.t, err)
+	testkit.Must(s.t, err)
 	s.t.Cleanup(client.Close)
 	return client
 }
@@ -98,7 +99,7 @@ func (s *testSite) client() *remote.Client {
 func (s *testSite) status() api.Status {
 	s.t.Helper()
 	status, err := s.client().Status(s.t.Context())
-	must(s.t, err)
+	testkit.Must(s.t, err)
 	return status
 }
 
@@ -106,21 +107,14 @@ func (s *testSite) status() api.Status {
 func get(t *testing.T, addr, host, target string) (*http.Response, string) {
 	t.Helper()
 	req, err := http.NewRequest(http.MethodGet, "http://"+addr+target, nil)
-	must(t, err)
+	testkit.Must(t, err)
 	req.Host = host
 	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
-	must(t, err)
+	testkit.Must(t, err)
 	body, err := io.ReadAll(resp.Body)
-	must(t, err)
-	must(t, resp.Body.Close())
+	testkit.Must(t, err)
+	testkit.Must(t, resp.Body.Close())
 	return resp, string(body)
-}
-
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }
 
 func wantError(t *testing.T, err error, parts ...string) {

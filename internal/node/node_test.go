@@ -10,9 +10,9 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestMembersServeAndDescribeOneCluster(t *testing.T) {
@@ -25,14 +25,14 @@ func TestMembersServeAndDescribeOneCluster(t *testing.T) {
 			t.Errorf("body = %q", body)
 		}
 	}
-	await(t, "one ring", func() bool { return len(s.status().Members) == 2 && len(s.status().Problems) == 0 })
+	testkit.Await(t, "one ring", func() bool { return len(s.status().Members) == 2 && len(s.status().Problems) == 0 })
 
 	e1, e2 := s.status().Members[0], s.status().Members[1]
 	if e1.Requests != 1 || e2.Requests != 1 || e1.Share+e2.Share != 1 || math.Abs(e2.Share-0.75) > 0.02 {
 		t.Errorf("status = %+v and %+v, want a request each, and shares of 1 to 3", e1, e2)
 	}
 	l, err := s.client().Explain(t.Context(), "demo.cdn.test/a", nil)
-	must(t, err)
+	testkit.Must(t, err)
 	if !slices.Contains(l.CachedOn, l.Owner) || len(l.Preference) != 2 || !l.Explain.Cacheable || l.URL != "http://"+l.Slot+"--demo.cdn.test/a" {
 		t.Errorf("location = %+v, explained as %+v", l, l.Explain)
 	}
@@ -69,10 +69,10 @@ func TestFailedStartNamesThePortAndReleasesTheRest(t *testing.T) {
 	s := newSite(t)
 	for port, key := range map[uint16]string{25353: "ports.dns", 28080: "ports.http", 27946: "ports.gossip", 27947: "ports.peer", 27948: "ports.admin"} {
 		taken, err := net.Listen("tcp", netip.AddrPortFrom(s.addr(1), port).String())
-		must(t, err)
+		testkit.Must(t, err)
 		_, err = Start(t.Context(), s.options(1))
 		wantError(t, err, key, "address already in use")
-		must(t, taken.Close())
+		testkit.Must(t, taken.Close())
 	}
 	s.start(s.options(1))
 }
@@ -95,7 +95,7 @@ func TestReloadSaysWhatItCouldNotApply(t *testing.T) {
 	}
 
 	s.configure(strings.Replace(testPorts, "28080", "28081", 1), regions, "cache: {disk: 1GiB}")
-	must(t, n.Reload())
+	testkit.Must(t, n.Reload())
 	if got, want := s.status().Problems, "e1 must be restarted to apply ports and cache.disk"; !slices.Equal(got, []string{want}) {
 		t.Errorf("troubles = %q, want %q", got, want)
 	}
@@ -107,10 +107,10 @@ func TestDrainedFrontEndComesBackWithoutItsEdge(t *testing.T) {
 	e1 := s.start(s.options(1))
 	wantError(t, s.client().Drain(t.Context(), "e1", 0, nil), "the only edge")
 	s.start(s.options(2))
-	await(t, "two edges", func() bool { return len(s.status().Members) == 2 })
+	testkit.Await(t, "two edges", func() bool { return len(s.status().Members) == 2 })
 
-	must(t, s.client().Drain(t.Context(), "E1", 0, nil))
-	must(t, e1.Err())
+	testkit.Must(t, s.client().Drain(t.Context(), "E1", 0, nil))
+	testkit.Must(t, e1.Err())
 	edgeOnly := s.options(1)
 	edgeOnly.DNS = false
 	if _, err := Start(t.Context(), edgeOnly); !errors.Is(err, ErrDrained) {
@@ -127,11 +127,11 @@ func TestEdgeAloneCachesAnyHostAndKeepsItsDisk(t *testing.T) {
 	t.Parallel()
 	s := newSite(t)
 	origin, err := url.Parse(s.origin)
-	must(t, err)
+	testkit.Must(t, err)
 	admin := netip.AddrPortFrom(s.addr(1), 27948).String()
 	for _, want := range []string{"solo; fwd=uri-miss; stored", "solo; hit"} {
 		n, err := StartAlone(origin, 0, "127.0.0.1:0", Options{Name: "solo", Admin: admin, Data: s.path("solo"), CacheDisk: new(int64(64 << 20))})
-		must(t, err)
+		testkit.Must(t, err)
 		killAtEnd(t, n)
 		if resp, _ := get(t, n.HTTPAddr(), "any.example", "/a"); resp.Header.Get("Cache-Status") != want {
 			t.Errorf("Cache-Status = %q, want %q", resp.Header.Get("Cache-Status"), want)
@@ -143,17 +143,8 @@ func TestEdgeAloneCachesAnyHostAndKeepsItsDisk(t *testing.T) {
 		if status := n.control.Status(t.Context()); err != nil || len(l.CachedOn) != 1 || status.Members[0].Requests != 1 || len(status.Problems) > 0 {
 			t.Errorf("location %+v, %v; status %+v", l, err, status)
 		}
-		await(t, "the object to be on disk", func() bool { return n.store.Stats().DiskObjects == 1 })
+		testkit.Await(t, "the object to be on disk", func() bool { return n.store.Stats().DiskObjects == 1 })
 		n.Shutdown()
-		must(t, n.Err())
-	}
-}
-
-func await(t *testing.T, what string, reached func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(20 * time.Second); !reached(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting for %s", what)
-		}
+		testkit.Must(t, n.Err())
 	}
 }

@@ -1,16 +1,17 @@
-package cli
+package livecheck
 
 import (
 	"errors"
 	"fmt"
 	"net/http"
 	"net/http/httptest"
-	"os"
+	"net/netip"
 	"strings"
 	"testing"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestLiveCheckNotesAMissingLifetime(t *testing.T) {
@@ -45,9 +46,7 @@ func TestLiveCheckNotesAMissingLifetime(t *testing.T) {
 		}))
 		cfg, err := config.Parse("ringcdn.yaml", fmt.Appendf(nil, `{zone: cdn.test, nameservers: {ns1.cdn.test: 127.0.0.1}, secret_file: s, join: 127.0.0.1,
   sites: {shop: {origin: %q, hosts: www.shop.test, rules: [%s]}}}`, server.URL, c.rules))
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		site := cfg.Sites["shop"].Config
 		_, err = probeOrigin(t.Context(), site, site.Origin)
 		if (err == nil) != (c.want == "") || err != nil && (!errors.As(err, new(remark)) || !strings.Contains(err.Error(), c.want)) {
@@ -58,16 +57,10 @@ func TestLiveCheckNotesAMissingLifetime(t *testing.T) {
 }
 
 func TestInitsRuleWorksOnceUncommented(t *testing.T) {
-	withConfig(t)
-	text, err := os.ReadFile("ringcdn.yaml")
-	if err != nil {
-		t.Fatal(err)
-	}
-	edited := strings.NewReplacer("# rules:", "rules:", "#   - {", "  - {").Replace(string(text))
+	text := config.Starter{Zone: "cdn.test", Site: "shop", Origin: "http://127.0.0.1:1", Hosts: []config.Host{{Addr: netip.IPv6Loopback()}}}.Text()
+	edited := strings.NewReplacer("# rules:", "rules:", "#   - {", "  - {").Replace(text)
 	cfg, err := config.Parse("ringcdn.yaml", []byte(edited))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	rules := cfg.Sites["shop"].Rules
 	if len(rules) != 1 || !rules[0].StripCookies || rules[0].TTL == 0 || cfg.Warnings() != nil {
 		t.Fatalf("rules = %+v, warnings %q", rules, cfg.Warnings())

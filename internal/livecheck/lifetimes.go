@@ -1,4 +1,4 @@
-package cli
+package livecheck
 
 import (
 	"bytes"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/site"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/origin"
 )
@@ -21,6 +22,15 @@ import (
 // speaksOfCaching reports whether a header has anything to say on a response's lifetime.
 func speaksOfCaching(has func(name string) bool) bool {
 	return slices.ContainsFunc([]string{"Cache-Control", "Cdn-Cache-Control", "Surrogate-Control", "Expires"}, has)
+}
+
+// LacksOnlyLifetime reports whether a response would be a hit if the origin or
+// a rule gave it a lifetime.
+func LacksOnlyLifetime(x *api.Explanation) bool {
+	has := func(name string) bool {
+		return slices.ContainsFunc(x.Fields, func(line string) bool { return strings.HasPrefix(line, name+":") })
+	}
+	return x.Status == http.StatusOK && x.Lifetime == 0 && !speaksOfCaching(has) && !has("Set-Cookie")
 }
 
 // lifetimeAdvice says what to add if the front page, or a static file that it
@@ -39,7 +49,8 @@ func lifetimeAdvice(ctx context.Context, config site.Config, from origin.Config,
 			consider(file, policy.StaticRule())
 		}
 	}
-	// A page may differ by cookie, so its rule strips none, and cannot help if it sets one.
+	// A page may differ by cookie, so the rule for it does not strip cookies.
+	// Such a rule cannot make a page cacheable that sets one.
 	if !page.fields.Has("Set-Cookie") {
 		consider(page, policy.SuggestRule(page.target, false))
 	}

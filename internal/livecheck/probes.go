@@ -1,4 +1,4 @@
-package cli
+package livecheck
 
 import (
 	"cmp"
@@ -28,7 +28,7 @@ func nameServerProbes(cfg *config.Config) (probes []probe) {
 		for _, addr := range cfg.Nameservers[name] {
 			server := netip.AddrPortFrom(addr, cfg.Ports.DNS)
 			probes = append(probes, probe{name, func(ctx context.Context) (string, error) {
-				return server.String() + " answers over UDP and TCP", zoneOf(cfg).CheckServer(ctx, server)
+				return server.String() + " answers over UDP and TCP", Zone(cfg).CheckServer(ctx, server)
 			}})
 		}
 	}
@@ -49,7 +49,7 @@ func delegationProbes(cfg *config.Config, resolver netip.AddrPort) []probe {
 	}
 	checker := delegation.Checker{Resolver: resolver, ParentPort: delegation.Port}
 	probes := []probe{{subject, func(ctx context.Context) (string, error) {
-		return "the parent zone has the right NS and glue records", checker.CheckParent(ctx, zoneOf(cfg))
+		return "the parent zone has the right NS and glue records", checker.CheckParent(ctx, Zone(cfg))
 	}}}
 	for _, site := range slices.Sorted(maps.Keys(cfg.Sites)) {
 		host := site + "." + cfg.Zone
@@ -58,7 +58,11 @@ func delegationProbes(cfg *config.Config, resolver netip.AddrPort) []probe {
 			if errors.Is(err, delegation.ErrNoAddress) {
 				err = fmt.Errorf("%w; it needs the delegation and an edge, and may remember an earlier failure for some minutes", err)
 			}
-			return "resolves to " + join(addrs, ", "), err
+			var texts []string
+			for _, addr := range addrs {
+				texts = append(texts, addr.String())
+			}
+			return "resolves to " + strings.Join(texts, ", "), err
 		}})
 	}
 	return probes
