@@ -1,5 +1,6 @@
 // Package admin serves a member's admin port: /metrics for Prometheus,
-// /healthz for supervisors, and a dashboard of the whole cluster for people.
+// /healthz for supervisors, a dashboard of the whole cluster for people, and
+// Go's profiles under /debug/pprof/.
 //
 // Nothing here changes anything, and nothing asks for a password, so the port
 // belongs on loopback or a private network.
@@ -103,6 +104,7 @@ func newHandler(options Options) http.Handler {
 		}
 		_, _ = fmt.Fprintln(w, "ok") // a client that left needs no answer
 	})
+	mux.Handle("GET /debug/pprof/", onlyHosts(options.Hosts, profilesHandler()))
 	mux.Handle("GET /", onlyHosts(options.Hosts, dashboardHandler(options)))
 	return mux
 }

@@ -59,7 +59,7 @@ func TestDashboardAnswersOnlyToItsOwnNames(t *testing.T) {
 		"": 200, "localhost:9999": 200, "LOCALHOST": 200, "[::1]:80": 200, "admin.example.com.:443": 200, "[2001:db8::1]:80": 200,
 		"other.example.com": refused, "localhost.example.com": refused, "192.0.2.1": refused,
 	} {
-		for path, want := range map[string]int{"/": want, "/api/status": want, "/healthz": 200, "/metrics": 200} {
+		for path, want := range map[string]int{"/": want, "/api/status": want, "/debug/pprof/": want, "/debug/pprof/heap": want, "/healthz": 200, "/metrics": 200} {
 			if got, body := ask("GET", host, path); got != want {
 				t.Errorf("%s at %q: %d %.60s, want %d", path, host, got, body, want)
 			}

@@ -1,0 +1,71 @@
+package admin
+
+import (
+	"compress/gzip"
+	"context"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
+)
+
+func TestProfileOutlastsTheServersTimeouts(t *testing.T) {
+	server := httptest.NewUnstartedServer(newHandler(Options{}))
+	server.Config.ReadTimeout, server.Config.WriteTimeout = 2*time.Second, 2*time.Second
+	server.Start()
+	defer server.Close()
+	const length = 3 * time.Second
+	began := time.Now()
+	resp, err := server.Client().Get(server.URL + "/debug/pprof/profile?seconds=3")
+	testkit.Must(t, err)
+	defer func() { _ = resp.Body.Close() }()
+	profile, err := gzip.NewReader(resp.Body)
+	testkit.Must(t, err)
+	if size, err := io.Copy(io.Discard, profile); err != nil || size == 0 || time.Since(began) < length {
+		t.Errorf("got %d bytes after %v, and the error %v; want a whole profile of %v", size, time.Since(began), err, length)
+	}
+}
+
+func TestOneProfileRunsAtATime(t *testing.T) {
+	server := httptest.NewServer(newHandler(Options{}))
+	defer server.Close()
+	status := func(ctx context.Context, name string) int {
+		req, _ := http.NewRequestWithContext(ctx, http.MethodGet, server.URL+"/debug/pprof/"+name, nil)
+		resp, err := server.Client().Do(req)
+		if err != nil {
+			return 0
+		}
+		defer func() { _ = resp.Body.Close() }()
+		_, _ = io.Copy(io.Discard, resp.Body) // the body ends only once the profile has
+		return resp.StatusCode
+	}
+	const busy = http.StatusTooManyRequests
+	long, leave := context.WithCancel(t.Context())
+	defer leave()
+	go testkit.Eventually(func() bool { return status(long, "allocs?seconds=300") != busy })
+	testkit.Await(t, "the long profile to begin", func() bool { return status(t.Context(), "threadcreate") == busy })
+	for name, want := range map[string]int{"profile": busy, "trace": busy, "heap": busy, "": http.StatusOK} {
+		if got := status(t.Context(), name); got != want {
+			t.Errorf("/debug/pprof/%s: status %d, want %d", name, got, want)
+		}
+	}
+	leave()
+	testkit.Await(t, "the profile to end with its client", func() bool { return status(t.Context(), "heap") == http.StatusOK })
+}
+
+func TestProfilesRefuseTheCommandLineAndLongRuns(t *testing.T) {
+	ask := start(t, Options{})
+	for name, want := range map[string]int{
+		"cmdline": 403, "%63mdline": 403, "cmdline/": 404,
+		"profile?seconds=301": 400, "trace?seconds=1e999": 400, "trace?seconds=NaN": 400,
+	} {
+		if got, body := ask("GET", "", "/debug/pprof/"+name); got != want || strings.Contains(body, os.Args[0]) {
+			t.Errorf("%s: %d %q, want %d", name, got, body, want)
+		}
+	}
+}
