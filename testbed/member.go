@@ -18,7 +18,7 @@ type Spec struct {
 
 	Public, Listen         []netip.Addr
 	Region                 string
-	Weight                 float64 // 0: 1
+	Weight                 float64 // 0 means 1
 	CacheMemory, CacheDisk int64   // bytes; 0: as in the config
 	Rejoin                 bool
 

@@ -47,7 +47,7 @@ func (m *Member) startProcess(ctx context.Context) (*run, error) {
 	started, done := make(chan error), make(chan struct{})
 	var exit error
 	go func() {
-		// To Linux the parent is a thread, which must outlive the process.
+		// Linux kills the member when the thread that started it ends, so keep that thread.
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		defer close(done)

@@ -4,7 +4,7 @@ package testbed
 
 import "syscall"
 
-// dieWithParent has nothing to ask for here: only [Bed.Close] ends members.
+// dieWithParent does nothing on this system, so only [Bed.Close] ends members.
 func dieWithParent() *syscall.SysProcAttr { return nil }
 
 // awaitStopped has no portable way to wait.

@@ -28,7 +28,7 @@ var assets embed.FS
 // dashboard serves the page and the JSON that it polls.
 type dashboard struct {
 	options Options
-	polls   singleflight.Group // open pages share a round of the members
+	polls   singleflight.Group // pages that poll at once share one call of Status
 	locates chan struct{}
 }
 

@@ -30,8 +30,8 @@ func (c *console) help() string {
 	return fmt.Sprintf("kill %s, start %[1]s, add or quit", edges[min(1, len(edges)-1)].Name)
 }
 
-// run returns on "quit" or when ctx ends, but not at the end of the input:
-// there may be none.
+// run returns on "quit" or when ctx ends. It goes on at the end of the input,
+// since a testbed in the background has no input at all.
 func (c *console) run(ctx context.Context, input io.Reader) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

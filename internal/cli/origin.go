@@ -70,7 +70,7 @@ func (p *program) runOrigin(c *cli.Context) error {
 	return nil
 }
 
-// originServer stands behind edges.
+// originServer is the HTTP server of ringcdn origin, and of the testbed's own origin.
 type originServer struct {
 	server *http.Server
 	url    string

@@ -53,8 +53,8 @@ func (p *program) signals(wanted ...os.Signal) <-chan os.Signal {
 	signals := make(chan os.Signal, len(wanted))
 	if p.Notify != nil {
 		p.Notify(signals, wanted...)
-		// Neither a closed pipe for its log nor a terminal that it cannot read
-		// from the background may halt a server.
+		// A server must go on if the pipe for its log is closed, or if it reads
+		// the terminal from the background.
 		p.Ignore(syscall.SIGPIPE, syscall.SIGTTIN)
 	}
 	return signals

@@ -71,7 +71,7 @@ func (p *program) runTestbed(c *cli.Context) (err error) {
 	defer cancel()
 	bed, err := testbed.Start(starting, options)
 	if errors.Is(err, syscall.EADDRINUSE) {
-		// A member's own remedy is a config that this user does not have.
+		// The member's error advises a change of config, but this user has no config.
 		if cause, ok := errors.AsType[*net.OpError](err); ok {
 			err = cause
 		}

@@ -13,7 +13,7 @@ import (
 // loads and then silently does something else. The functions below each say
 // why a value looks like that, or return nil.
 
-// doubting is read that also notes a warning for each of the values that doubt objects to.
+// doubting returns a reader that runs read, and notes a warning for each value that doubt objects to.
 func (c *Config) doubting(key string, doubt func(string) error, read reader) reader {
 	return func(n *yaml.Node) error {
 		for _, item := range items(n) {
@@ -37,7 +37,7 @@ var (
 	// A lone + or $ or a pair of brackets is common in real names, so none counts alone.
 	regexpSyntax = regexp.MustCompile(`[\\|]|^[~^]|\$$|\.[+\[]|\[\^|\[\w-\w|\(\.\*`)
 
-	// After a letter, as in /favicon.*, these two mean what they say.
+	// After a letter, as in /favicon.*, a dot is a plain dot, not a regular expression.
 	dotStar = regexp.MustCompile(`(^|[/_-])\.\*`)
 
 	alternatives = regexp.MustCompile(`\{[^{}]*,[^{}]*\}`)

@@ -13,7 +13,7 @@ import (
 type drain struct {
 	mu       sync.Mutex
 	timeout  time.Duration // not 0 once a drain is asked for
-	tooLate  bool          // the edge is leaving without one
+	tooLate  bool          // the edge has begun to shut down without a drain
 	progress api.DrainProgress
 }
 
@@ -46,7 +46,8 @@ func (s *Service) beginDrain(_ context.Context, timeout time.Duration) (api.Drai
 	d := &s.drain
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	switch up := s.opts.View().EdgesUp(); {
+	up := s.opts.View().EdgesUp()
+	switch {
 	case d.timeout != 0:
 		return d.progress, nil
 	case d.tooLate:

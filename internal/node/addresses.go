@@ -86,7 +86,8 @@ func checkHostAddrs(flag string, addrs ...netip.Addr) error {
 
 func distinct(addrs []netip.Addr) (list []netip.Addr) {
 	for _, addr := range addrs {
-		if addr = addr.Unmap(); !slices.Contains(list, addr) {
+		addr = addr.Unmap()
+		if !slices.Contains(list, addr) {
 			list = append(list, addr)
 		}
 	}
@@ -110,9 +111,9 @@ func publicNameserver(c *config.Config) (lowest netip.Addr, found bool) {
 	return lowest, found
 }
 
-// probeAddr is where front ends reach the HTTP port, or zero for at Addr.
-// local are the host's own addresses. An Addr that is not among them is a
-// NAT's, and leads to whichever one is listened on.
+// probeAddr returns the address at which front ends reach the HTTP port, or
+// zero if Addr will do. local are the host's own addresses. If Addr is not among
+// them, it belongs to a NAT, which forwards to the address that is listened on.
 func (o *Options) probeAddr(local []netip.Addr) netip.Addr {
 	behindNAT := !o.Addr.IsLoopback() && !slices.Contains(local, o.Addr)
 	if len(o.Listen) == 0 || slices.Contains(o.Listen, o.Addr) || behindNAT {

@@ -38,7 +38,8 @@ func (n *Node) listenAdmin() error {
 // health returns why clients should not be sent here, or nil.
 func (n *Node) health() error {
 	v := n.view.Load()
-	switch self, err := view.Find(v.Members, n.opts.Name); {
+	self, err := view.Find(v.Members, n.opts.Name)
+	switch {
 	case n.life.leaving.Err() != nil && self.State == cluster.Draining:
 		return errors.New("draining")
 	case n.life.leaving.Err() != nil:

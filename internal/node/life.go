@@ -14,12 +14,12 @@ import (
 // clients that got its address at the last moment.
 const lastClients = 500 * time.Millisecond
 
-// life is how far a node has been asked to go. Each context ends with the
-// ones below it.
+// life holds the three ways to end a node, from gentle to abrupt. Each implies
+// those before it: kill also ends patient, and hurry also ends leaving.
 type life struct {
-	leaving context.Context // ends when the node is to leave the ring
-	patient context.Context // ends when it is not to wait for DNS or a hand-over
-	alive   context.Context // ends when it is not to wait for anything
+	leaving context.Context // ended by leave: the node leaves the ring
+	patient context.Context // ended by hurry: it stops waiting for DNS or a hand-over
+	alive   context.Context // ended by kill: it stops waiting for anything
 	leave   context.CancelFunc
 	hurry   context.CancelFunc
 	kill    context.CancelFunc
@@ -50,7 +50,8 @@ func (n *Node) Kill() { n.life.kill() }
 // Done is closed once the node has ended, and holds no goroutine, port or file.
 func (n *Node) Done() <-chan struct{} { return n.life.done }
 
-// Err waits for the node to end, and returns why, unless it was asked to.
+// Err waits for the node to end. It returns the failure that ended it, or nil
+// if it was asked to end.
 func (n *Node) Err() error {
 	<-n.life.done
 	return n.life.err

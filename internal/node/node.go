@@ -152,7 +152,7 @@ func (n *Node) join(ctx context.Context) error {
 	if n.edge != nil {
 		n.peers.Handler = n.edge.Peer()
 	}
-	if err := n.cluster.Start(ctx, n.peers.handler()); err != nil {
+	if err := n.cluster.Start(ctx, n.peers.orNil()); err != nil {
 		return err
 	}
 	n.certs.Start()
@@ -177,7 +177,7 @@ func (n *Node) onClose(closer func()) { n.closers = append(n.closers, closer) }
 // close ends every part, and does not tell the other members.
 func (n *Node) close() {
 	n.life.kill()
-	n.reloading.Lock() // waits out a reload, and later ones see that the node has ended
+	n.reloading.Lock() // waits for a reload under way; a later one sees that the node has ended
 	defer n.reloading.Unlock()
 	if n.cluster != nil {
 		n.cluster.Close() // first, since peers' requests and calls use all the rest

@@ -56,7 +56,7 @@ type Options struct {
 	HeapRoom func(bytes int64)
 }
 
-// FlagError is an option that would be wrong with any config.
+// FlagError is a mistake in a flag's own value, whatever the config says.
 type FlagError struct{ error }
 
 func flagErrorf(format string, args ...any) error { return FlagError{fmt.Errorf(format, args...)} }
@@ -65,7 +65,8 @@ func flagErrorf(format string, args ...any) error { return FlagError{fmt.Errorf(
 func (o *Options) complete(c *config.Config) error {
 	o.Log = cmp.Or(o.Log, slog.New(slog.DiscardHandler))
 	o.Stdout = cmp.Or(o.Stdout, io.Discard)
-	if o.Weight = cmp.Or(o.Weight, 1); !(o.Weight > 0 && o.Weight <= maxWeight) {
+	o.Weight = cmp.Or(o.Weight, 1)
+	if !(o.Weight > 0 && o.Weight <= maxWeight) {
 		return flagErrorf("--weight %v: need more than 0 and at most %d; only the ratio between edges matters", o.Weight, maxWeight)
 	}
 	if err := config.CheckMemory(o.cache(c).Memory); err != nil {
@@ -97,7 +98,8 @@ func (o *Options) completeName() error {
 		}
 		o.Name, source = host, "the host name"
 	}
-	if o.Name = strings.ToLower(o.Name); !memberName.MatchString(o.Name) || len(o.Name) > maxName {
+	o.Name = strings.ToLower(o.Name)
+	if !memberName.MatchString(o.Name) || len(o.Name) > maxName {
 		return flagErrorf("%s %q: need up to %d letters, digits, dots and hyphens; give a --name such as e1", source, o.Name, maxName)
 	}
 	return nil
@@ -106,7 +108,8 @@ func (o *Options) completeName() error {
 func (o *Options) completeData() error {
 	// systemd lists all of a unit's state folders here.
 	state, _, _ := strings.Cut(os.Getenv("STATE_DIRECTORY"), ":")
-	if o.Data = cmp.Or(o.Data, state); o.Data != "" {
+	o.Data = cmp.Or(o.Data, state)
+	if o.Data != "" {
 		return nil
 	}
 	cache, err := os.UserCacheDir()
@@ -127,7 +130,7 @@ func (o *Options) checkRegion(c *config.Config) error {
 	return fmt.Errorf("--region %q: unknown region; %s has %s", o.Region, c.Path, strings.Join(slices.Sorted(maps.Keys(c.Regions)), ", "))
 }
 
-// cache is the config's cache, under the flags.
+// cache returns the cache's limits. A flag overrides the config.
 func (o *Options) cache(c *config.Config) config.Cache {
 	return config.Cache{Memory: *cmp.Or(o.CacheMemory, &c.Cache.Memory), Disk: *cmp.Or(o.CacheDisk, &c.Cache.Disk)}
 }

@@ -28,7 +28,7 @@ func (n *Node) openPurges() (err error) {
 	return err
 }
 
-// sweep may be called as soon as the purge log is open.
+// sweep waits for the edge, since the purge log may ask for a sweep as soon as it is open.
 func (n *Node) sweep(ctx context.Context) error {
 	select {
 	case <-n.edgeReady:

@@ -19,8 +19,8 @@ type peerTransfers struct {
 	open atomic.Int64
 }
 
-// handler is nil unless this is an edge.
-func (p *peerTransfers) handler() message.Handler {
+// orNil returns p, or nil if this member is not an edge.
+func (p *peerTransfers) orNil() message.Handler {
 	if p.Handler == nil {
 		return nil
 	}
@@ -49,7 +49,7 @@ func (p *peerTransfers) follow(resp *message.Response) {
 	}
 }
 
-// await reports whether a moment with no transfer came before ctx ended.
+// await waits until no transfer is open, and reports false if ctx ends first.
 func (p *peerTransfers) await(ctx context.Context) bool {
 	for p.open.Load() > 0 {
 		if !task.Pause(ctx, peerPoll) {

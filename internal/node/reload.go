@@ -56,7 +56,8 @@ func (n *Node) reopenAccessLog() {
 	if n.edge == nil {
 		return
 	}
-	// If it fails, the old file is kept, and the refusal has most likely said why.
+	// On an error the old file stays open. It is not logged, since the refused
+	// reload has most likely reported the same one.
 	if output, err := n.openAccessLog(n.config.Load()); err == nil {
 		n.access.SetOutput(output)
 	}

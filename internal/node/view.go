@@ -17,7 +17,7 @@ func (n *Node) setMembers(members []cluster.Member) {
 	n.publishView(members)
 	if _, err := view.Find(members, n.opts.Name); err != nil && n.edge != nil {
 		n.purges.Distrust("this edge has been drained, and will not hear of writes")
-		_ = n.purges.Save() // the log says why if it cannot
+		_ = n.purges.Save() // Save logs its own failure
 	}
 }
 

@@ -76,9 +76,9 @@ func (v *View) BuildKnown(old *View) (unplaced []string) {
 }
 
 // ringOf returns the ring of edges, which are sorted by name. It builds one
-// only if none of those at hand will do.
-func ringOf(edges []ring.Edge, atHand ...*ring.Ring) (*ring.Ring, error) {
-	for _, r := range append(atHand, nil) {
+// only if none of the existing rings has the same edges.
+func ringOf(edges []ring.Edge, existing ...*ring.Ring) (*ring.Ring, error) {
+	for _, r := range append(existing, nil) {
 		if slices.Equal(r.Edges(), edges) {
 			return r, nil
 		}

@@ -22,7 +22,7 @@ const (
 	drainWitnesses = 3
 
 	// drainSilence is how long a draining edge may go without answering or
-	// having left. It covers gossip's finding that it has died.
+	// having left. That is long enough for gossip to find out if it has died.
 	drainSilence = 20 * time.Second
 )
 
