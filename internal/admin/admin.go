@@ -57,7 +57,7 @@ type Options struct {
 // Server is an open admin port.
 type Server struct {
 	server *http.Server
-	addr   net.Addr
+	bound  net.Addr
 	done   chan struct{}
 }
 
@@ -68,7 +68,7 @@ func Listen(address string, options Options) (*Server, error) {
 		return nil, fmt.Errorf("open the admin port: %w", err)
 	}
 	log := cmp.Or(options.Log, slog.New(slog.DiscardHandler))
-	s := &Server{addr: listener.Addr(), done: make(chan struct{}), server: &http.Server{
+	s := &Server{bound: listener.Addr(), done: make(chan struct{}), server: &http.Server{
 		Handler:        newHandler(options),
 		ReadTimeout:    requestTimeout,
 		WriteTimeout:   2 * requestTimeout,
@@ -86,7 +86,7 @@ func Listen(address string, options Options) (*Server, error) {
 }
 
 // Addr returns the address that was bound.
-func (s *Server) Addr() string { return s.addr.String() }
+func (s *Server) Addr() string { return s.bound.String() }
 
 // Close stops serving at once.
 func (s *Server) Close() {

@@ -60,7 +60,7 @@ func (c *Config) compileSecrets(b Bundle) ([]string, error) {
 
 func (c *Config) compileZone(b Bundle) (*dnsfront.Zone, error) {
 	zone := dnsfront.Config{Zone: c.Zone, Nameservers: c.Nameservers, TTL: c.DNS.TTL, Answers: c.DNS.Answers}
-	for _, s := range c.sites() {
+	for _, s := range c.sitesInOrder() {
 		zone.Sites = append(zone.Sites, s.Name)
 		zone.Hosts = append(zone.Hosts, slices.DeleteFunc(s.allHosts(), func(host string) bool { return host == "*" })...)
 	}
@@ -102,7 +102,7 @@ func (c *Config) zoneLine(bad *dnsfront.ConfigError) int {
 
 func (c *Config) compileCerts(b Bundle) (certs.Config, error) {
 	config := certs.Config{Zone: c.Zone}
-	for _, s := range c.sites() {
+	for _, s := range c.sitesInOrder() {
 		config.Sites = append(config.Sites, certs.Site{Name: s.Name, Hosts: s.allHosts()})
 	}
 	if c.TLS == nil {
@@ -127,7 +127,7 @@ func (c *Config) compileCerts(b Bundle) (certs.Config, error) {
 
 func (c *Config) compileSites(b Bundle) (*site.Set, error) {
 	var configs []site.Config
-	for _, s := range c.sites() {
+	for _, s := range c.sitesInOrder() {
 		config, err := s.withFiles(b)
 		if err != nil {
 			return nil, at(s.line, "site "+s.Name, err)

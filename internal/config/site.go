@@ -127,8 +127,8 @@ func (s *Site) checkResponseHeaders() error {
 	return nil
 }
 
-// sites returns the sites in the order of the file.
-func (c *Config) sites() []*Site {
+// sitesInOrder returns the sites in the order of the file.
+func (c *Config) sitesInOrder() []*Site {
 	return slices.SortedFunc(maps.Values(c.Sites), func(a, b *Site) int {
 		return cmp.Or(a.line-b.line, strings.Compare(a.Name, b.Name))
 	})
@@ -139,10 +139,10 @@ func (s *Site) allHosts() []string { return slices.Concat(s.Hosts, s.RedirectHos
 // indexHosts makes sure that each name leads to one site, in one way.
 func (c *Config) indexHosts() error {
 	c.names = site.NewNames[*Site](c.Zone)
-	for _, s := range c.sites() {
+	for _, s := range c.sitesInOrder() {
 		c.names.Add(s, &site.Config{Name: s.Name})
 	}
-	for _, s := range c.sites() {
+	for _, s := range c.sitesInOrder() {
 		if s.HTTPSRedirect && c.TLS == nil {
 			return faultf(s.line, "site %s: https_redirect leads to a port that is closed; add tls, or remove it", s.Name)
 		}

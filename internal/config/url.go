@@ -35,7 +35,7 @@ func (c *Config) ParseURL(raw string) (URL, error) {
 		}
 	}
 	if host == "" || (scheme != "http" && scheme != "https") {
-		return URL{}, fmt.Errorf("%q: need a URL with a site's host name, as in https://%s.%s/a.png", raw, c.sites()[0].Name, c.Zone)
+		return URL{}, fmt.Errorf("%q: need a URL with a site's host name, as in https://%s.%s/a.png", raw, c.sitesInOrder()[0].Name, c.Zone)
 	}
 	site, _ := c.names.Find(authority)
 	if site == nil {

@@ -52,7 +52,7 @@ func (n *Node) listenHTTP(bindings []string, setting string) error {
 		if err != nil {
 			return portError("HTTP", setting, err)
 		}
-		n.httpAddr = cmp.Or(n.httpAddr, bound)
+		n.firstHTTP = cmp.Or(n.firstHTTP, bound)
 	}
 	return nil
 }

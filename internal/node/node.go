@@ -54,7 +54,7 @@ type Node struct {
 	server  *wire.Server
 	access  *accesslog.Log
 
-	httpAddr  netip.AddrPort
+	firstHTTP netip.AddrPort
 	peers     peerTransfers
 	edgeReady chan struct{} // closed once the edge has its sites
 
@@ -170,7 +170,7 @@ func (n *Node) hasJoined() bool {
 }
 
 // HTTPAddr is the first address at which an edge serves HTTP.
-func (n *Node) HTTPAddr() string { return n.httpAddr.String() }
+func (n *Node) HTTPAddr() string { return n.firstHTTP.String() }
 
 func (n *Node) onClose(closer func()) { n.closers = append(n.closers, closer) }
 

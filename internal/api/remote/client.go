@@ -77,16 +77,16 @@ func (c *Client) Status(ctx context.Context) (api.Status, error) {
 
 // Locate says where a URL belongs, and which edges hold it.
 func (c *Client) Locate(ctx context.Context, rawURL string) (api.Location, error) {
-	return c.locate(ctx, callTimeout, api.LocateQuery{URL: rawURL})
+	return c.query(ctx, callTimeout, api.LocateQuery{URL: rawURL})
 }
 
 // Explain is [Client.Locate], and also has the owner ask the origin for the
 // URL with header, to say whether that would be cached.
 func (c *Client) Explain(ctx context.Context, rawURL string, header message.Header) (api.Location, error) {
-	return c.locate(ctx, explainTimeout, api.LocateQuery{URL: rawURL, Explain: true, Header: header})
+	return c.query(ctx, explainTimeout, api.LocateQuery{URL: rawURL, Explain: true, Header: header})
 }
 
-func (c *Client) locate(ctx context.Context, timeout time.Duration, q api.LocateQuery) (api.Location, error) {
+func (c *Client) query(ctx context.Context, timeout time.Duration, q api.LocateQuery) (api.Location, error) {
 	return viaAny(ctx, c, timeout, func(ctx context.Context, via cluster.Member) (api.Location, error) {
 		return LocateCall.Call(ctx, c.cluster, via, q)
 	})

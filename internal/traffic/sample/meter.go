@@ -46,18 +46,18 @@ func (l Load) perSecond(n uint64) float64 {
 // Meter measures an edge's load, from one snapshot to the next.
 type Meter struct {
 	counters *traffic.Counters
-	load     atomic.Pointer[Load]
+	latest   atomic.Pointer[Load]
 }
 
 // NewMeter returns a meter whose load is zero until it runs.
 func NewMeter(counters *traffic.Counters) *Meter {
 	m := &Meter{counters: counters}
-	m.load.Store(new(Load))
+	m.latest.Store(new(Load))
 	return m
 }
 
 // Load returns the load in the last whole interval.
-func (m *Meter) Load() Load { return *m.load.Load() }
+func (m *Meter) Load() Load { return *m.latest.Load() }
 
 // Run takes a snapshot of the edge once in each [Interval], fills in its Load
 // and passes it to use. It returns when ctx ends.
@@ -76,7 +76,7 @@ func (m *Meter) Run(ctx context.Context, take func() Snapshot, use func(Snapshot
 		load := Load{Requests: requests - requestsBefore}
 		load.Interval = now.Sub(since)
 		load.Busiest, load.Total = m.counters.TakeSlotBytes(busiestSlots)
-		m.load.Store(&load)
+		m.latest.Store(&load)
 		snapshot.Edge.Load = load
 		use(snapshot)
 		since, requestsBefore = now, requests
