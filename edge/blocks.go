@@ -19,6 +19,8 @@ type upstream struct {
 
 func (u upstream) Tier() transfer.Tier { return transfer.Tier(u.r.source) }
 
+func (u upstream) Share() *transfer.Share { return &u.r.site.share }
+
 func (u upstream) MayFetch(entry *store.Entry) bool {
 	// Such a block needs the request's credentials, and a range would change what they sign.
 	signed := entry.Personal && u.r.facts.AsSent
@@ -55,5 +57,5 @@ func (u upstream) FetchSpan(ctx context.Context, entry *store.Entry, span policy
 func (e *Edge) dropChanged(r *request, entry *store.Entry) {
 	e.store.Remove(entry)
 	// A peer may hold the same old version, and must not bring it back.
-	e.invalidated.note(r.objectHash(), e.uptime(time.Now()))
+	r.site.writes.note(r.objectHash(), e.uptime(time.Now()))
 }

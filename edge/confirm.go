@@ -67,7 +67,10 @@ func (e *Edge) confirm(r *request, f *fill, direct bool, resp *message.Response)
 		}
 	default:
 		c := e.newConfirmation(r, f, resp)
-		body := transfer.NewReadAhead(e.store, resp)
+		body := e.transfers.ReadAhead(&r.site.share, resp)
+		if body == nil {
+			return head{refused: policy.Memory}, false
+		}
 		e.tasks.Run(func() { c.byBody(body) })
 		pending = true
 	}
@@ -87,11 +90,12 @@ func provedByTag(resp *message.Response) bool {
 func (c *confirmation) byTag(resp *message.Response) (got head, pending bool) {
 	answer := make(chan comparison, 1)
 	c.e.tasks.Run(func() {
-		found := c.compareHeads(c.e.tasks.Context())
+		found := guestFailed // if it panics
+		defer func() { answer <- found }()
+		found = c.compareHeads(c.e.tasks.Context())
 		if found == guestGetsSame && (!provedByTag(&c.guest) || !policy.SameBytes(c.personal.Fields, c.guest.Fields)) {
 			found = guestGetsOther
 		}
-		answer <- found
 	})
 	select {
 	case found := <-answer:
@@ -111,6 +115,7 @@ func (c *confirmation) byTag(resp *message.Response) (got head, pending bool) {
 
 func (c *confirmation) byBody(body *transfer.ReadAhead) {
 	defer body.Close()
+	defer c.e.publish(c.f, head{}) // in case of a panic
 	// A slow body still goes to the leader, so the timer frees only the waiters.
 	giveUp := sync.OnceFunc(func() {
 		body.Stop()
@@ -128,6 +133,7 @@ func (c *confirmation) byBody(body *transfer.ReadAhead) {
 // conclude publishes a fill whose leader has gone on without it.
 func (c *confirmation) conclude(found comparison) {
 	defer c.guest.Discard()
+	defer c.e.publish(c.f, head{}) // in case of a panic
 	if found != guestGetsSame {
 		c.e.publish(c.f, head{refused: c.refuse(found)})
 		return

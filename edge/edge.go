@@ -12,6 +12,8 @@ import (
 	"cmp"
 	"context"
 	"log/slog"
+	"runtime/debug"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -67,14 +69,8 @@ type Cluster interface {
 	Record(ctx context.Context, rules []purge.Rule, silent []string) error
 }
 
-const (
-	// maxOptionalTasks bounds the background work that an edge can do without,
-	// such as early revalidation.
-	maxOptionalTasks = 4096
-
-	// complaintGap is the least time between two log lines about a site's origin.
-	complaintGap = time.Minute
-)
+// complaintGap is the least time between two log lines about one trouble.
+const complaintGap = time.Minute
 
 // Edge is one member's cache.
 type Edge struct {
@@ -95,15 +91,13 @@ type Edge struct {
 	view        atomic.Pointer[View]
 	viewChanged chan struct{}
 
-	fills       fills
-	transfers   *transfer.Manager
-	marks       marks
-	invalidated invalidations
-	missed      *purge.Missed
-	heat        heat
+	fills     fills
+	transfers *transfer.Manager
+	marks     marks
+	missed    *purge.Missed
+	heat      heat
 
-	tasks         *task.Group // work that no one client owns
-	optionalTasks atomic.Int64
+	tasks *task.Group // work that no one client owns
 }
 
 // New returns an edge with no sites, that owns every slot until SetView.
@@ -118,6 +112,7 @@ func New(o Options) *Edge {
 		e.connect = func(c origin.Config) Origin { return pool.Client(c) }
 	}
 	e.complaints, e.transfers = logonce.New(e.log, complaintGap), transfer.NewManager(e.store, e.tasks)
+	e.tasks.Panicked = e.panicked
 	e.sites.Store(&sites{Set: &site.Set{}})
 	e.view.Store(&View{})
 	e.purges.SetEdge(e.name)
@@ -139,15 +134,11 @@ func (e *Edge) Close() {
 // uptime turns a time into one that setting the clock cannot change.
 func (e *Edge) uptime(t time.Time) time.Duration { return t.Sub(e.started) }
 
-// tryInBackground starts a task, unless too many are running already.
-func (e *Edge) tryInBackground(task func()) bool {
-	if e.optionalTasks.Add(1) > maxOptionalTasks {
-		e.optionalTasks.Add(-1)
-		return false
-	}
-	e.tasks.Run(func() {
-		defer e.optionalTasks.Add(-1)
-		task()
-	})
-	return true
+func (e *Edge) panicked(cause any) {
+	e.complaints.Error("panic", "panic in the background of a request", "cause", cause, "stack", string(debug.Stack()))
+}
+
+// inParallel runs a part of a request's work in a goroutine that all waits for.
+func (e *Edge) inParallel(all *sync.WaitGroup, work func()) {
+	all.Go(func() { e.tasks.Guard(work) })
 }

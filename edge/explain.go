@@ -13,7 +13,6 @@ import (
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/edge/site"
-	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
@@ -85,7 +84,10 @@ func (e *Edge) Explain(ctx context.Context, rawURL string, header message.Header
 func (e *Edge) wouldConfirm(ctx context.Context, r *request, resp *message.Response) bool {
 	c := e.newConfirmation(r, new(fill), resp)
 	defer c.guest.Discard()
-	body := transfer.NewReadAhead(e.store, resp)
+	body := e.transfers.ReadAhead(&r.site.share, resp)
+	if body == nil {
+		return false
+	}
 	defer body.Close()
 	body.Fill(ctx)
 	return c.compareBodies(ctx, body) == guestGetsSame

@@ -4,6 +4,7 @@ import (
 	"context"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
@@ -12,6 +13,7 @@ import (
 	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/traffic"
+	"github.com/ringcdn/ringcdn/ring"
 )
 
 const (
@@ -20,19 +22,28 @@ const (
 
 	// maxRounds is when a request gives up on the store altogether.
 	maxRounds = maxShared + 2
+
+	// doubtTime is how long after it began a fill is waited for, by requests
+	// that came after a purge which may turn out to be about it.
+	doubtTime = 3 * time.Second
 )
 
 // fill is one fetch meant for the store. The first request to miss leads it,
 // and the others wait for its head and then read its body as it arrives.
 type fill struct {
-	key    fillKey
-	object uint64       // hash of site and target
-	stamp  uint64       // of the purge log when it began
-	asked  time.Time    // when it began
-	old    *store.Entry // that it validates or replaces, or nil
-	headed chan struct{}
-	joined bool // it is in the table, so others may wait for it
-	whole  bool // it asks for no range, whatever its leader wants
+	key      fillKey
+	site     *servedSite
+	ctx      context.Context // of the fetch
+	audience audience
+	object   uint64       // hash of site and target
+	stamp    uint64       // of the purge log when it began
+	asked    time.Time    // when it began
+	old      *store.Entry // that it validates or replaces, or nil
+	headed   chan struct{}
+	joined   bool // it is in the table, so others may wait for it
+	whole    bool // it asks for no range, whatever its leader wants
+
+	published atomic.Bool
 
 	// These are set before headed is closed.
 	entry    *store.Entry       // nil if the response is not for the store
@@ -50,7 +61,8 @@ type fillKey struct {
 	personal      bool
 }
 
-// fills are those under way. Each has a request, or a download of bounded memory.
+// fills are those under way. Each has a client, a download, or one of its site's
+// places for unattended fetches, which bounds their number.
 type fills struct {
 	mu    sync.Mutex
 	byKey map[fillKey]*fill
@@ -64,44 +76,53 @@ func (t *fills) remove(f *fill) {
 	}
 }
 
+// newFill returns a fill with one client. It must be fetched or abandoned, unless
+// join has another take its place.
 func (e *Edge) newFill(r *request, a *attempt) *fill {
 	f := &fill{
-		key:    fillKey{r.key, r.source, a.vary, r.facts.Variant(a.vary), a.round > 0 && r.facts.Personal},
-		object: r.objectHash(), stamp: e.purges.Stamp(), asked: time.Now(),
-		old: a.stale, headed: make(chan struct{}),
+		key:  fillKey{r.key, r.source, a.vary, r.facts.Variant(a.vary), a.round > 0 && r.facts.Personal},
+		site: r.site, object: r.objectHash(), stamp: e.purges.Stamp(), asked: time.Now(),
+		old: a.stale, headed: make(chan struct{}), audience: audience{share: &r.site.share, clients: 1},
 	}
 	// A 304 would bring back what was purged or invalidated since the lookup.
-	if f.old != nil && (e.purged(f.old) == purge.Hard || e.invalidated.since(f.object, e.uptime(r.began))) {
+	if f.old != nil && (e.purged(f.old) == purge.Hard || e.mayBeWritten(r.site, f.object, r.began)) {
 		f.old = nil
 	}
 	return f
 }
 
-// join returns the fill under way for f's key, or else registers f and
-// returns that. A fill from before a purge or an invalidation is passed over.
-func (e *Edge) join(f *fill) *fill {
+// begin gives f the context of its fetch, which no one client can end.
+func (e *Edge) begin(f *fill) { f.ctx, f.audience.cancel = context.WithCancel(e.tasks.Context()) }
+
+// join adds r to the audience of the fill under way for f's key, and returns
+// that. If there is none that r could use, it begins f and returns it.
+func (e *Edge) join(r *request, f *fill) *fill {
 	e.fills.mu.Lock()
 	defer e.fills.mu.Unlock()
-	if other := e.fills.byKey[f.key]; other != nil && !e.outdated(other) {
+	if other := e.fills.byKey[f.key]; other != nil && !e.outdated(r, other) && other.audience.arrive() {
 		return other
 	}
 	if e.fills.byKey == nil {
 		e.fills.byKey = map[fillKey]*fill{}
 	}
+	e.begin(f)
 	f.joined, e.fills.byKey[f.key] = true, f
 	return f
 }
 
-func (e *Edge) outdated(f *fill) bool {
-	if e.invalidated.since(f.object, e.uptime(f.asked)) {
+// outdated reports whether a request that has just come should not wait for f.
+func (e *Edge) outdated(r *request, f *fill) bool {
+	if e.mayBeWritten(f.site, f.object, f.asked) || e.purges.Outdated(f.stamp) {
 		return true
 	}
 	select {
 	case <-f.headed:
-		return f.entry == nil || e.purgedInAnyWay(f.entry)
+		// A long download may outlive what it brings.
+		return f.entry == nil || e.purged(f.entry) != purge.Keep || f.download != nil && f.download.Trickles() ||
+			policy.RefuseHit(f.entry.Freshness, &r.facts, time.Now()) != policy.None
 	default:
-		// Until its tags are known, any purge may be about it.
-		return f.stamp < e.purges.Stamp()
+		// Its tags are not known yet. If one was purged, its waiters will find that out.
+		return f.stamp < e.purges.Stamp() && e.purges.Check(f.site.Name, ring.Spelling(r.place.Target), nil, f.stamp) != purge.Keep
 	}
 }
 
@@ -140,17 +161,17 @@ func (e *Edge) fill(ctx context.Context, r *request, a *attempt, resp *message.R
 
 	f := e.newFill(r, a)
 	if uncacheable || a.round >= maxShared {
-		return e.lead(ctx, ctx, r, a, f, resp)
+		e.begin(f)
+		return e.lead(ctx, r, a, f, resp)
 	}
-	if other := e.join(f); other != f {
+	if other := e.join(r, f); other != f {
 		return e.follow(ctx, r, a, other, resp)
 	}
 	if e.storedMeanwhile(r, a) {
 		e.abandon(f)
 		return false
 	}
-	// Others will wait for this fetch, so it must not end with r's client.
-	return e.lead(ctx, e.tasks.Context(), r, a, f, resp)
+	return e.lead(ctx, r, a, f, resp)
 }
 
 // canFill reports whether a fill may be made of r: either it may be changed,
@@ -170,16 +191,31 @@ func (e *Edge) storedMeanwhile(r *request, a *attempt) bool {
 
 // abandon ends a fill that brings nothing for the store.
 func (e *Edge) abandon(f *fill) {
-	e.fills.remove(f)
-	close(f.headed)
+	f.audience.dismiss()
+	e.publish(f, head{})
+}
+
+// mayBePurgedByTag reports whether a fill with no head yet may turn out to have been purged.
+func (e *Edge) mayBePurgedByTag(f *fill) bool {
+	return !f.published.Load() && f.stamp < e.purges.Stamp()
 }
 
 // follow waits for another request's fill, and answers from it if that would
 // be a fresh hit.
 func (e *Edge) follow(ctx context.Context, r *request, a *attempt, f *fill, resp *message.Response) bool {
-	select {
-	case <-f.headed:
-	case <-ctx.Done():
+	patience := ctx
+	if e.mayBePurgedByTag(f) {
+		var cancel context.CancelFunc
+		patience, cancel = context.WithDeadline(ctx, f.asked.Add(doubtTime))
+		defer cancel()
+	}
+	switch e.await(patience, r, a, f, f.headed, resp) {
+	case covered:
+		return true
+	case left:
+		if ctx.Err() == nil {
+			e.fills.remove(f)
+		}
 		return false
 	}
 	switch {
@@ -199,11 +235,12 @@ func (e *Edge) follow(ctx context.Context, r *request, a *attempt, f *fill, resp
 		return false
 	}
 	a.vary = f.entry.Vary
-	if !r.selects(f.entry) || e.judge(r, f.entry, time.Now()) < refreshing {
+	if !r.selects(f.entry) || e.judge(r, f.entry, time.Now()) < refreshing || e.purges.Outdated(f.stamp) {
 		return false
 	}
 	if f.download != nil {
 		if !f.download.Attach() {
+			e.fills.remove(f) // it takes no more readers
 			return false
 		}
 		defer f.download.Detach()
@@ -214,40 +251,4 @@ func (e *Edge) follow(ctx context.Context, r *request, a *attempt, f *fill, resp
 	}
 	r.result = result{outcome: traffic.Collapsed, fwd: a.fwd, collapsed: true}
 	return true
-}
-
-// refresh validates an entry in the background, unless a fill is at it already.
-func (e *Edge) refresh(served *request, entry *store.Entry) {
-	r := served.clone()
-	if r.facts.FillsAsGuest() || r.facts.ValidatesAsGuest(entry.Freshness, entry.Vary) {
-		r = r.guest(entry.Vary)
-	}
-	if r.canFill() {
-		e.validateInBackground(r, entry)
-	} else {
-		e.recheckAsGuest(r, entry)
-	}
-}
-
-func (e *Edge) validateInBackground(r *request, entry *store.Entry) {
-	a := &attempt{fwd: fwdStale, stale: entry, vary: entry.Vary}
-	f := e.newFill(r, a)
-	if e.join(f) != f {
-		return
-	}
-	started := !e.storedMeanwhile(r, a) && e.tryInBackground(func() {
-		var resp message.Response
-		got := e.fetchHead(e.tasks.Context(), r, f, &resp)
-		if got.download != nil {
-			got.download.Detach()
-		}
-		resp.Discard()
-		// This user's answer says nothing of the entry, which would be served stale until a guest came.
-		if got.refused != policy.None && got.refused != policy.Unconfirmed && !f.failed && r.facts.Personal {
-			e.recheckAsGuest(r, entry)
-		}
-	})
-	if !started {
-		e.abandon(f)
-	}
 }

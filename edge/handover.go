@@ -11,6 +11,7 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,13 +20,21 @@ import (
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/task"
 	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
-// maxPulls is how many objects a draining edge hands over at once.
-const maxPulls = 32
+const (
+	// maxPulls is how many objects a draining edge hands over at once.
+	maxPulls = 32
 
-var errNoTaker = errors.New("no other edge could be reached for some")
+	// A pull that fails is tried again every pullPause, maxPullTries times in all.
+	// The taker may be short of memory, or have just heard of a write.
+	pullPause    = 250 * time.Millisecond
+	maxPullTries = 20
+)
+
+var errNoTaker = errors.New("no other edge could take some")
 
 // askHolders asks the edges that may hold an object, all at once, and takes
 // the first copy.
@@ -38,7 +47,7 @@ func (e *Edge) askHolders(ctx context.Context, holders []string, req message.Req
 	var found atomic.Bool
 	var asking sync.WaitGroup
 	for _, holder := range holders {
-		asking.Go(func() {
+		e.inParallel(&asking, func() {
 			var answer message.Response
 			if e.ask(ctx, holder, hop{kind: handOver}, req, &answer) && found.CompareAndSwap(false, true) {
 				*resp = answer
@@ -85,8 +94,8 @@ func (e *Edge) answerNewOwner(ctx context.Context, r *request, resp *message.Res
 // takeOver fills from the draining edge that sent r.
 func (e *Edge) takeOver(ctx context.Context, r *request, resp *message.Response) {
 	e.serve(ctx, r, resp)
-	failed := r.result.outcome == traffic.Error || r.result.outcome == traffic.Local
-	if r.result.outcome != traffic.Hit && resp.Copy(ctx, io.Discard) != nil {
+	failed := r.result.outcome == traffic.Error || r.result.outcome == traffic.Local || r.result.detail == detail(policy.Memory)
+	if !failed && r.result.outcome != traffic.Hit && resp.Copy(ctx, io.Discard) != nil {
 		failed = true
 	}
 	resp.Discard()
@@ -112,7 +121,9 @@ func (e *Edge) HandOver(ctx context.Context, progress func(done, total int)) err
 			break
 		}
 		pulls.Go(func() error {
-			if !e.offer(ctx, entry) {
+			taken := false
+			e.tasks.Guard(func() { taken = e.offer(ctx, entry) })
+			if !taken {
 				return errNoTaker // the other pulls go on
 			}
 			mu.Lock()
@@ -131,7 +142,7 @@ func (e *Edge) HandOver(ctx context.Context, progress func(done, total int)) err
 }
 
 // offer asks an entry's next owner to pull what this edge holds of it.
-// It reports false if there are owners and none could be reached.
+// It reports false if there are owners and none has taken it.
 func (e *Edge) offer(ctx context.Context, entry *store.Entry) bool {
 	name, scheme, target := site.SplitKey(entry.Key)
 	req := &message.Request{
@@ -147,13 +158,34 @@ func (e *Edge) offer(ctx context.Context, entry *store.Entry) bool {
 		if span.Len() < entry.Size {
 			header = append(slices.Clip(header), message.Field{Name: "Range", Value: span.Range()})
 		}
-		var resp message.Response
-		if !e.askInTurn(ctx, r.view.ring, r, hop{kind: pull}, r.toPeer(http.MethodGet, header), &resp) {
+		if !e.offerSpan(ctx, r, entry, header) {
 			return r.view.ring.Owner(r.place.Slot) == ""
 		}
-		resp.Discard()
 	}
 	return true
+}
+
+// offerSpan reports whether the span that header asks for was taken, or is no longer here to take.
+func (e *Edge) offerSpan(ctx context.Context, r *request, entry *store.Entry, header message.Header) bool {
+	for range maxPullTries {
+		var resp message.Response
+		if !e.askInTurn(ctx, r.view.ring, r, hop{kind: pull}, r.toPeer(http.MethodGet, header), &resp) {
+			return false
+		}
+		taken := resp.Status == http.StatusNoContent
+		resp.Discard()
+		if taken {
+			return true
+		}
+		held := e.store.Load(entry.Key, r.selects)
+		if held == nil || e.judge(r, held, time.Now()) != fresh {
+			return true
+		}
+		if !task.Pause(ctx, pullPause) {
+			break
+		}
+	}
+	return false
 }
 
 // heldSpans returns the runs of an entry's body that are in the store.

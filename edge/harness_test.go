@@ -117,13 +117,14 @@ type rig struct {
 	origin *fakeUpstream
 	peers  *fakeCluster
 	purges *purge.Log
+	log    testkit.Buffer
 }
 
 func newRig(t testing.TB, rules ...policy.Rule) *rig {
 	objects := testkit.Value(store.Open(store.Options{Memory: 32 << 20}))
 	r := &rig{t: t, origin: new(fakeUpstream), peers: new(fakeCluster), purges: testkit.Value(purge.Open(purge.Options{}))}
 	r.Edge = edge.New(edge.Options{
-		Name: "e1", Store: objects, Purges: r.purges, Traffic: new(traffic.Counters), Cluster: r.peers,
+		Name: "e1", Store: objects, Purges: r.purges, Traffic: new(traffic.Counters), Cluster: r.peers, Log: r.log.Logger(),
 		Connect: func(origin.Config) edge.Origin { return r.origin },
 	})
 	t.Cleanup(func() {

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
@@ -13,34 +12,16 @@ import (
 	"github.com/ringcdn/ringcdn/ring"
 )
 
-// distrustTime is how long after an invalidation an object is fetched only
-// from the origin. A previous holder or the shield may not have heard of it.
-const distrustTime = warmTime
+const (
+	// tellTimeout is how long a write waits for an edge to drop its copy, and
+	// tellTime how long until every live edge has done so, or has a purge for it.
+	tellTimeout = time.Second
+	tellTime    = 2 * tellTimeout
 
-// tellTimeout is how long a write waits for an edge to drop its copy.
-const tellTimeout = time.Second
-
-// invalidations remembers when each object was last invalidated, by its hash.
-type invalidations struct {
-	at    [tableSize]atomic.Int64 // uptime; 0 for never
-	locks [64]sync.Mutex
-}
-
-// lock orders a fill's storing against an invalidation of its object.
-func (t *invalidations) lock(hash uint64) *sync.Mutex {
-	mu := &t.locks[hash%uint64(len(t.locks))]
-	mu.Lock()
-	return mu
-}
-
-func (t *invalidations) note(hash uint64, now time.Duration) {
-	t.at[hash%tableSize].Store(int64(now))
-}
-
-func (t *invalidations) since(hash uint64, then time.Duration) bool {
-	at := t.at[hash%tableSize].Load()
-	return at != 0 && at >= int64(then)
-}
+	// distrustTime is how long after an invalidation an object is fetched only
+	// from the origin. A previous holder or the shield may not have heard of it.
+	distrustTime = warmTime
+)
 
 // invalidateAll invalidates what a successful unsafe request has changed: its
 // target, and the URLs of its site that the response names (RFC 9111 §4.4).
@@ -62,15 +43,13 @@ func (e *Edge) invalidateAll(r *request, fields message.Lines) {
 		}
 		e.invalidateHere(named)
 		if e.cluster != nil {
-			telling.Go(func() { e.invalidateElsewhere(named) })
+			e.inParallel(&telling, func() { e.invalidateElsewhere(named) })
 		}
 	}
 }
 
 func (e *Edge) invalidateHere(r *request) {
-	hash := r.objectHash()
-	defer e.invalidated.lock(hash).Unlock()
-	e.invalidated.note(hash, e.uptime(time.Now()))
+	r.site.writes.note(r.objectHash(), e.uptime(time.Now()))
 	for _, key := range r.site.Keys(r.place.Target) {
 		e.store.Delete(key)
 	}
@@ -95,7 +74,7 @@ func (e *Edge) invalidateElsewhere(r *request) {
 		case name == e.name:
 			told[i] = true
 		case r.view.States[name] != Down:
-			telling.Go(func() {
+			e.inParallel(&telling, func() {
 				var resp message.Response
 				told[i] = e.ask(ctx, name, hop{kind: invalidate}, r.toPeer(methodPeer, nil), &resp)
 				resp.Discard()

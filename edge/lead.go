@@ -2,9 +2,12 @@ package edge
 
 import (
 	"context"
+	"errors"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync/atomic"
+	"time"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/store"
@@ -13,10 +16,13 @@ import (
 	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
-// lead runs a fill under fetchCtx, and answers the request that began it. It
-// reports false if the request must go round again.
-func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fill, resp *message.Response) bool {
-	got := e.fetchHead(fetchCtx, r, f, resp)
+// lead runs a fill, and answers the request that began it. It reports false if
+// the request must go round again.
+func (e *Edge) lead(ctx context.Context, r *request, a *attempt, f *fill, resp *message.Response) bool {
+	got, how := e.awaitOwnFill(ctx, r, a, f, resp)
+	if how != arrived {
+		return how == covered
+	}
 	if got.download != nil {
 		defer got.download.Detach()
 	}
@@ -58,6 +64,42 @@ func (e *Edge) lead(ctx, fetchCtx context.Context, r *request, a *attempt, f *fi
 	return true
 }
 
+// awaitOwnFill fetches f's head. Only if a stale copy may have to be served
+// meanwhile does that take another goroutine.
+func (e *Edge) awaitOwnFill(ctx context.Context, r *request, a *attempt, f *fill, resp *message.Response) (head, waited) {
+	if !e.mayCover(r, a) {
+		gone := f.audience.leave
+		if !f.joined {
+			gone = f.audience.cancel // it is for this client alone
+		}
+		defer context.AfterFunc(ctx, gone)()
+		return e.fetchHead(r, f, resp), arrived
+	}
+	var (
+		got     = head{again: true} // if it panics
+		fetched message.Response
+		ready   = make(chan struct{})
+		claimed atomic.Bool // by whichever comes first: the head, or the leader's going
+	)
+	asker := r.clone()
+	e.tasks.Run(func() {
+		defer close(ready)
+		got = e.fetchHead(asker, f, &fetched)
+		if claimed.Swap(true) {
+			got.discard(&fetched)
+		}
+	})
+	how := e.await(ctx, r, a, f, ready, resp)
+	switch {
+	case how == arrived:
+		*resp = fetched
+		return got, how
+	case claimed.Swap(true):
+		got.discard(&fetched)
+	}
+	return head{}, how
+}
+
 // needsOwnRequest reports whether a fill's response depends on something that
 // the fill sent otherwise than r's client did.
 func (r *request) needsOwnRequest(resp *message.Response) bool {
@@ -78,10 +120,39 @@ type head struct {
 	again     bool          // it was of no use
 }
 
+// discard lets go of a response that no client will get.
+func (got head) discard(resp *message.Response) {
+	if got.download != nil {
+		got.download.Detach()
+	}
+	resp.Discard()
+}
+
+var errPanicked = errors.New("the fill ended in a panic")
+
 // fetchHead asks upstream, starts storing what may be stored, and tells the
-// fill's waiters.
-func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message.Response) head {
-	var got head
+// fill's waiters, whatever happens.
+func (e *Edge) fetchHead(r *request, f *fill, resp *message.Response) (got head) {
+	defer f.audience.dismiss()
+	returned := false
+	defer func() {
+		if !returned {
+			f.err, f.failed = errPanicked, true
+			e.publish(f, head{})
+		}
+	}()
+	got, pending := e.fetchAndStore(r, f, resp)
+	if !pending {
+		e.noteCacheability(r, f, got, resp.Status)
+		e.publish(f, got)
+	}
+	returned = true
+	return got
+}
+
+// fetchAndStore leaves f unpublished. If pending is true, a confirmation will publish it.
+func (e *Edge) fetchAndStore(r *request, f *fill, resp *message.Response) (got head, pending bool) {
+	ctx := f.ctx
 	direct, err := e.fetch(ctx, r, r.fillFields(f, f.old), f.old == nil || f.old.Lease != 0, resp)
 	if err == nil && isSpoiledPart(resp) && !r.facts.AsSent {
 		resp.Discard()
@@ -89,6 +160,9 @@ func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message
 		direct, err = e.fetch(ctx, r, r.fillFields(f, f.old), false, resp)
 	}
 	f.err, f.failed = err, err != nil || resp.Status >= http.StatusInternalServerError || upstreamResult(resp).isCover()
+	if !direct && !f.failed {
+		r.site.health.answered.Store(int64(e.uptime(time.Now())))
+	}
 	switch {
 	case f.err != nil:
 	case resp.Status == http.StatusNotModified && f.old != nil:
@@ -97,18 +171,16 @@ func (e *Edge) fetchHead(ctx context.Context, r *request, f *fill, resp *message
 		got = e.storeResponse(r, f, resp)
 	}
 	if got.refused == policy.Unconfirmed && got.entry == nil {
-		var pending bool
-		if got, pending = e.confirm(r, f, direct, resp); pending {
-			return got
-		}
+		return e.confirm(r, f, direct, resp)
 	}
-	e.noteCacheability(r, f, got, resp.Status)
-	e.publish(f, got)
-	return got
+	return got, false
 }
 
-// publish tells a fill's waiters what came of it.
+// publish tells a fill's waiters what came of it. Only the first call counts.
 func (e *Edge) publish(f *fill, got head) {
+	if f.published.Swap(true) {
+		return
+	}
 	if got.refused == policy.None {
 		f.entry, f.download = got.entry, got.download
 	}

@@ -111,26 +111,6 @@ func (e *Edge) noteHit(r *request) {
 	}
 }
 
-// coverWithStale answers with the entry that could not be validated, if its
-// directives allow that.
-func (e *Edge) coverWithStale(ctx context.Context, r *request, a *attempt, resp *message.Response) bool {
-	if a.stale == nil || a.stale.Lease != 0 || r.source == fromOwner {
-		return false // covering is the owner's business
-	}
-	now := time.Now()
-	if e.judge(r, a.stale, now) == unusable || policy.RefuseStaleOnError(a.stale.Freshness, &r.facts, now) != policy.None {
-		return false
-	}
-	var cover message.Response
-	if _, ok := e.answer(ctx, r, a.stale, nil, &cover); !ok {
-		return false
-	}
-	resp.Discard()
-	*resp = cover
-	r.result = result{outcome: traffic.Stale, fwd: fwdStale, detail: detailStale}
-	return true
-}
-
 func (e *Edge) answerNotCached(r *request, resp *message.Response) {
 	e.answerLocally(r, resp, http.StatusGatewayTimeout, detailNotCached, "the object is not cached")
 }

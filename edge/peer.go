@@ -30,6 +30,7 @@ const (
 	handOver   hopKind = "hand-over"  // answer from the store or not at all, and let the object go
 	pull       hopKind = "pull"       // fetch this from the sender, which is draining
 	invalidate hopKind = "invalidate" // drop this
+	detour     hopKind = "detour"     // send this to the origin, which the sender cannot reach
 )
 
 const (
@@ -134,9 +135,13 @@ func (p peerHandler) Serve(ctx context.Context, req *message.Request, resp *mess
 		resp.Status = http.StatusMisdirectedRequest
 		return
 	}
-	if h.kind == invalidate {
+	switch h.kind { // these use no stored object, so they need no purges
+	case invalidate:
 		e.invalidateHere(r)
 		e.acknowledge(resp)
+		return
+	case detour:
+		e.serveDetour(ctx, r, resp)
 		return
 	}
 	// The sender may have acknowledged a purge that has not reached us yet.

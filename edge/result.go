@@ -43,6 +43,7 @@ type detail string
 
 const (
 	detailPeer        detail = "peer"
+	detailDetour      detail = "detour"
 	detailHot         detail = "hot"
 	detailStale       detail = detail(policy.Stale)
 	detailOriginError detail = "origin-error"

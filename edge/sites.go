@@ -4,6 +4,7 @@ import (
 	"hash/maphash"
 
 	"github.com/ringcdn/ringcdn/edge/site"
+	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/traffic"
 )
 
@@ -19,8 +20,26 @@ type servedSite struct {
 	*site.Site
 	origin   Origin
 	counters *traffic.SiteCounters
-	seed     maphash.Seed
+	*siteState
 }
+
+// siteState is what an edge has learnt of a site, and what the site holds. It
+// outlives reloads.
+type siteState struct {
+	seed   maphash.Seed
+	share  transfer.Share
+	writes writes
+	health health
+}
+
+const (
+	// maxUnattended bounds a site's fetches that no client is waiting for. They
+	// may also take only a quarter of its connections to the origin.
+	maxUnattended = 64
+
+	// maxWrites is how many written URLs the edge remembers, of all sites together.
+	maxWrites = 1 << 17
+)
 
 // Configure replaces the sites. Stored objects, transfers under way, counts and
 // connections to origins are kept.
@@ -35,10 +54,14 @@ func (e *Edge) Configure(set *site.Set, access func(Access)) {
 	}
 	counters := e.counters.SetSites(names)
 	for _, s := range set.Sites {
-		served := &servedSite{Site: s, origin: e.connect(s.Origin), counters: counters[s.Name], seed: maphash.MakeSeed()}
+		served := &servedSite{Site: s, origin: e.connect(s.Origin), counters: counters[s.Name]}
 		if previous := old.named(s.Name); previous != nil {
-			served.seed = previous.seed
+			served.siteState = previous.siteState
+		} else {
+			served.siteState = &siteState{seed: maphash.MakeSeed()}
 		}
+		served.share.SetMaxUnattended(min(max(s.Origin.Connections/4, 1), maxUnattended))
+		served.writes.setLimit(maxWrites / len(set.Sites))
 		next.served = append(next.served, served)
 	}
 	e.sites.Store(next)

@@ -30,26 +30,34 @@ func (e *Edge) storeResponse(r *request, f *fill, resp *message.Response) head {
 	case partial && span.Len() < size && !transfer.Resumable(entry),
 		partial && (span.From%store.BlockSize != 0 || span.To < min(span.From+store.BlockSize, size)):
 		why = policy.NoValidator
-	case resp.Body != nil && e.store.Strained():
-		why = policy.Memory
 	}
-	if why != policy.None {
-		if f.old != nil && supersedes(r, f.old, resp.Status, why) {
-			e.store.Remove(f.old)
-		}
-		return head{refused: why}
+	got := head{refused: why}
+	if why == policy.None {
+		got = e.takeBody(r, f, entry, resp)
 	}
+	if got.entry == nil && f.old != nil && supersedes(r, f.old, resp.Status, got.refused) {
+		e.store.Remove(f.old)
+	}
+	return got
+}
 
+// takeBody gives an entry the body of resp, and stores it or starts to.
+func (e *Edge) takeBody(r *request, f *fill, entry *store.Entry, resp *message.Response) head {
+	size := entry.Size
 	if resp.Body == nil && len(resp.Data) <= store.InlineMax && (size < 0 || size == int64(len(resp.Data))) {
 		entry.Body, entry.Size = bytes.Clone(resp.Data), int64(len(resp.Data))
-		if !e.put(f, entry) {
+		if _, current := e.put(f, entry); !current {
 			return head{entry: entry, refused: policy.Purged}
 		}
 		return head{entry: entry}
 	}
 	entry.BodyID = store.NewBodyID()
 	askedForPart := r.facts.Range != "" && !wantsAll(r.facts.Range)
-	return head{entry: entry, download: e.transfers.Start(entry, storingFill{e, f}, transfer.Tier(r.source), askedForPart, resp)}
+	download := e.transfers.Start(upstream{e, r}, entry, storingFill{e, f}, askedForPart, resp)
+	if download == nil {
+		return head{refused: policy.Memory}
+	}
+	return head{entry: entry, download: download}
 }
 
 // wholeStatus returns the status of the response that resp is all of, or a sound part of.
@@ -85,8 +93,10 @@ func (e *Edge) storeValidation(r *request, f *fill, resp *message.Response) head
 	entry.Personal = resp.Provenance != message.Guest || old.Personal
 
 	got := head{entry: entry, validated: true, refused: refuse(r, entry, resp), own: own}
-	if got.refused == policy.None && !e.put(f, entry) {
-		got.refused = policy.Purged
+	if got.refused == policy.None {
+		if _, current := e.put(f, entry); !current {
+			got.refused = policy.Purged
+		}
 	}
 	if got.refused == policy.NoStore || got.refused == policy.Private || got.refused == policy.Unconfirmed {
 		e.store.Remove(old)
@@ -126,7 +136,7 @@ func (e *Edge) newEntry(r *request, f *fill, status int, fields message.Lines, b
 	vary := policy.VaryOf(fields)
 	entry := &store.Entry{
 		Key: r.key, Vary: vary, Variant: r.facts.Variant(vary), Status: status, Fields: fields,
-		Freshness: policy.NewFreshness(status, fields, born), Stamp: f.stamp,
+		Freshness: policy.NewFreshness(status, fields, born), Stamp: f.stamp, Asked: int64(e.uptime(f.asked)),
 	}
 	if r.source == fromOwner {
 		entry.Lease = int64(e.uptime(f.asked) + leaseTime)
@@ -140,26 +150,31 @@ type storingFill struct {
 	f *fill
 }
 
-func (s storingFill) Put(entry *store.Entry) bool { return s.e.put(s.f, entry) }
-func (s storingFill) End()                        { s.e.fills.remove(s.f) }
+func (s storingFill) End() { s.e.fills.remove(s.f) }
 
-// put stores a fill's entry, unless it was purged or invalidated on its way.
-func (e *Edge) put(f *fill, entry *store.Entry) bool {
-	defer e.invalidated.lock(f.object).Unlock()
+func (s storingFill) Put(entry *store.Entry) bool {
+	stored, _ := s.e.put(s.f, entry)
+	return stored
+}
+
+// put stores a fill's entry, unless a later fill's is there. current is false,
+// and nothing is stored, if it was purged or invalidated on its way.
+func (e *Edge) put(f *fill, entry *store.Entry) (stored, current bool) {
+	defer f.site.writes.lock(f.object).Unlock()
 	obsolete := func() bool { return e.purged(entry) == purge.Hard || e.purges.Outdated(f.stamp) }
-	if e.invalidated.since(f.object, e.uptime(f.asked)) || obsolete() {
-		return false
+	if e.mayBeWritten(f.site, f.object, f.asked) || obsolete() {
+		return false, false
 	}
-	e.store.Put(entry)
+	stored = e.store.Put(entry)
 	if old := f.old; old != nil && old.Vary != entry.Vary {
 		e.store.Remove(old) // Put has replaced it otherwise
 	}
-	// A sweep that began after the first check may have gone past the key already.
+	// A sweep may have begun after the first check, and passed the key before the Put.
 	if obsolete() {
 		e.store.Remove(entry)
-		return false
+		return false, false
 	}
-	return true
+	return stored, true
 }
 
 // noteCacheability notes whether waiting for a fill of r's key is any use.

@@ -80,7 +80,7 @@ func (e *Edge) fetchFromPeer(ctx context.Context, r *request, extra message.Head
 	switch {
 	case r.source == fromOwner:
 		return e.askInTurn(ctx, r.view.ring, r, hop{kind: forwarded}, req, resp)
-	case e.invalidated.since(r.objectHash(), e.uptime(now)-distrustTime):
+	case e.distrustsPeers(r, now):
 		return false
 	case r.source == fromDrainer:
 		return e.ask(ctx, r.hop.from, hop{kind: handOver}, req, resp)
@@ -103,17 +103,26 @@ func (e *Edge) askOrigin(ctx context.Context, r *request, host string, req *mess
 		message.Field{Name: "X-Forwarded-Proto", Value: r.Scheme},
 		message.Field{Name: "Cdn-Loop", Value: message.JoinList(r.facts.Loop, r.sites.LoopID)})
 
-	r.site.counters.OriginFetches.Add(1)
-	if err := r.site.origin.Fetch(ctx, req, resp); err != nil {
-		if ctx.Err() == nil && !errors.Is(err, origin.ErrRefused) && !errors.Is(err, origin.ErrUpload) {
-			r.site.counters.OriginErrors.Add(1)
-			e.complaints.Error(r.site.Name, "origin fetch failed", "site", r.site.Name, "error", err)
-		}
+	if err := e.reachOrigin(ctx, r, req, resp); err != nil {
 		return err
 	}
 	resp.Fields = dated(r.facts.ResponseFields(resp.Fields), time.Now())
 	resp.Provenance = r.provenance(resp.Fields)
 	return nil
+}
+
+// askDirectly sends req to a site's origin from this edge, and keeps count.
+func (e *Edge) askDirectly(ctx context.Context, s *servedSite, req *message.Request, resp *message.Response) error {
+	s.counters.OriginFetches.Add(1)
+	err := s.origin.Fetch(ctx, req, resp)
+	switch now := e.uptime(time.Now()); {
+	case err == nil:
+		s.health.answered.Store(int64(now))
+	case ctx.Err() == nil && !errors.Is(err, origin.ErrRefused) && !errors.Is(err, origin.ErrUpload):
+		s.counters.OriginErrors.Add(1)
+		e.complaints.Error(s.Name, "origin fetch failed", "site", s.Name, "error", err)
+	}
+	return err
 }
 
 // failed answers for an origin that did not. The cause is in the log, and not
@@ -127,6 +136,8 @@ func (e *Edge) failed(r *request, fwd fwd, err error, resp *message.Response) {
 		status, text = statusClientLeft, "the request was given up"
 	case errors.Is(err, origin.ErrUpload):
 		status, text = http.StatusBadRequest, "the request's body was cut short or malformed"
+	case errors.Is(err, origin.ErrBusy):
+		status, text = http.StatusServiceUnavailable, "too many requests are waiting for the origin"
 	case errors.Is(err, origin.ErrTimeout):
 		status, text = http.StatusGatewayTimeout, "the origin did not answer in time"
 	}

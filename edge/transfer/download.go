@@ -22,33 +22,44 @@ const (
 	sizeWait = 5 * time.Second
 )
 
-var errAbandoned = errors.New("no one was reading the download")
+var (
+	errAbandoned = errors.New("no one was reading the download")
+	errNoMemory  = errors.New("fills hold all the memory that they may")
+)
 
 // Download brings a span of an entry's body into the store, block by block,
-// and lets readers follow it as bytes arrive. pump.go is its writing side.
+// and lets readers follow it as bytes arrive. pump.go is its writing side, and
+// pace.go says how far it runs ahead of its readers.
 //
-// It pins two blocks, the one that is filling and the one before. Unless it
-// is eager, it runs at most one block ahead of its fastest reader. Slower
+// It pins two blocks, the one that is filling and the one before. Slower
 // readers take their blocks from the store.
 type Download struct {
-	store *store.Store
-	entry *store.Entry
-	tier  Tier
+	store  *store.Store
+	entry  *store.Entry
+	tier   Tier
+	cancel context.CancelFunc // ends the fetch
 
-	mu       sync.Mutex
-	changed  chan struct{} // closed at the next change; nil if no one waits
-	headed   bool          // upstream has answered
-	seekless bool          // a second fetch would have to start from the beginning too
-	eager    bool          // it goes on without readers, for as long as the body is worth holding
-	span     policy.Span   // what has yet to arrive
-	index    int64         // of current
-	current  *store.Block
-	previous *store.Block
-	wanted   int64 // the furthest offset that a reader has asked for
-	readers  int
-	err      error // why it ended: io.EOF if complete
-	released bool
-	discard  bool // its entry was not stored, so its blocks go with its last reader
+	mu        sync.Mutex
+	changed   chan struct{} // closed at the next change; nil if no one waits
+	headed    bool          // upstream has answered
+	seekless  bool          // a second fetch would have to start from the beginning too
+	hasRanges bool          // upstream has shown or said that it would not
+	eager     bool          // it goes on without readers, for as long as the body is worth holding
+	span      policy.Span   // what has yet to arrive
+	index     int64         // of current
+	current   *store.Block
+	previous  *store.Block
+	memory    reservation // for those two
+	wanted    int64       // the furthest offset that a reader has asked for
+	readers   int
+	pace      pace
+	err       error // why it ended: io.EOF if complete
+	released  bool
+	discard   bool // its entry was not stored, so its blocks go with its last reader
+
+	// rest is what had not been read when memory ran out for a body that
+	// cannot be asked for again. Its one reader relays that.
+	rest message.Body
 }
 
 // wait waits, with d.mu held, for the next change.
@@ -81,7 +92,12 @@ func (d *Download) Attach() bool {
 	if d.released || (d.err != nil && d.err != io.EOF) {
 		return false
 	}
+	// Only one reader could take the rest if memory ran out, so two need all of it now.
+	if d.entry.Size < 0 && d.err == nil && !d.memory.resize(pinnedMost, shared) {
+		return false
+	}
 	d.readers++
+	d.endUnattended()
 	return true
 }
 
@@ -96,7 +112,9 @@ func (d *Download) attachAgain() {
 func (d *Download) Detach() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.readers--; d.readers == 0 {
+	d.readers--
+	if d.readers == 0 {
+		d.beginUnattended()
 		d.announce()
 		d.releaseIfDone()
 	}
@@ -107,11 +125,30 @@ func (d *Download) releaseIfDone() {
 		return
 	}
 	d.released = true
-	d.shift(nil)
-	d.shift(nil)
+	d.releaseBlocks()
 	if d.discard {
 		d.store.DropBlocks(d.entry, d.index+1)
 	}
+	if d.rest != nil {
+		d.rest.Close()
+		d.rest = nil
+	}
+}
+
+func (d *Download) releaseBlocks() {
+	d.shift(nil)
+	d.shift(nil)
+	d.memory.release()
+}
+
+// takeRest returns what is left of the body past offset, if memory ran out just there.
+func (d *Download) takeRest(offset int64) (rest message.Body) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if offset == d.span.From {
+		rest, d.rest = d.rest, nil
+	}
+	return rest
 }
 
 // shift makes next the current block.
@@ -122,11 +159,15 @@ func (d *Download) shift(next *store.Block) {
 	d.previous, d.current = d.current, next
 }
 
+// oldest returns the first block that the download holds, or will.
 func (d *Download) oldest() int64 {
-	if d.previous != nil {
+	switch {
+	case d.previous != nil:
 		return d.index - 1
+	case d.current != nil:
+		return d.index
 	}
-	return d.index
+	return BlockOf(d.span.From)
 }
 
 // reaches reports whether a block is in the download's hands, or soon will be.
@@ -169,7 +210,7 @@ func (d *Download) read(ctx context.Context, offset int64) (*store.Block, messag
 		}
 	}
 	index, block := BlockOf(offset), d.current
-	if index < d.oldest() {
+	if index < d.oldest() || block == nil {
 		return nil, message.Chunk{}, errLeftBehind
 	}
 	if index < d.index {
@@ -178,6 +219,13 @@ func (d *Download) read(ctx context.Context, offset int64) (*store.Block, messag
 	block.Retain()
 	arrived := min(d.span.From-index*store.BlockSize, store.BlockSize)
 	return block, block.Chunk(int(offset%store.BlockSize), int(arrived)), nil
+}
+
+// noteWanted tells the download how far a reader has come that reads from the store.
+func (d *Download) noteWanted(offset int64) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.want(offset)
 }
 
 func (d *Download) want(offset int64) {

@@ -3,8 +3,11 @@ package transfer
 import (
 	"bytes"
 	"context"
+	"errors"
 	"io"
+	"net/http"
 
+	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
@@ -17,18 +20,50 @@ type pump struct {
 	*Download
 	manager *Manager
 	fill    Fill // whose entry is yet to be stored; nil if only blocks are fetched
+	body    message.Body
 	stored  bool
 }
 
-func (p *pump) run(ctx context.Context, body message.Body) {
-	defer body.Close()
-	p.end(p.copy(ctx, body))
+var errPanicked = errors.New("the download ended in a panic")
+
+// run brings the span. If up is not nil, it is first asked for the body.
+func (p *pump) run(ctx context.Context, up Upstream) {
+	err := errPanicked
+	defer func() { p.end(err) }()
+	if up == nil {
+		err = p.copy(ctx)
+	} else {
+		err = p.fetchAndCopy(ctx, up)
+	}
+}
+
+func (p *pump) fetchAndCopy(ctx context.Context, up Upstream) error {
+	var resp message.Response
+	got, err := up.FetchSpan(ctx, p.entry, p.span, &resp)
+	if err != nil {
+		return err
+	}
+	p.body = takeBody(&resp, got)
+	if !p.begin(got, resp.Status == http.StatusOK) {
+		return errNoMemory
+	}
+	return p.copy(ctx)
+}
+
+// begin notes the span that upstream sends, which is all if it ignores ranges.
+func (p *pump) begin(span policy.Span, whole bool) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.headed, p.seekless, p.hasRanges, p.span, p.index = true, whole, !whole, span, BlockOf(span.From)
+	p.pace.restart(span.From)
+	p.announce()
+	return p.memory.cover(span, p.entry.Size)
 }
 
 // copy returns io.EOF if all of the span arrived.
-func (p *pump) copy(ctx context.Context, body message.Body) error {
+func (p *pump) copy(ctx context.Context) error {
 	for {
-		chunk, err := body.Next(ctx)
+		chunk, err := p.body.Next(ctx)
 		if err == io.EOF && p.entry.Size < 0 {
 			p.storeBlock(p.span.From)
 		}
@@ -36,10 +71,11 @@ func (p *pump) copy(ctx context.Context, body message.Body) error {
 			return err
 		}
 		for data := chunk.Data; len(data) > 0; {
-			if err := p.makeRoom(ctx); err != nil {
+			n := min(len(data), p.blockRoom())
+			if err := p.makeRoom(ctx, n); err != nil {
+				p.body = &sliced{data: data, body: p.body, left: -1}
 				return err
 			}
-			n := min(len(data), p.current.Cap()-p.current.Len(), p.blockRoom())
 			p.write(data[:n])
 			data = data[n:]
 		}
@@ -62,64 +98,59 @@ func (p *pump) write(data []byte) {
 	p.announce()
 }
 
-// makeRoom sees to it that the current block can take another byte.
-func (p *pump) makeRoom(ctx context.Context) error {
+// makeRoom sees to it that the current block can take n more bytes.
+func (p *pump) makeRoom(ctx context.Context, n int) error {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	end := p.span.From + int64(n)
+	if p.entry.Size < 0 && !p.reserveUpTo(end) {
+		p.released = true // before a second reader attaches
+		return errNoMemory
+	}
+	if p.current != nil && p.span.From%store.BlockSize == 0 {
+		if err := p.awaitDemand(ctx); err != nil {
+			return err
+		}
+	}
 	switch {
 	case p.current == nil, p.span.From%store.BlockSize == 0:
-		return p.startBlock(ctx)
-	case p.current.Len() == p.current.Cap():
+		p.startBlock(end)
+	case p.current.Len()+n > p.current.Cap():
 		p.growBlock()
 	}
 	return nil
 }
 
-func (p *pump) startBlock(ctx context.Context) error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.current != nil {
-		if err := p.pace(ctx); err != nil {
-			return err
-		}
+// reserveUpTo reserves for a body of unknown length as it turns out longer.
+// A block takes memory only for what has been written.
+func (p *pump) reserveUpTo(end int64) bool {
+	switch {
+	case end <= store.InlineMax:
+		return true
+	case end <= smallStep:
+		return p.memory.resize(smallStep, small)
 	}
+	return p.memory.resize(pinnedMost, large)
+}
+
+func (p *pump) startBlock(firstEnd int64) {
 	capacity := int64(store.BlockSize)
 	switch {
 	case p.entry.Size >= 0:
 		capacity = min(capacity, p.entry.Size-p.span.From)
-	case p.span.From == 0:
+	case firstEnd <= store.InlineMax:
 		capacity = store.InlineMax // most bodies of unknown length are small
 	}
 	p.index = BlockOf(p.span.From)
 	p.shift(p.store.NewBlock(int(capacity)))
-	return nil
+	p.pace.restart(p.span.From)
 }
 
 func (p *pump) growBlock() {
-	small, large := p.current, p.store.NewBlock(store.BlockSize)
-	large.Write(small.Chunk(0, small.Len()).Data)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.current = large
-	small.Release()
-}
-
-// pace waits until the next block is called for.
-func (p *pump) pace(ctx context.Context) error {
-	for {
-		eager := p.eager && p.store.Holdable(max(p.entry.Size, p.span.From))
-		switch {
-		case p.readers == 0 && !eager:
-			p.err = errAbandoned // under the lock, so that no reader attaches in vain
-			return p.err
-		case p.readers == 0, BlockOf(p.wanted) >= p.index:
-			return nil
-		case eager && Resumable(p.entry):
-			// Any other body could be evicted ahead of its reader, and be lost to it.
-			return nil
-		}
-		if err := p.wait(ctx); err != nil {
-			return err
-		}
-	}
+	first := p.current
+	p.current = p.store.NewBlock(store.BlockSize)
+	p.current.Write(first.Chunk(0, first.Len()).Data)
+	first.Release()
 }
 
 // storeBlock stores the current block, which ends at the given offset, and
@@ -153,9 +184,21 @@ func (p *pump) end(err error) {
 	if p.fill != nil {
 		p.fill.End()
 	}
+	var rest message.Body
+	if err == errNoMemory && p.entry.Size < 0 {
+		rest = p.body
+	} else if p.body != nil {
+		defer p.body.Close()
+	}
+	p.cancel()
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.err, p.discard = err, p.fill != nil && !p.stored
+	p.err, p.discard, p.rest = err, p.fill != nil && !p.stored, rest
+	p.endUnattended()
+	// Readers find what they lack in the store, or can ask for it again.
+	if Resumable(p.entry) && p.entry.Size > store.InlineMax {
+		p.releaseBlocks()
+	}
 	p.announce()
 	p.releaseIfDone()
 }
@@ -164,7 +207,7 @@ func (p *pump) end(err error) {
 func sized(entry *store.Entry, size int64) *store.Entry {
 	return &store.Entry{
 		Key: entry.Key, Vary: entry.Vary, Variant: entry.Variant, Status: entry.Status, Fields: entry.Fields,
-		Freshness: entry.Freshness, Personal: entry.Personal, Stamp: entry.Stamp, Lease: entry.Lease,
+		Freshness: entry.Freshness, Personal: entry.Personal, Stamp: entry.Stamp, Lease: entry.Lease, Asked: entry.Asked,
 		Size: size, BodyID: entry.BodyID,
 	}
 }

@@ -14,6 +14,7 @@ import (
 // each byte as it arrives. The client and the examiner each close it.
 type ReadAhead struct {
 	block   *store.Block
+	memory  reservation
 	source  message.Body
 	grew    chan struct{}
 	stopped atomic.Bool
@@ -25,13 +26,20 @@ type ReadAhead struct {
 	err      error
 }
 
-// NewReadAhead puts one in place of resp's body.
-func NewReadAhead(s *store.Store, resp *message.Response) *ReadAhead {
+// ReadAhead puts one in place of resp's body, or returns nil if there is no memory for it.
+func (m *Manager) ReadAhead(share *Share, resp *message.Response) *ReadAhead {
 	capacity := int64(store.BlockSize)
 	if resp.Length >= 0 {
 		capacity = min(capacity, resp.Length)
 	}
-	b := &ReadAhead{block: s.NewBlock(int(capacity)), source: Slice(resp, 0, -1), grew: make(chan struct{}, 1), filled: make(chan struct{})}
+	memory := reservation{manager: m, share: share}
+	if !memory.resize(capacity, shared) {
+		return nil
+	}
+	b := &ReadAhead{
+		block: m.store.NewBlock(int(capacity)), memory: memory, source: Slice(resp, 0, -1),
+		grew: make(chan struct{}, 1), filled: make(chan struct{}),
+	}
 	b.users.Store(2)
 	resp.Body = b
 	return b
@@ -40,6 +48,7 @@ func NewReadAhead(s *store.Store, resp *message.Response) *ReadAhead {
 // Fill reads until the block is full, the body ends, or Stop is called.
 func (b *ReadAhead) Fill(ctx context.Context) {
 	defer close(b.filled)
+	b.err = errPanicked
 	for len(b.overflow) == 0 && !b.stopped.Load() {
 		chunk, err := b.source.Next(ctx)
 		if err != nil {
@@ -54,6 +63,7 @@ func (b *ReadAhead) Fill(ctx context.Context) {
 		default:
 		}
 	}
+	b.err = nil
 }
 
 // Stop has Fill return after its next read.
@@ -102,5 +112,6 @@ func (b *ReadAhead) Close() {
 	if b.users.Add(-1) == 0 {
 		b.source.Close()
 		b.block.Release()
+		b.memory.release()
 	}
 }

@@ -18,13 +18,16 @@ const (
 	// maxStalls is how many fetches in a row may bring a reader no further.
 	// The last goes past the store.
 	maxStalls = 3
+
+	// copySize is how much a reader takes at a time of a block that it may not keep.
+	copySize = 32 << 10
 )
 
 var errLeftBehind = errors.New("part of the body is no longer held, and it has no validator to fetch it by")
 
 // reader reads a span of an entry's body. It takes each block from a download
-// that has it, else from the store, else from a download of its own. It pins
-// one block at a time.
+// that has it, else from the store, else from a download of its own. It keeps
+// one block at a time, or else copies from it.
 type reader struct {
 	manager *Manager
 	store   *store.Store
@@ -36,7 +39,9 @@ type reader struct {
 	block    *store.Block // retained, or nil
 	index    int64        // of block
 	whole    bool         // block is finished
-	begun    bool         // the store knows of this reader
+	kept     bool         // the store lets this reader hold block while the client reads
+	copied   []byte
+	begun    bool // the store knows of this reader
 	stalls   int
 	direct   message.Body // the rest of span, relayed without the store
 }
@@ -51,7 +56,7 @@ func Resumable(entry *store.Entry) bool {
 
 // OpenInMemory returns a span of an entry's body if all of it is held and its
 // start is in memory, or else nil. It waits for nothing. up is called only if
-// a later block could be evicted before it is read.
+// a block could be evicted before it is read.
 func (m *Manager) OpenInMemory(entry *store.Entry, span policy.Span, up func() Upstream) message.Body {
 	first, last := BlockOf(span.From), BlockOf(span.To-1)
 	if first < last && (m.store.FirstMissing(entry, first+1, last) >= 0 || !Resumable(entry)) {
@@ -62,7 +67,8 @@ func (m *Manager) OpenInMemory(entry *store.Entry, span policy.Span, up func() U
 		return nil
 	}
 	b := &reader{manager: m, store: m.store, entry: entry, span: span, block: block, index: first, whole: true}
-	if first < last {
+	b.settle()
+	if first < last || !b.kept {
 		b.begin()
 		b.up = up()
 	}
@@ -80,11 +86,23 @@ func (m *Manager) Open(
 		b.Close()
 		return false, false
 	}
+	b.settle()
 	resp.Body = b
 	if len(spans) > 1 {
 		resp.Body = newMultipart(b, spans, size, resp)
 	}
 	return fetched, true
+}
+
+// settle keeps the block in hand or lets it go, since the client may not read for a long while.
+func (b *reader) settle() {
+	if b.block == nil || b.kept {
+		return
+	}
+	b.kept = b.block.Keep()
+	if !b.kept {
+		b.hold(nil, 0, false)
+	}
 }
 
 // begin lets the reader finish its version even if another replaces it.
@@ -139,14 +157,14 @@ func (b *reader) fetchAhead(ctx context.Context, index int64, span policy.Span) 
 	if !Resumable(b.entry) || !b.up.MayFetch(b.entry) {
 		return false
 	}
-	if b.store.Strained() {
-		return b.span != span || b.relay(ctx) == nil
-	}
 	last := BlockOf(span.To - 1)
 	if index != BlockOf(b.span.From) {
 		last = index // it will be a while before we read on from there
 	}
-	b.download = b.manager.join(b.up, b.entry, index, last)
+	var err error
+	if b.download, err = b.manager.join(b.up, b.entry, index, last); err != nil {
+		return b.span != span || b.relay(ctx) == nil
+	}
 	return b.download == nil || b.download.awaitHead(ctx) == nil
 }
 
@@ -157,13 +175,27 @@ func (b *reader) Next(ctx context.Context) (message.Chunk, error) {
 			return chunk, err
 		}
 		if chunk.Size > 0 {
-			chunk = chunk.Slice(0, int(min(int64(chunk.Size), b.span.Len())))
+			chunk = b.outlast(chunk.Slice(0, int(min(int64(chunk.Size), b.span.Len()))))
 			b.span.From, b.stalls = b.span.From+int64(chunk.Size), 0
 			return chunk, nil
 		}
 	}
 	b.endRelay()
 	return message.Chunk{}, io.EOF
+}
+
+// outlast makes a chunk safe to hold for as long as the client takes.
+func (b *reader) outlast(chunk message.Chunk) message.Chunk {
+	if b.block == nil || b.kept {
+		return chunk
+	}
+	b.kept = b.block.Keep()
+	if b.kept {
+		return chunk
+	}
+	b.copied = append(b.copied[:0], chunk.Data[:min(chunk.Size, copySize)]...)
+	b.hold(nil, 0, false)
+	return message.Bytes(b.copied)
 }
 
 // find returns bytes from the start of span, or none if it has only arranged
@@ -174,7 +206,7 @@ func (b *reader) find(ctx context.Context) (message.Chunk, error) {
 	}
 	if b.direct != nil {
 		chunk, err := b.direct.Next(ctx)
-		if err == nil || ctx.Err() != nil {
+		if err == nil || ctx.Err() != nil || b.entry.Size < 0 {
 			return chunk, err
 		}
 		b.endRelay() // it was cut, and the rest can be asked for again
@@ -194,9 +226,16 @@ func (b *reader) find(ctx context.Context) (message.Chunk, error) {
 			return chunk, nil
 		case err == io.EOF && b.entry.Size < 0, ctx.Err() != nil, errors.Is(err, ErrChanged):
 			return chunk, err
+		case err == errNoMemory && b.entry.Size < 0:
+			if b.direct = b.download.takeRest(b.span.From); b.direct != nil {
+				b.detach()
+				return message.Chunk{}, nil
+			}
 		case err != io.EOF:
 			failure = err
 		}
+	} else if b.download != nil {
+		b.download.noteWanted(b.span.From)
 	}
 	if block := b.store.Block(b.entry, index); block != nil {
 		b.hold(block, index, true)
@@ -214,14 +253,17 @@ func (b *reader) find(ctx context.Context) (message.Chunk, error) {
 func (b *reader) fetch(ctx context.Context, index int64) error {
 	b.detach()
 	// In a cache that thrashes, a block may be gone each time before it is read.
-	if b.store.Strained() || b.stalls == maxStalls {
-		return b.relay(ctx)
+	if b.stalls < maxStalls {
+		var err error
+		if b.download, err = b.manager.join(b.up, b.entry, index, BlockOf(b.span.To-1)); err == nil {
+			return nil
+		}
 	}
-	b.download = b.manager.join(b.up, b.entry, index, BlockOf(b.span.To-1))
-	return nil
+	return b.relay(ctx)
 }
 
 func (b *reader) relay(ctx context.Context) error {
+	b.hold(nil, 0, false)
 	var resp message.Response
 	got, err := b.up.FetchSpan(ctx, b.entry, b.span, &resp)
 	if err == nil {
@@ -238,10 +280,13 @@ func (b *reader) endRelay() {
 }
 
 func (b *reader) hold(block *store.Block, index int64, whole bool) {
+	if b.kept {
+		b.block.Unkeep()
+	}
 	if b.block != nil {
 		b.block.Release()
 	}
-	b.block, b.index, b.whole = block, index, whole
+	b.block, b.index, b.whole, b.kept = block, index, whole, false
 }
 
 func (b *reader) detach() {

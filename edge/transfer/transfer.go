@@ -6,6 +6,10 @@
 // a download of its own. So a crowd costs one fetch, and a body may be larger
 // than the cache.
 //
+// Memory is reserved before it is used, from the site's [Share]. Where there is
+// none, bytes are relayed without the store. A slow client holds only the part
+// of a block that is on its way to it, once the store will keep no more for clients.
+//
 // The package knows no request, peer or origin: the edge gives it an [Upstream].
 package transfer
 
@@ -38,6 +42,7 @@ type Upstream interface {
 	MayFetch(entry *store.Entry) bool
 
 	Tier() Tier
+	Share() *Share
 }
 
 // Tier says how far upstream a download asks. Readers share only downloads of
@@ -53,14 +58,17 @@ type Fill interface {
 	End()
 }
 
-// Manager holds an edge's downloads. Each has a reader or a fill, which bounds
-// their number.
+// Manager holds an edge's downloads. Each has a reservation or a reader, which
+// bounds their number.
 type Manager struct {
 	store *store.Store
 	tasks *task.Group
 
 	mu     sync.Mutex
 	byBody map[store.BodyID][]*Download
+
+	reserving sync.Mutex
+	reserved  int64
 }
 
 // NewManager returns a manager whose downloads end with tasks.
@@ -68,22 +76,44 @@ func NewManager(s *store.Store, tasks *task.Group) *Manager {
 	return &Manager{store: s, tasks: tasks, byBody: map[store.BodyID][]*Download{}}
 }
 
+func (m *Manager) newDownload(up Upstream, entry *store.Entry, span policy.Span) *Download {
+	return &Download{
+		store: m.store, entry: entry, tier: up.Tier(), memory: reservation{manager: m, share: up.Share()},
+		span: span, index: BlockOf(span.From), wanted: span.From, readers: 1,
+	}
+}
+
 // Start takes over the body of resp, a 200 or a 206 for entry, and brings it
 // into the store. The caller is attached to the download. askedForPart says
 // that a range was asked for, so that a 200 shows upstream to ignore them.
-func (m *Manager) Start(entry *store.Entry, fill Fill, tier Tier, askedForPart bool, resp *message.Response) *Download {
+//
+// If there is no memory for it, Start returns nil and leaves resp as it is.
+func (m *Manager) Start(up Upstream, entry *store.Entry, fill Fill, askedForPart bool, resp *message.Response) *Download {
 	span, _, _ := Carried(resp)
-	whole := resp.Status != http.StatusPartialContent
-	d := &Download{
-		store: m.store, entry: entry, tier: tier, span: span, index: BlockOf(span.From), readers: 1,
-		headed: true, eager: whole, seekless: !Resumable(entry) || (whole && askedForPart),
+	d := m.newDownload(up, entry, span)
+	if entry.Size < 0 && !d.memory.resize(store.InlineMax, small) || entry.Size >= 0 && !d.memory.cover(span, entry.Size) {
+		return nil
 	}
-	p, body := &pump{Download: d, manager: m, fill: fill}, takeBody(resp, span)
+	whole := resp.Status != http.StatusPartialContent
+	d.headed, d.eager, d.seekless = true, whole, !Resumable(entry) || (whole && askedForPart)
+	d.hasRanges = !d.seekless && (!whole || message.ListHas(resp.Fields.Get("Accept-Ranges"), "bytes"))
+	d.pace.restart(span.From)
+	body := takeBody(resp, span)
 	m.mu.Lock()
-	m.byBody[entry.BodyID] = append(m.byBody[entry.BodyID], d)
+	ctx := m.add(d)
 	m.mu.Unlock()
-	m.tasks.Run(func() { p.run(m.tasks.Context(), body) })
+	m.tasks.Run(func() {
+		p := pump{Download: d, manager: m, fill: fill, body: body}
+		p.run(ctx, nil)
+	})
 	return d
+}
+
+// add registers a download, with m.mu held, and returns the context of its fetch.
+func (m *Manager) add(d *Download) (ctx context.Context) {
+	ctx, d.cancel = context.WithCancel(m.tasks.Context())
+	m.byBody[d.entry.BodyID] = append(m.byBody[d.entry.BodyID], d)
+	return ctx
 }
 
 func (m *Manager) remove(d *Download) {
@@ -98,21 +128,28 @@ func (m *Manager) remove(d *Download) {
 
 // join attaches to a download that will bring the block at first, starting one
 // if there is none. That one may go on as far as last. It returns nil if the
-// block has reached the store meanwhile.
-func (m *Manager) join(up Upstream, entry *store.Entry, first, last int64) *Download {
-	d, isNew := m.findOrAdd(up.Tier(), entry, first, last)
-	if isNew {
-		m.tasks.Run(func() { m.fetchBlocks(up, d) })
+// block has reached the store meanwhile, and errNoMemory if none can start.
+func (m *Manager) join(up Upstream, entry *store.Entry, first, last int64) (*Download, error) {
+	d, ctx, err := m.findOrAdd(up, entry, first, last)
+	if ctx != nil {
+		m.tasks.Run(func() {
+			p := pump{Download: d, manager: m}
+			p.run(ctx, up)
+		})
 	}
-	return d
+	return d, err
 }
 
-func (m *Manager) findOrAdd(tier Tier, entry *store.Entry, first, last int64) (d *Download, isNew bool) {
+// findOrAdd returns a context only with a download that is new.
+func (m *Manager) findOrAdd(up Upstream, entry *store.Entry, first, last int64) (*Download, context.Context, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, other := range m.byBody[entry.BodyID] {
-		if other.tier == tier && other.reaches(first) && other.Attach() {
-			return other, false
+		if other.Trickles() {
+			continue
+		}
+		if other.tier == up.Tier() && other.reaches(first) && other.Attach() {
+			return other, nil, nil
 		}
 		if at := other.position(); at > first {
 			last = min(last, at-1)
@@ -123,28 +160,11 @@ func (m *Manager) findOrAdd(tier Tier, entry *store.Entry, first, last int64) (d
 		end++
 	}
 	if end == first {
-		return nil, false
+		return nil, nil, nil
 	}
-	d = &Download{
-		store: m.store, entry: entry, tier: tier, readers: 1, index: first,
-		span: policy.Span{From: first * store.BlockSize, To: min(end*store.BlockSize, entry.Size)},
+	d := m.newDownload(up, entry, policy.Span{From: first * store.BlockSize, To: min(end*store.BlockSize, entry.Size)})
+	if !d.memory.cover(d.span, entry.Size) {
+		return nil, nil, errNoMemory
 	}
-	m.byBody[entry.BodyID] = append(m.byBody[entry.BodyID], d)
-	return d, true
-}
-
-func (m *Manager) fetchBlocks(up Upstream, d *Download) {
-	ctx, p := m.tasks.Context(), pump{Download: d, manager: m}
-	var resp message.Response
-	got, err := up.FetchSpan(ctx, d.entry, d.span, &resp)
-	if err != nil {
-		p.end(err)
-		return
-	}
-	d.mu.Lock()
-	d.headed, d.seekless, d.span, d.index = true, resp.Status == http.StatusOK, got, BlockOf(got.From)
-	d.want(d.index * store.BlockSize)
-	d.announce()
-	d.mu.Unlock()
-	p.run(ctx, takeBody(&resp, got))
+	return d, m.add(d), nil
 }

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -27,6 +28,7 @@ type file struct {
 	manager *transfer.Manager
 	entry   *store.Entry
 	bytes   []byte
+	share   transfer.Share
 
 	gate    chan struct{} // if not nil, no body is sent until it is closed
 	changed atomic.Bool
@@ -46,6 +48,7 @@ func withFile(t *testing.T, size, memory int64, story func(t *testing.T, f *file
 		for i := range f.bytes {
 			f.bytes[i] = byte(i / 1000)
 		}
+		f.share.SetMaxUnattended(2)
 		story(t, f)
 		tasks.Close()
 		f.store.Close()
@@ -57,6 +60,7 @@ func withFile(t *testing.T, size, memory int64, story func(t *testing.T, f *file
 
 func (*file) Tier() transfer.Tier        { return 0 }
 func (*file) MayFetch(*store.Entry) bool { return true }
+func (f *file) Share() *transfer.Share   { return &f.share }
 func (*file) End()                       {}
 
 func (f *file) Put(entry *store.Entry) bool {
@@ -83,8 +87,8 @@ func (f *file) respond(status int, span policy.Span, resp *message.Response) {
 func (f *file) fill() *transfer.Download {
 	var resp message.Response
 	f.respond(http.StatusOK, f.whole(), &resp)
-	resp.Length = f.entry.Size
-	return f.manager.Start(f.entry, f, 0, false, &resp)
+	resp.Length, resp.Fields = f.entry.Size, "Accept-Ranges: bytes\r\n"
+	return f.manager.Start(f, f.entry, f, false, &resp)
 }
 
 func (f *file) whole() policy.Span { return policy.Span{To: int64(len(f.bytes))} }
@@ -229,7 +233,7 @@ func TestReadAheadGivesItsClientEveryByte(t *testing.T) {
 		withFile(t, size, 32<<20, func(t *testing.T, f *file) {
 			var resp message.Response
 			f.respond(http.StatusOK, f.whole(), &resp)
-			ahead := transfer.NewReadAhead(f.store, &resp)
+			ahead := f.manager.ReadAhead(&f.share, &resp)
 			go func() {
 				defer ahead.Close()
 				ahead.Fill(t.Context())
@@ -241,4 +245,119 @@ func TestReadAheadGivesItsClientEveryByte(t *testing.T) {
 			synctest.Wait()
 		})
 	}
+}
+
+func TestDownloadStops32MiBPastItsLastReader(t *testing.T) {
+	withFile(t, 60*block, 512<<20, func(t *testing.T, f *file) {
+		f.fill().Detach()
+		synctest.Wait()
+		if sent, open := f.sent.Load(), f.open.Load(); sent < 32*block || sent > 33*block || open != 0 {
+			t.Errorf("upstream sent %d bytes, and has %d bodies open", sent, open)
+		}
+	})
+}
+
+func TestUnattendedDownloadsAreFewAndMustMove(t *testing.T) {
+	withFile(t, 2*block, 64<<20, func(t *testing.T, f *file) {
+		f.gate = make(chan struct{})
+		kept := f.fill()
+		kept.Detach()
+		for range 3 {
+			f.fill().Detach()
+		}
+		time.Sleep(time.Second)
+		if open := f.open.Load(); open != 2 || !kept.Trickles() {
+			t.Errorf("%d downloads go on, want 2 that newcomers pass over", open)
+		}
+		time.Sleep(10 * time.Second)
+		if open := f.open.Load(); open != 0 || !f.share.BeginUnattended() {
+			t.Errorf("%d silent downloads go on, or keep their places", open)
+		}
+	})
+}
+
+// exhaust starts downloads of a size for a share until there is no memory for more.
+func (f *file) exhaust(size int64, share *transfer.Share) (started []*transfer.Download) {
+	other := &file{store: f.store, manager: f.manager, bytes: make([]byte, size), gate: make(chan struct{})}
+	for {
+		resp := message.Response{Status: http.StatusOK, Length: size, Body: &body{other, other.whole()}}
+		d := f.manager.Start(sharing{other, share}, &store.Entry{Status: http.StatusOK, Size: size, BodyID: store.NewBodyID()}, other, false, &resp)
+		if d == nil {
+			return started
+		}
+		started = append(started, d)
+	}
+}
+
+type sharing struct {
+	*file
+	share *transfer.Share
+}
+
+func (s sharing) Share() *transfer.Share { return s.share }
+
+func TestMemoryForFillsIsDividedAndComesBack(t *testing.T) {
+	withFile(t, 0, 144<<20, func(t *testing.T, f *file) {
+		var sick, healthy transfer.Share
+		for range 2 {
+			films, pages, others := f.exhaust(9*block, &sick), f.exhaust(block, &sick), f.exhaust(9*block, &healthy)
+			if len(films) != 12 || len(pages) != 8 || len(others) != 1 {
+				t.Errorf("of 36 MiB, one site got %d films and %d pages, and another %d films", len(films), len(pages), len(others))
+			}
+			for _, d := range slices.Concat(films, pages, others) {
+				d.Detach()
+			}
+			synctest.Wait()
+		}
+	})
+}
+
+func TestBodyOfUnknownLengthIsRelayedWhenMemoryRunsOut(t *testing.T) {
+	withFile(t, 3*block, 32<<20, func(t *testing.T, f *file) {
+		f.exhaust(9*block, &f.share)
+		f.entry.Size = -1
+		d := f.fill()
+		r := f.reader(t, d, policy.Span{To: policy.Unbounded})
+		d.Detach()
+		f.expect(t, r, f.whole())
+		if f.stored.Load() != nil || f.fetches.Load() != 1 {
+			t.Errorf("%d fetches, and stored as %+v", f.fetches.Load(), f.stored.Load())
+		}
+	})
+}
+
+func TestReadersCopyWhatTheyMayNotKeep(t *testing.T) {
+	withFile(t, 20*block, 24<<20, func(t *testing.T, f *file) {
+		f.expect(t, f.reader(t, nil, f.whole()), f.whole())
+		readers, kept := map[*message.Response]policy.Span{}, 0
+		for from := int64(0); from < f.entry.Size; from += block {
+			r := f.reader(t, nil, policy.Span{From: from, To: f.entry.Size})
+			first := testkit.Value(r.Body.Next(t.Context()))
+			readers[r], kept = policy.Span{From: from + int64(first.Size), To: f.entry.Size}, kept+first.Size
+		}
+		if kept > 5*block {
+			t.Errorf("stalled readers hold %d bytes", kept)
+		}
+		for r, rest := range readers {
+			f.expect(t, r, rest)
+		}
+	})
+}
+
+func TestDownloadGivesBackMemoryAndThenItsConnectionToAStalledReader(t *testing.T) {
+	withFile(t, 40*block, 32<<20, func(t *testing.T, f *file) {
+		d := f.fill()
+		r := f.reader(t, d, f.whole())
+		d.Detach()
+		time.Sleep(2 * time.Second)
+		others := f.exhaust(9*block, &f.share)
+		if len(others) != 2 || f.open.Load() != 1 {
+			t.Errorf("%d more downloads fit, want as many as with none; %d bodies are open", len(others), f.open.Load())
+		}
+		time.Sleep(15 * time.Second)
+		if f.open.Load() != 0 {
+			t.Error("the connection is still held")
+		}
+		f.expect(t, r, f.whole())
+	})
 }

@@ -10,6 +10,10 @@ import (
 // Group is the goroutines of one part. Closing it ends them and waits for them.
 // Unlike a sync.WaitGroup, it may be given more work while it is closing.
 type Group struct {
+	// Panicked, if set before the first task, is told of a task's panic, which
+	// then ends only that task.
+	Panicked func(cause any)
+
 	ctx    context.Context
 	cancel context.CancelFunc
 
@@ -34,7 +38,7 @@ func (g *Group) Go(task func()) bool {
 	if g.ctx.Err() != nil {
 		return false
 	}
-	g.running.Go(task)
+	g.running.Go(func() { g.Guard(task) })
 	return true
 }
 
@@ -42,8 +46,17 @@ func (g *Group) Go(task func()) bool {
 // stopped, the task runs in the caller, where it finds the context ended.
 func (g *Group) Run(task func()) {
 	if !g.Go(task) {
-		task()
+		g.Guard(task)
 	}
+}
+
+// Guard runs work in the caller, as it would be run as a task.
+func (g *Group) Guard(work func()) {
+	if g.Panicked == nil {
+		work()
+		return
+	}
+	Guard(g.Panicked, work)
 }
 
 // Stop ends the context, and lets no more tasks start.

@@ -1,0 +1,109 @@
+package transfer
+
+import (
+	"sync/atomic"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/store"
+)
+
+const (
+	// Fills may reserve a fillShare of the cache's memory, and at least minFillMemory.
+	fillShare     = 4
+	minFillMemory = 8 * store.BlockSize
+
+	// smallStep is how far a body of unknown length grows before it counts as large.
+	smallStep = 256 << 10
+
+	// pinnedMost is the most that a download holds: the block that is filling, and the one before.
+	pinnedMost = 2 * store.BlockSize
+)
+
+// class separates a site's reservations, so that its films cannot keep its
+// pages from being stored, nor lone clients a crowd from sharing.
+type class uint8
+
+const (
+	small  class = iota // bodies of one block
+	large               // longer ones
+	shared              // those that several clients wait for while their size, or their fate, is unknown
+	classes
+)
+
+// Share is what one site holds of the things that all transfers draw on. It
+// outlives reloads. The zero value holds nothing, and allows no unattended fetch.
+type Share struct {
+	memory [classes]int64 // guarded by the manager
+
+	unattended, maxUnattended atomic.Int64
+}
+
+// SetMaxUnattended bounds the site's fetches that no client is waiting for.
+func (s *Share) SetMaxUnattended(n int) { s.maxUnattended.Store(int64(n)) }
+
+// BeginUnattended reports whether one more fetch may go on with no client.
+func (s *Share) BeginUnattended() bool {
+	if s.unattended.Add(1) > s.maxUnattended.Load() {
+		s.unattended.Add(-1)
+		return false
+	}
+	return true
+}
+
+// EndUnattended undoes a BeginUnattended that succeeded.
+func (s *Share) EndUnattended() { s.unattended.Add(-1) }
+
+// reservation is memory that is set aside before blocks take it.
+type reservation struct {
+	manager *Manager
+	share   *Share
+	class   class
+	bytes   int64
+}
+
+// resize reports whether r now covers so many bytes.
+//
+// A class of one site may hold at most twice what is still free. So one alone
+// gets two thirds, each further one two thirds of the rest, and whoever holds
+// little still finds room.
+func (r *reservation) resize(bytes int64, c class) bool {
+	if bytes <= r.bytes {
+		return true
+	}
+	m := r.manager
+	m.reserving.Lock()
+	defer m.reserving.Unlock()
+	held := r.share.memory[c] + bytes
+	if r.class == c {
+		held -= r.bytes
+	}
+	free := max(m.store.Room()/fillShare, minFillMemory) - (m.reserved + bytes - r.bytes)
+	if held > 2*free {
+		return false
+	}
+	r.set(bytes, c)
+	return true
+}
+
+func (r *reservation) release() {
+	if r.bytes > 0 {
+		r.manager.reserving.Lock()
+		defer r.manager.reserving.Unlock()
+		r.set(0, r.class)
+	}
+}
+
+func (r *reservation) set(bytes int64, c class) {
+	r.manager.reserved += bytes - r.bytes
+	r.share.memory[r.class] -= r.bytes
+	r.share.memory[c] += bytes
+	r.bytes, r.class = bytes, c
+}
+
+// cover reserves what it takes to bring a span of a body whose size is known.
+func (r *reservation) cover(span policy.Span, size int64) bool {
+	if size <= store.BlockSize {
+		return r.resize(span.Len(), small)
+	}
+	return r.resize(min(span.Len(), pinnedMost), large)
+}
