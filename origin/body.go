@@ -8,22 +8,10 @@ import (
 	"fmt"
 	"io"
 	"net/http/httputil"
-	"sync"
+	"runtime"
 
 	"github.com/ringcdn/ringcdn/internal/message"
 )
-
-// buffer carries part of a body.
-type buffer [64 << 10]byte
-
-type buffers struct{ sync.Pool }
-
-func (b *buffers) get() *buffer {
-	if buf, ok := b.Get().(*buffer); ok {
-		return buf
-	}
-	return new(buffer)
-}
 
 // eventBufferSize is small because event streams are many and mostly silent.
 const eventBufferSize = 4 << 10
@@ -40,7 +28,8 @@ type body struct {
 	chunked   bool
 	keepAlive bool
 	buf       []byte
-	pooled    *buffer // behind buf, if that is not the body's own
+	pooled    *[]byte // behind buf, if that is not the body's own
+	ifLost    runtime.Cleanup
 	err       error
 }
 
@@ -76,6 +65,7 @@ func (c *conn) openBody(h *head, resp *message.Response) {
 	if h.eventStream {
 		c.socket.patience, b.buf = 0, make([]byte, eventBufferSize)
 	}
+	b.ifLost = closeIfLost(b, c)
 	resp.Body = b
 }
 
@@ -96,8 +86,8 @@ func dechunk(arrived []byte) (data []byte, used int) {
 
 func (b *body) Next(ctx context.Context) (message.Chunk, error) {
 	if b.buf == nil {
-		b.pooled = b.server.buffers.get()
-		b.buf = b.pooled[:]
+		b.pooled = b.borrowBuffer()
+		b.buf = *b.pooled
 	}
 	for b.err == nil {
 		n, err := b.read(ctx)
@@ -109,6 +99,14 @@ func (b *body) Next(ctx context.Context) (message.Chunk, error) {
 		}
 	}
 	return message.Chunk{}, b.err
+}
+
+func (b *body) borrowBuffer() *[]byte {
+	buffers := &b.server.gate.pool.buffers
+	if b.server.tls != nil {
+		return buffers.get(smallBuffer)
+	}
+	return buffers.largeOr(mediumBuffer)
 }
 
 // read returns io.EOF only at the body's proper end.
@@ -138,6 +136,7 @@ func (b *body) read(ctx context.Context) (int, error) {
 
 // end gives up the connection as soon as the last byte is in hand.
 func (b *body) end(err error) {
+	b.ifLost.Stop()
 	c := b.conn
 	if b.conn = nil; err == io.EOF && b.chunked {
 		if _, trailerErr := readFields(c.scratch[:0], c.in); trailerErr != nil {
@@ -149,7 +148,7 @@ func (b *body) end(err error) {
 		return
 	}
 	b.err = b.server.blame(fmt.Errorf("body cut short: %w", c.cause(err)))
-	c.close()
+	c.close(cutLag)
 }
 
 func (b *body) Close() {
@@ -157,7 +156,7 @@ func (b *body) Close() {
 		b.end(io.ErrClosedPipe)
 	}
 	if b.pooled != nil {
-		b.server.buffers.Put(b.pooled)
+		b.server.gate.pool.buffers.put(b.pooled)
 		b.pooled = nil
 	}
 }

@@ -29,7 +29,8 @@ var (
 	// request was sent nowhere. Its Body can be read again from the start.
 	ErrUnreachable = errors.New("unreachable")
 	// ErrBusy means that a request found no room in the queue for a
-	// connection, or waited there for the whole timeout.
+	// connection, or waited there for the whole timeout, or began a stream for
+	// which there is no descriptor to spare.
 	ErrBusy = errors.New("busy")
 )
 
@@ -59,7 +60,7 @@ func New(config Config) (*Client, error) {
 // Close gives up the client's share of its servers; call it once. Transfers
 // under way finish, and later fetches still work.
 func (c *Client) Close() {
-	c.pool.release(c.servers)
+	c.pool.release(c)
 	if c.elsewhere != nil {
 		c.elsewhere.close()
 	}
@@ -74,7 +75,7 @@ func (c *Client) Close() {
 // An origin may answer before req.Body ends. The body is then read on for as
 // long as the response lasts, and one Read may still be under way after that.
 func (c *Client) Fetch(ctx context.Context, req *message.Request, resp *message.Response) error {
-	out := outgoing{method: req.Method, target: req.Target, header: req.Header, added: c.config.Header, s3: c.config.S3}
+	out := outgoing{site: c.config.Site, method: req.Method, target: req.Target, header: req.Header, added: c.config.Header, s3: c.config.S3}
 	if err := out.setBody(req.Body, req.Length); err != nil {
 		return err
 	}

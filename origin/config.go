@@ -20,13 +20,14 @@ import (
 
 const (
 	// DefaultTimeout is how long an origin may make no progress, unless configured.
-	DefaultTimeout = 30 * time.Second
+	DefaultTimeout = 60 * time.Second
 	// DefaultConnections is how many requests may be under way to one server, unless configured.
 	DefaultConnections = 512
 )
 
 // Config describes a site's origin.
 type Config struct {
+	Site            string         // tells apart the sites that share a server
 	URLs            []*url.URL     // tried in order; each may hold a base path
 	Host            string         // Host and SNI; "" for each URL's own
 	Header          message.Header // replaces a request's fields; an empty value removes one

@@ -8,14 +8,20 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/netip"
+	"runtime"
 	"sync/atomic"
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
-// readBufferSize is also the most of a body that comes with its head.
-const readBufferSize = 16 << 10
+const (
+	// readBufferSize is also the most of a body that comes with its head.
+	readBufferSize = 16 << 10
+	// maxScratch is the most room for heads that a connection keeps while it waits.
+	maxScratch = 4 << 10
+)
 
 var errNoAnswer = errors.New("connection closed without an answer")
 
@@ -28,7 +34,13 @@ type conn struct {
 	scratch   []byte       // a head being written or read
 	send      func() error // sendScratch, bound once
 	idleSince time.Time
+	addr      netip.Addr
+	listedAt  time.Time // when the server's name was last seen to lead to addr
 
+	tenant    *tenant // whose request it carries; nil if none
+	streaming bool    // it has given up its turn: see beginStream
+
+	closed    atomic.Bool
 	uploadErr atomic.Pointer[error] // why the upload's goroutine closed the connection
 }
 
@@ -37,13 +49,17 @@ type conn struct {
 func (c *conn) exchange(ctx context.Context, base string, out *outgoing, resp *message.Response) error {
 	c.socket.ctx, c.socket.patience = ctx, c.server.timeout
 	h, err := c.ask(base, out)
+	if err == nil && h.beginsStream(out.method) {
+		err = c.beginStream()
+	}
 	if err != nil {
-		c.close()
+		c.close(cutLag)
 		if ctx.Err() != nil {
 			return ctx.Err()
 		}
 		return c.cause(err)
 	}
+	c.trimScratch()
 	// A 408 may have been sent before the request arrived, with the real answer still to come.
 	if h.status == http.StatusRequestTimeout || carriesLogin(out.header, h.fields) {
 		h.keepAlive = false
@@ -93,7 +109,14 @@ func (c *conn) ask(base string, out *outgoing) (head, error) {
 
 func (c *conn) sendScratch() error {
 	_, err := c.stream.Write(c.scratch)
+	c.trimScratch()
 	return err
+}
+
+func (c *conn) trimScratch() {
+	if cap(c.scratch) > maxScratch {
+		c.scratch = nil
+	}
 }
 
 // cause returns the upload's failure if there was one, since err then only
@@ -105,18 +128,6 @@ func (c *conn) cause(err error) error {
 	return err
 }
 
-// release ends an exchange whose response has been read to its end.
-func (c *conn) release(keepAlive bool) {
-	if !keepAlive || c.socket.uploading.Load() || c.in.Buffered() > 0 {
-		c.close()
-		return
-	}
-	if c.socket.ctx = nil; cap(c.scratch) > readBufferSize {
-		c.scratch = nil
-	}
-	c.server.idle.put(c)
-}
-
 // quiet reports whether an idle connection is open and has nothing to read.
 // Stray bytes would be taken for the answer to the next request.
 func (c *conn) quiet() bool {
@@ -126,9 +137,10 @@ func (c *conn) quiet() bool {
 	return expired(err)
 }
 
-// close skips TLS's closing alert, which could block.
-func (c *conn) close() {
-	_ = c.socket.Close()
+// closeIfLost closes c if owner is collected while it has c, as after a panic
+// in whoever was reading. The turn and the descriptor would be gone for good.
+func closeIfLost[T any](owner *T, c *conn) runtime.Cleanup {
+	return runtime.AddCleanup(owner, func(c *conn) { c.close(cutLag) }, c)
 }
 
 // tunnel is the connection after a 101. It may be silent for ever.
@@ -136,14 +148,27 @@ type tunnel struct{ conn *conn }
 
 func (c *conn) tunnel() io.ReadWriteCloser {
 	c.socket.ctx, c.socket.patience = context.Background(), 0
-	return tunnel{c}
+	t := &tunnel{c}
+	closeIfLost(t, c) // a tunnel's connection has no later user
+	return t
 }
 
-func (t tunnel) Read(p []byte) (int, error)  { return t.conn.in.Read(p) }
-func (t tunnel) Write(p []byte) (int, error) { return t.conn.stream.Write(p) }
-func (t tunnel) Close() error                { return t.conn.socket.Close() }
+func (t *tunnel) Read(p []byte) (int, error) {
+	defer runtime.KeepAlive(t)
+	return t.conn.in.Read(p)
+}
+
+func (t *tunnel) Write(p []byte) (int, error) {
+	defer runtime.KeepAlive(t)
+	return t.conn.stream.Write(p)
+}
+
+func (t *tunnel) Close() error {
+	t.conn.close(cutLag)
+	return nil
+}
 
 // CloseWrite passes on the client's half-close.
-func (t tunnel) CloseWrite() error {
+func (t *tunnel) CloseWrite() error {
 	return t.conn.stream.(interface{ CloseWrite() error }).CloseWrite()
 }

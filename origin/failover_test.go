@@ -100,7 +100,7 @@ func TestOnlyIdempotentRequestsAreSentTwice(t *testing.T) {
 		})
 		c := newClient(t, Config{}, first, echoOrigin(t, "b", &seen))
 		mustFetch(t, c, request("GET", "/"))
-		c.servers[0].idle.conns[0].idleSince = time.Now().Add(time.Hour) // fresh, however slow this machine
+		c.servers[0].gate.idle[0].idleSince = time.Now().Add(time.Hour) // fresh, however slow this machine
 		_, _, err := fetch(t, c, request(method, "/", "Idempotency-Key: 1"))
 		if sent := seen.Load() - 1; (err == nil) != again || (sent == 2) != again {
 			t.Errorf("%s: sent %d times, error %v", method, sent, err)
@@ -123,15 +123,15 @@ func TestClosedIdleConnectionDoesNotFailAPost(t *testing.T) {
 func TestIdleConnectionsAreReaped(t *testing.T) {
 	c := smallAnswers(t)
 	mustFetch(t, c, request("GET", "/"))
-	p := &c.servers[0].idle
-	if p.reap(); len(p.conns) != 1 {
+	g := c.servers[0].gate
+	if g.update(g.reap); len(g.idle) != 1 {
 		t.Fatal("a fresh connection was reaped")
 	}
-	p.conns[0].idleSince = time.Now().Add(-idleTime)
-	if _, ok := p.take(false); ok {
+	g.idle[0].idleSince = time.Now().Add(-idleTime)
+	if (need{server: c.servers[0]}).metBy(g.idle[0]) {
 		t.Error("an old connection was offered to a POST")
 	}
-	if p.reap(); len(p.conns) != 0 {
+	if g.update(g.reap); countsOf(c).idle != 0 {
 		t.Error("an old connection was kept")
 	}
 }

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/textproto"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -147,37 +149,60 @@ func normalise(block []byte, start int) ([]byte, error) {
 // interpret copies the end-to-end fields of all, and works out the framing
 // from the others (RFC 9112 §6.3).
 func (h *head) interpret(all message.Lines, http10 bool) error {
-	var connection, codings, lengths string
+	var connections, codingLists, lengthLists, statuses []string
 	for name, value := range all.All() {
 		switch name {
 		case "Connection":
-			connection = message.JoinList(connection, value)
+			connections = append(connections, value)
 		case "Transfer-Encoding":
-			codings = message.JoinList(codings, value)
+			codingLists = append(codingLists, value)
 		case "Content-Length":
-			lengths = message.JoinList(lengths, value)
+			lengthLists = append(lengthLists, value)
 		case "Cache-Status":
-			h.cacheStatus = message.JoinList(h.cacheStatus, strings.Clone(value))
+			statuses = append(statuses, value)
 		case "Content-Type":
 			mediaType, _, _ := strings.Cut(value, ";")
 			h.eventStream = strings.EqualFold(message.Trim(mediaType), "text/event-stream")
 		}
 	}
+	connection, codings, lengths := joinLists(connections), joinLists(codingLists), joinLists(lengthLists)
+	h.cacheStatus = strings.Clone(joinLists(statuses))
 	h.keepAlive = !message.ListHas(connection, "close") && (!http10 || message.ListHas(connection, "keep-alive"))
-	if strings.EqualFold(connection, "keep-alive") {
-		connection = "" // it names nothing that is not dropped anyway
-	}
+	named := namedBy(connection)
 	h.fields = message.Lines(message.Borrow(all.AppendWithout(make([]byte, 0, len(all)), func(name string) bool {
 		if h.status == http.StatusSwitchingProtocols && (name == "Connection" || name == "Upgrade") {
 			return false
 		}
-		return name == "Content-Length" || name == "Cache-Status" || message.HopByHop(name, connection)
+		return name == "Content-Length" || name == "Cache-Status" || message.HopByHop(name, "") || named[name]
 	})))
 	if codings == "" {
 		return h.setLength(lengths)
 	}
 	h.keepAlive = h.keepAlive && lengths == "" && !http10 // the framing is in doubt
 	return h.setCodings(codings)
+}
+
+// joinLists joins all at once. One by one, the cost would be quadratic.
+func joinLists(lists []string) string {
+	return strings.Join(slices.DeleteFunc(lists, func(list string) bool { return list == "" }), ", ")
+}
+
+// namedBy returns the fields that a Connection field names, as a set, so that
+// the list is not searched once for each field.
+func namedBy(connection string) map[string]bool {
+	if connection == "" || strings.EqualFold(connection, "keep-alive") {
+		return nil // it names nothing that is not dropped anyway
+	}
+	named := map[string]bool{}
+	for name := range message.List(connection) {
+		named[textproto.CanonicalMIMEHeaderKey(name)] = true
+	}
+	return named
+}
+
+// beginsStream reports whether what follows h may last for ever.
+func (h *head) beginsStream(method string) bool {
+	return h.status == http.StatusSwitchingProtocols || h.eventStream && method != http.MethodHead && !message.Bodiless(h.status)
 }
 
 func (h *head) setLength(lengths string) error {

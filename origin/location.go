@@ -17,23 +17,24 @@ const Unnamed = "site.ringcdn.invalid"
 // as the site's. The result suits every client, so it may be stored; the edge
 // adds each client's own host and port.
 func (c *Client) translate(from *server, req *message.Request, resp *message.Response) {
+	repeats := Repeats(req.Method, resp.Status) && !resp.Fields.Has("Set-Cookie")
 	for name, value := range resp.Fields.All() {
-		if c.translateField(from, req, resp, name, value) == value {
+		if c.translateField(from, req, repeats, name, value) == value {
 			continue
 		}
 		var fields []byte
 		for name, value := range resp.Fields.All() {
-			fields = message.AppendField(fields, name, c.translateField(from, req, resp, name, value))
+			fields = message.AppendField(fields, name, c.translateField(from, req, repeats, name, value))
 		}
 		resp.Fields = message.Lines(fields)
 		return
 	}
 }
 
-func (c *Client) translateField(from *server, req *message.Request, resp *message.Response, name, value string) string {
+func (c *Client) translateField(from *server, req *message.Request, repeats bool, name, value string) string {
 	switch name {
 	case "Location":
-		return c.siteURL(from, req, value, Repeats(req.Method, resp.Status) && !resp.Fields.Has("Set-Cookie"))
+		return c.siteURL(from, req, value, repeats)
 	case "Content-Location":
 		return c.siteURL(from, req, value, false)
 	case "Set-Cookie":

@@ -125,7 +125,7 @@ func (c *Client) route(to *url.URL, home *server, asked outgoing) (*server, outg
 	if c.isPublic(to) {
 		return nil, outgoing{} // it would come back to the edges
 	}
-	out := outgoing{method: asked.method, target: to.RequestURI(), header: asked.header.Without(forOriginOnly)}
+	out := outgoing{site: asked.site, method: asked.method, target: to.RequestURI(), header: asked.header.Without(forOriginOnly)}
 	return c.elsewhere.server(c, to, reach(home.reach.Load())), out
 }
 
@@ -176,6 +176,8 @@ func (r reach) admits(_, address string, _ syscall.RawConn) error {
 
 // elsewhere holds the servers, other than the origin's, that redirects led to.
 type elsewhere struct {
+	gate *gate
+
 	mu      sync.Mutex
 	servers *simplelru.LRU[destination, *server]
 	closed  bool
@@ -186,10 +188,12 @@ type destination struct {
 	limit        reach
 }
 
-func newElsewhere() *elsewhere {
+func newElsewhere(g *gate) *elsewhere {
 	// It fails only for a size below one.
-	servers, _ := simplelru.NewLRU(maxElsewhere, func(_ destination, s *server) { s.idle.close() })
-	return &elsewhere{servers: servers}
+	servers, _ := simplelru.NewLRU(maxElsewhere, func(_ destination, s *server) {
+		g.update(func() { g.retire(s) })
+	})
+	return &elsewhere{gate: g, servers: servers}
 }
 
 func (e *elsewhere) server(c *Client, to *url.URL, limit reach) *server {
@@ -198,8 +202,9 @@ func (e *elsewhere) server(c *Client, to *url.URL, limit reach) *server {
 	key := destination{to.Scheme, to.Host, limit}
 	s, ok := e.servers.Get(key)
 	if !ok {
-		s = c.pool.newServer(&c.config, &url.URL{Scheme: to.Scheme, Host: to.Host}, "")
-		s.dialer.Control, s.idle.closed = limit.admits, e.closed
+		s = newServer(&c.config, &url.URL{Scheme: to.Scheme, Host: to.Host}, "")
+		s.gate, s.addresses = e.gate, newAddresses(&c.pool.redirectNames, to.Hostname())
+		s.dialer.Control, s.retired = limit.admits, e.closed
 		e.servers.Add(key, s)
 	}
 	return s

@@ -14,6 +14,7 @@ const smallBody = 8 << 10
 
 // outgoing is a request on its way to a server.
 type outgoing struct {
+	site   string // whose queue it waits in
 	method string
 	target string
 	header message.Header

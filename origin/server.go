@@ -1,7 +1,6 @@
 package origin
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -11,49 +10,57 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
+	"strconv"
+	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
-const (
-	// restTime is how long a server that failed is tried last.
-	restTime = 5 * time.Second
-	// failoverDialTimeout bounds connecting when there is another server to try.
-	failoverDialTimeout = 3 * time.Second
-)
+// restTime is how long a server that failed is tried last.
+const restTime = 5 * time.Second
 
 // server is one URL of an origin.
 type server struct {
-	name    string // for errors
-	scheme  string
-	addr    string // to dial
-	host    string // to send
-	base    string // without a trailing slash
-	tls     *tls.Config
-	dialer  net.Dialer
-	timeout time.Duration
-	buffers *buffers
-	idle    idleConns
+	name           string // for errors
+	scheme         string
+	addr           string // host and port, as in the URL
+	port           uint16
+	host           string // to send
+	base           string // without a trailing slash
+	tls            *tls.Config
+	dialer         net.Dialer
+	timeout        time.Duration
+	connectTimeout time.Duration
 
+	gate      *gate
+	addresses *addresses
+	retired   bool // no client is left for it; guarded by Pool.mu
+
+	open      atomic.Int32              // connections
 	restUntil atomic.Pointer[time.Time] // nil while it works
 	reach     atomic.Int32              // of the address last connected to
 }
 
-func (p *Pool) newServer(config *Config, u *url.URL, host string) *server {
+// newServer leaves the gate and the addresses for its caller to set.
+func newServer(config *Config, u *url.URL, host string) *server {
+	port, err := strconv.ParseUint(portOf(u), 10, 16)
+	if err != nil {
+		port = 0 // a redirect may name any number; this one cannot be dialled
+	}
 	s := &server{
-		scheme:  u.Scheme,
-		addr:    net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), DefaultPort(u.Scheme))),
-		host:    cmp.Or(host, u.Host),
-		base:    basePath(u),
-		dialer:  net.Dialer{Timeout: config.Timeout},
-		timeout: config.Timeout,
-		buffers: &p.buffers,
+		scheme:         u.Scheme,
+		addr:           net.JoinHostPort(u.Hostname(), portOf(u)),
+		port:           uint16(port),
+		host:           cmp.Or(host, u.Host),
+		base:           basePath(u),
+		timeout:        config.Timeout,
+		connectTimeout: min(config.Timeout, connectTimeout),
 	}
 	s.name = u.Scheme + "://" + u.Host + s.base
 	if len(config.URLs) > 1 {
-		s.dialer.Timeout = min(s.timeout, failoverDialTimeout)
+		s.connectTimeout = min(s.timeout, failoverConnectTimeout)
 	}
 	if u.Scheme == "https" {
 		s.tls = &tls.Config{
@@ -66,10 +73,14 @@ func (p *Pool) newServer(config *Config, u *url.URL, host string) *server {
 	return s
 }
 
+func portOf(u *url.URL) string { return cmp.Or(u.Port(), DefaultPort(u.Scheme)) }
+
+func hostPort(u *url.URL) string { return net.JoinHostPort(strings.ToLower(u.Hostname()), portOf(u)) }
+
 // sameAs reports whether two servers are reached in the same way, so that one
 // can do for both.
 func (s *server) sameAs(other *server) bool {
-	return s.name == other.name && s.host == other.host && s.timeout == other.timeout && s.dialer.Timeout == other.dialer.Timeout &&
+	return s.name == other.name && s.host == other.host && s.timeout == other.timeout && s.connectTimeout == other.connectTimeout &&
 		(s.tls == nil || s.tls.RootCAs.Equal(other.tls.RootCAs))
 }
 
@@ -104,16 +115,13 @@ func (s *server) roundTrip(ctx context.Context, base string, out *outgoing, resp
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	c, reused := s.idle.take(out.replayable())
+	want := need{server: s, replayable: out.replayable()}
 	for {
-		if !reused {
-			var err error
-			if c, err = s.dial(ctx); err != nil {
-				s.rest(ctx)
-				return connectError{err}
-			}
+		c, reused, err := s.connect(ctx, out.site, want)
+		if err != nil {
+			return err
 		}
-		err := c.exchange(ctx, base, out, resp)
+		err = c.exchange(ctx, base, out, resp)
 		if errors.Is(err, ErrTimeout) {
 			s.rest(ctx)
 		}
@@ -123,52 +131,8 @@ func (s *server) roundTrip(ctx context.Context, base string, out *outgoing, resp
 			return err
 		}
 		resp.Discard()
-		reused = false
+		want.retry = true
 	}
-}
-
-// connectError is a failure to look a server up, dial it or shake hands with it.
-type connectError struct{ error }
-
-func (e connectError) Unwrap() error { return e.error }
-
-func (s *server) dial(ctx context.Context) (*conn, error) {
-	tcp, err := s.dialer.DialContext(ctx, "tcp", s.addr)
-	if timeout, ok := errors.AsType[net.Error](err); ok && timeout.Timeout() && ctx.Err() == nil {
-		return nil, fmt.Errorf("connect: %w after %s", ErrTimeout, s.dialer.Timeout)
-	}
-	if err != nil {
-		return nil, err
-	}
-	s.reach.Store(int32(reachOf(tcp.RemoteAddr().String())))
-	sock := new(socket)
-	if err := sock.Init(tcp.(*net.TCPConn), nil); err != nil {
-		return nil, errors.Join(err, tcp.Close())
-	}
-	c := &conn{server: s, socket: sock, stream: sock}
-	c.send = c.sendScratch
-	if s.tls != nil {
-		sock.ctx, sock.patience, sock.writePatience = ctx, s.dialer.Timeout, s.dialer.Timeout
-		secure := tls.Client(sock, s.tls)
-		if err := secure.Handshake(); err != nil {
-			c.close()
-			return nil, explainHandshake(err)
-		}
-		c.stream = secure
-	}
-	sock.writePatience = s.timeout
-	c.in = bufio.NewReaderSize(c.stream, readBufferSize)
-	return c, nil
-}
-
-func explainHandshake(err error) error {
-	if _, ok := errors.AsType[*tls.CertificateVerificationError](err); ok {
-		return fmt.Errorf("%w; origin_host sets the name to expect, and origin_ca_file the CA", err)
-	}
-	if _, ok := errors.AsType[tls.RecordHeaderError](err); ok {
-		return fmt.Errorf("%w; if the origin has no TLS, write http://", err)
-	}
-	return fmt.Errorf("TLS handshake: %w", err)
 }
 
 // rest notes a failure, unless the caller's leaving caused it.

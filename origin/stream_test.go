@@ -137,8 +137,8 @@ func TestUploadAndAnswerStreamTogether(t *testing.T) {
 
 func TestEarlyRefusalOfAnUploadIsHeard(t *testing.T) {
 	c := newClient(t, Config{}, stalledOrigin(t, "HTTP/1.1 413 Too Large\r\nContent-Length: 0\r\n\r\n"))
-	if resp, _ := mustFetch(t, c, post(strings.Repeat("x", 32<<20))); resp.Status != 413 || len(c.servers[0].idle.conns) != 0 {
-		t.Errorf("status %d, %d idle connections", resp.Status, len(c.servers[0].idle.conns))
+	if resp, _ := mustFetch(t, c, post(strings.Repeat("x", 32<<20))); resp.Status != 413 || countsOf(c).idle != 0 {
+		t.Errorf("status %d, %d idle connections", resp.Status, countsOf(c).idle)
 	}
 }
 

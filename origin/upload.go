@@ -5,6 +5,9 @@ import (
 	"fmt"
 	"io"
 	"net/http/httputil"
+	"runtime/debug"
+
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // upload sends the rest of a request's body as it arrives, while the caller
@@ -14,8 +17,23 @@ import (
 // A failed write is left for the reader to find: the origin may have
 // answered before it stopped listening.
 func (c *conn) upload(body io.Reader, length, sent int64) {
-	buf := c.server.buffers.get()
-	defer c.server.buffers.Put(buf)
+	task.Guard(func(cause any) {
+		c.failUpload(fmt.Errorf("panic in an upload: %v\n%s", cause, debug.Stack()))
+	}, func() { c.copyBody(body, length, sent) })
+}
+
+// failUpload closes the socket, which wakes the reader and keeps the origin
+// from taking a cut body for a whole one.
+func (c *conn) failUpload(err error) {
+	c.uploadErr.Store(&err)
+	c.closeSocket()
+}
+
+func (c *conn) copyBody(body io.Reader, length, sent int64) {
+	buffers := &c.server.gate.pool.buffers
+	pooled := buffers.largeOr(smallBuffer)
+	defer buffers.put(pooled)
+	buf := *pooled
 	out := bufio.NewWriter(c.stream)
 	var framed io.Writer = out
 	if length < 0 {
@@ -25,14 +43,12 @@ func (c *conn) upload(body io.Reader, length, sent int64) {
 	}
 	for ended := false; !ended; {
 		c.socket.awaitingClient.Store(true)
-		n, err := body.Read(buf[:])
+		n, err := body.Read(buf)
 		c.socket.noteUpload()
 		c.socket.awaitingClient.Store(false)
 		sent += int64(n)
 		if ended = sent == length || length < 0 && err == io.EOF; err != nil && !ended {
-			// Closing keeps the origin from taking a cut body for a whole one.
-			c.uploadErr.Store(new(uploadError(err)))
-			c.close()
+			c.failUpload(uploadError(err))
 			return
 		}
 		_, _ = framed.Write(buf[:n]) // out keeps the error for Flush

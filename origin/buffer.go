@@ -1,0 +1,45 @@
+package origin
+
+import (
+	"sync"
+	"sync/atomic"
+)
+
+// A transfer holds its buffer for as long as either end stalls, and nothing
+// tells which transfers will. So only a few at a time get the fastest size.
+const (
+	smallBuffer     = 16 << 10 // a TLS record, which is all that one read of TLS gives
+	mediumBuffer    = 32 << 10
+	largeBuffer     = 64 << 10
+	maxLargeBuffers = 64
+)
+
+// buffers lends the buffers that carry bodies.
+type buffers struct {
+	bySize    [largeBuffer/smallBuffer + 1]sync.Pool
+	largeLent atomic.Int32
+}
+
+// get returns a buffer of one of the three sizes.
+func (b *buffers) get(size int) *[]byte {
+	if buf, ok := b.bySize[size/smallBuffer].Get().(*[]byte); ok {
+		return buf
+	}
+	return new(make([]byte, size))
+}
+
+// largeOr returns a large buffer if one may be lent, and else one of size.
+func (b *buffers) largeOr(size int) *[]byte {
+	if b.largeLent.Add(1) <= maxLargeBuffers {
+		return b.get(largeBuffer)
+	}
+	b.largeLent.Add(-1)
+	return b.get(size)
+}
+
+func (b *buffers) put(buf *[]byte) {
+	if len(*buf) == largeBuffer {
+		b.largeLent.Add(-1)
+	}
+	b.bySize[len(*buf)/smallBuffer].Put(buf)
+}
