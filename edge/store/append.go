@@ -31,12 +31,15 @@ func (w *writer) segmentRecords() int {
 	return int(min(max(w.indexLimit()/recordCost/segmentsPerDisk, 64), maxRecords))
 }
 
+// batchSize keeps one batch from displacing much of a small disk.
+func (w *writer) batchSize() int64 { return min(batchBytes, w.segmentSize()*4) }
+
 // writeQueue writes a batch from the queue, and reports whether it had any.
 func (w *writer) writeQueue() bool {
 	var jobs, wanted []*job
 	var total, encoded int64
 	w.mu.Lock()
-	for len(w.queue) > 0 && len(jobs) < batchRecords && total < batchBytes && encoded < batchEncoded {
+	for len(w.queue) > 0 && len(jobs) < batchRecords && total < w.batchSize() && encoded < batchEncoded {
 		j := w.queue[0]
 		w.queue[0], w.queue = nil, w.queue[1:]
 		jobs, total = append(jobs, j), total+j.cost
@@ -53,9 +56,13 @@ func (w *writer) writeQueue() bool {
 	}
 	w.mu.Unlock()
 
+	w.credit = min(w.credit+total, w.limit/2)
+	// If writes have outrun reclaim they wait for it, or what was hit would be dropped.
+	for len(wanted) > 0 && w.reclaimFor(total+w.segmentSize(), len(wanted)) {
+		w.finishRound()
+	}
 	w.encode(wanted)
 	w.write(wanted)
-	w.credit = min(w.credit+total, w.limit/2)
 
 	w.mu.Lock()
 	for _, j := range jobs {
@@ -175,6 +182,9 @@ func (w *writer) publish(seg *segment, jobs []*job, size int64) []byte {
 			w.cancel(j)
 		}
 		w.index.add(seg, j.row, k)
+		if j.used && k != 0 {
+			w.index.markUsed(place{seg: seg, number: len(seg.records) - 1})
+		}
 		rows = appendRow(rows, j.row, k, seg.seed)
 	}
 	return rows

@@ -40,10 +40,10 @@ func (m *memory) newBlock(capacity int) *Block {
 	b := &Block{memory: m, pins: 1, weight: int64(capacity)}
 	var pages extent
 	if capacity > InlineMax {
-		b.data, pages = m.arena.take()
+		pages = m.arena.take()
 	}
-	if b.data != nil {
-		b.data, b.file, b.offset = b.data[:capacity], m.arena.file, pages.offset
+	if pages.file != nil {
+		b.data, b.file, b.offset = pages.data[:capacity], pages.file, pages.offset
 		b.charged, b.warm = pages.size, pages.size
 	} else {
 		b.data, b.charged = make([]byte, capacity), allocation(capacity)
@@ -169,11 +169,12 @@ func (b *Block) free() {
 		return
 	}
 	b.memory.used.Add(-blockOverhead)
-	if b.file == nil || !b.lent.Load() && b.memory.arena.keep(extent{b.offset, b.charged}) {
+	place := span{b.data[:cap(b.data)], b.file, b.offset}
+	if b.file == nil || !b.lent.Load() && b.memory.arena.keep(extent{place, b.charged}) {
 		b.memory.used.Add(-b.charged)
 		return
 	}
-	b.memory.arena.give(b.offset)
+	b.memory.arena.give(place)
 	b.memory.addMapped(-b.charged)
 }
 

@@ -13,14 +13,14 @@ func (s *Store) PutBlock(e *Entry, index int64, b *Block) {
 	b = b.finished()
 	defer b.Release()
 	name := s.salt.block(e, index)
-	if s.disk != nil && e.Lease == 0 && !s.disk.putBlock(name, b) {
+	if s.disk != nil && e.Lease == 0 && s.disk.partOf(e, index) != tail && !s.disk.putBlock(name, b) {
 		s.disk.faults.warn(behind)
 	}
-	s.memory.putBlock(name, b)
+	s.memory.putBlock(name, s.memory.partOf(e, index), b)
 }
 
 // Block returns a block of e's body for the caller to release, or nil. It
-// may wait for the disk.
+// may wait for the disk, but gives nil if that is slow.
 func (s *Store) Block(e *Entry, index int64) *Block { return s.block(e, index, true) }
 
 // MemoryBlock is like Block, but gives nil where that would wait for the
@@ -29,10 +29,14 @@ func (s *Store) MemoryBlock(e *Entry, index int64) *Block { return s.block(e, in
 
 func (s *Store) block(e *Entry, index int64, mayWait bool) *Block {
 	name := s.salt.block(e, index)
-	if b := s.memory.block(name); b != nil || s.disk == nil {
+	part := s.memory.partOf(e, index)
+	b, asks := s.memory.block(name, part)
+	if b != nil || s.disk == nil {
 		return b
 	}
-	return s.disk.block(name, mayWait)
+	// The client that caused a fill may read its blocks from disk, which is no hit.
+	hit := asks > 0 && s.disk.partOf(e, index) == ordinary
+	return s.disk.block(blockRequest{name, part, hit, mayWait})
 }
 
 // FirstMissing returns the first of e's blocks from first to last, inclusive,
@@ -49,12 +53,24 @@ func (s *Store) FirstMissing(e *Entry, first, last int64) int64 {
 // DropBlocks frees the first count blocks of a body that no entry uses, once
 // nobody reads it.
 func (s *Store) DropBlocks(e *Entry, count int64) {
-	s.memory.readers.free(e.BodyID, count, func() {
-		for name := range s.salt.body(e, count) {
-			s.memory.dropBlock(name)
-			if s.disk != nil {
-				s.disk.dropBlock(name)
+	s.memory.dropBody(s.disk, e.BodyID, s.salt.key(e.Key), count)
+}
+
+// dropBody drops a body's first count blocks from memory, and from d unless that is nil.
+func (m *memory) dropBody(d *disk, id BodyID, key uint64, count int64) {
+	var dropped []*Block
+	m.readers.free(id, count, func() {
+		for index := range min(count, maxFreedBlocks) {
+			name := blockName{key, id, index}
+			if b := m.takeBlock(name); b != nil {
+				dropped = append(dropped, b)
+			}
+			if d != nil {
+				d.dropBlock(name)
 			}
 		}
 	})
+	for _, b := range dropped {
+		b.unhold() // a system call, so not under the readers' lock
+	}
 }

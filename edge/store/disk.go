@@ -5,6 +5,7 @@ import (
 	"hash/crc32"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,12 +24,14 @@ const (
 // the writer, makes the files follow.
 //
 // A key's entries are changed with its shard locked. So whenever both tiers
-// have a variant, they have the same version of it.
+// have a variant, they have the same version of it, or memory has a renewal
+// of the disk's.
 type disk struct {
 	memory *memory
 	salt   salt
 	faults *faults
-	reads  readBuffers
+	reads  *reads
+	usable atomic.Int64 // the writer's limit, for others to read
 
 	wake chan struct{}
 	done chan struct{} // closed when the writer has ended
@@ -40,6 +43,7 @@ type disk struct {
 	removals []place           // whose rows are still to be zeroed
 	round    *round            // the writer's next
 	walkers  int               // records do not move while there are any
+	sweeps   int               // under way
 	paused   bool              // the disk is failing, so nothing is queued
 	closed   bool
 }
@@ -55,16 +59,30 @@ type job struct {
 	block *Block
 	data  []byte
 	from  place
+	used  bool // the record that moves stays protected
 }
 
 // round is one pass of the writer over the removals.
 type round struct {
 	done chan struct{}
-	sync bool  // someone wants the removals to survive a power cut
-	err  error // set before done is closed
+	sync bool        // someone wants the removals to survive a power cut
+	late atomic.Bool // someone has given up waiting for it
+	err  error       // set before done is closed
 }
 
 func newRound() *round { return &round{done: make(chan struct{})} }
+
+// awaitBriefly waits for the round, unless the writer is known to be held up.
+func (r *round) awaitBriefly() {
+	if r.late.Load() {
+		return
+	}
+	select {
+	case <-r.done:
+	case <-time.After(deleteWait):
+		r.late.Store(true)
+	}
+}
 
 func (d *disk) signal() {
 	select {
@@ -75,9 +93,13 @@ func (d *disk) signal() {
 
 // putEntry replaces a variant. It reports false if the queue is full.
 func (d *disk) putEntry(hash uint64, e *Entry) bool {
-	j := &job{row: row{hash: hash, tag: d.salt.variant(e)}, kind: e.kind(), cost: jobOverhead + e.cost(), entry: e}
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	return d.replaceEntry(hash, e)
+}
+
+func (d *disk) replaceEntry(hash uint64, e *Entry) bool {
+	j := &job{row: row{hash: hash, tag: d.salt.variant(e)}, kind: e.kind(), cost: jobOverhead + e.cost(), entry: e}
 	d.forget(hash, j.tag)
 	if e.Lease != 0 || e.cost() > BlockSize {
 		return true
@@ -104,7 +126,7 @@ func (d *disk) putBlock(name blockName, b *Block) bool {
 
 func (d *disk) enqueue(j *job) bool {
 	m := d.memory
-	full := m.queued.Load()+j.cost > max(min(m.room()/2, m.room()-m.pinned.Load()), minQueued)
+	full := m.queued.Load()+j.cost > max(min(m.room()/2, m.unprotected()-m.pinned.Load()), minQueued)
 	if full || d.paused || d.closed {
 		d.faults.skipped.Add(1)
 		return !full
@@ -172,10 +194,15 @@ func (d *disk) forget(hash uint64, tag uint32) {
 	}
 }
 
+// hasBlock leaves out what a stalled disk could not supply, so that it is fetched.
 func (d *disk) hasBlock(name blockName) bool {
+	hash, tag := name.hash(), name.tag()
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.has(name.hash(), name.tag())
+	if d.reads.stalled() {
+		return d.pendingJob(hash, tag) != nil
+	}
+	return d.has(hash, tag)
 }
 
 func (d *disk) dropBlock(name blockName) {
@@ -210,10 +237,27 @@ func (d *disk) hasVersion(hash uint64, v version) bool {
 	return d.isCurrent(hash, v)
 }
 
+// isHeld is like isCurrent, but also accepts a record that stands in for v.
+func (d *disk) isHeld(hash uint64, v version) bool {
+	if v.saving != byStandIn {
+		return d.isCurrent(hash, v)
+	}
+	if j := d.pendingJob(hash, d.salt.variant(v.Entry)); j != nil && j.entry != nil && v.renews(j.entry) {
+		return true
+	}
+	return d.isCurrent(hash, v) || d.isCurrent(hash, version{v.Entry, v.standIn})
+}
+
+func (d *disk) holds(hash uint64, v version) bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.isHeld(hash, v)
+}
+
 func (d *disk) dropVersion(hash uint64, v version) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	if d.isCurrent(hash, v) {
+	if d.isHeld(hash, v) {
 		d.forget(hash, d.salt.variant(v.Entry))
 	}
 }
@@ -235,6 +279,12 @@ func (d *disk) dropKey(hash uint64) *round {
 	}
 	d.signal()
 	return d.round
+}
+
+func (d *disk) countSweeps(change int) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	d.sweeps += change
 }
 
 // sync waits until all removals so far would survive a power cut.

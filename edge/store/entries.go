@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"time"
 
 	"github.com/ringcdn/ringcdn/internal/message"
 )
@@ -36,7 +35,8 @@ func best(entries []*Entry, match func(*Entry) bool) (found *Entry) {
 }
 
 // Load is like Get, but looks on disk too. It brings all of the key's entries
-// into memory, so that Get can choose among them.
+// into memory, so that Get can choose among them. What a slow disk does not
+// supply soon is missing.
 func (s *Store) Load(key string, match func(*Entry) bool) *Entry {
 	hash := s.salt.key(key)
 	_, held := s.memory.use(hash, key)
@@ -44,7 +44,7 @@ func (s *Store) Load(key string, match func(*Entry) bool) *Entry {
 		return e
 	}
 	var saved []*Entry
-	for v := range s.disk.entries(hash, key, true) {
+	for v := range s.disk.entries(hash, key, true, s.disk.reads.soon) {
 		if !slices.ContainsFunc(held, v.sameVariant) && !slices.ContainsFunc(saved, v.sameVariant) {
 			s.promote(hash, v)
 			saved = append(saved, v.Entry)
@@ -60,8 +60,9 @@ func (s *Store) promote(hash uint64, v version) {
 	held := sh.entriesOf(hash, v.Key)
 	if len(held) < MaxVariants && !slices.ContainsFunc(held, v.sameVariant) && s.disk.hasVersion(hash, v) {
 		s.memory.set(sh, hash, v.Key, append(slices.Clip(held), v.Entry))
+		sh.peek(hash).asks++
 	}
-	sh.mu.Unlock()
+	sh.unlock()
 	s.memory.trim()
 }
 
@@ -70,7 +71,7 @@ func (s *Store) Peek(key string) []*Entry {
 	hash := s.salt.key(key)
 	entries := slices.Clone(s.memory.entries(hash, key))
 	if s.disk != nil {
-		for v := range s.disk.entries(hash, key, false) {
+		for v := range s.disk.entries(hash, key, false, s.disk.reads.soon) {
 			if !slices.ContainsFunc(entries, v.sameVariant) {
 				entries = append(entries, v.Entry)
 			}
@@ -91,16 +92,18 @@ func (s *Store) Put(e *Entry) (stored bool) {
 			return old
 		}
 		entries := append(make([]*Entry, 0, len(old)+1), e)
+		renewed := false
 		for _, other := range old {
 			switch {
 			case other.sameVariant(e):
+				renewed = s.disk != nil && s.disk.renew(hash, e, other)
 			case len(entries) < MaxVariants:
 				entries = append(entries, other)
 			case s.disk != nil:
 				s.disk.dropVersion(hash, versionOf(other))
 			}
 		}
-		if s.disk != nil {
+		if s.disk != nil && !renewed {
 			queued = s.disk.putEntry(hash, e)
 		}
 		return entries
@@ -126,7 +129,7 @@ func (s *Store) remove(v version) {
 			s.disk.dropVersion(hash, v)
 		}
 		return slices.DeleteFunc(slices.Clone(old), func(other *Entry) bool {
-			return other.sameVariant(v.Entry) && other.sameVersion(v.Entry)
+			return other.sameVariant(v.Entry) && other.sameVersion(v.Entry) || v.renews(other)
 		})
 	})
 }
@@ -142,10 +145,7 @@ func (s *Store) Delete(key string) {
 		return nil
 	})
 	if r != nil {
-		select {
-		case <-r.done:
-		case <-time.After(deleteWait):
-		}
+		r.awaitBriefly()
 	}
 }
 
@@ -157,7 +157,7 @@ func (s *Store) edit(key string, change func(hash uint64, old []*Entry) []*Entry
 	old := sh.entriesOf(hash, key)
 	entries := change(hash, old)
 	s.memory.set(sh, hash, key, entries)
-	sh.mu.Unlock()
+	sh.unlock()
 	for _, e := range old {
 		if e.BodyID != 0 && !usesBody(entries, e.BodyID) {
 			s.DropBlocks(e, e.blocks())
@@ -204,6 +204,8 @@ func (s *Store) Sweep(ctx context.Context, remove func(*Entry) bool) error {
 	//  2. A request copies that entry to memory.
 	//  3. The disk evicts it before the sweep gets there, and the copy survives.
 	if s.disk != nil {
+		s.disk.countSweeps(1)
+		defer s.disk.countSweeps(-1)
 		for v := range s.disk.all() {
 			if ctx.Err() != nil {
 				return ctx.Err()

@@ -52,6 +52,11 @@ type Entry struct {
 	// These are the edge's to use, for what it has worked out. They are not saved.
 	Checked atomic.Uint64
 	Chores  atomic.Uint32
+
+	// Put sets these for a renewal; see renew.go. The key's shard guards them.
+	saving  saving
+	standIn uint32 // the checksum of the record that stands in
+	written int64  // the Born of the last version written
 }
 
 func (e *Entry) sameVariant(other *Entry) bool {

@@ -24,6 +24,7 @@ const (
 	volumeFull fault = "disk cache's volume is full before cache.disk is reached; keeping fewer objects"
 	indexFull  fault = "disk cache holds as many objects as cache.memory can index; raise that to keep more"
 	behind     fault = "disk cache is slower than the fills; some objects are kept in memory only"
+	stalled    fault = "disk cache does not answer; its objects are fetched again until it does"
 	foreign    fault = "disk cache was written by another version or with another purge log; it has been emptied"
 	unwanted   fault = "disk cache is turned off but its files cannot be removed; remove them before turning it on"
 )
@@ -50,6 +51,7 @@ type faults struct {
 	log     *logonce.Log
 	errors  atomic.Uint64
 	skipped atomic.Uint64
+	slow    atomic.Uint64
 }
 
 func newFaults(log *slog.Logger, dir string) *faults {

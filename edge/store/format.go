@@ -14,7 +14,7 @@ import (
 )
 
 // formatVersion covers this file and hash.go. Change it with any change to
-// what they write or compute; docs/storage.md describes the format.
+// what they write or compute; docs/internals/disk-format.md describes it.
 const formatVersion = 1
 
 const (

@@ -2,7 +2,6 @@ package store
 
 import (
 	"encoding/binary"
-	"iter"
 
 	"github.com/cespare/xxhash/v2"
 )
@@ -32,15 +31,6 @@ type blockName struct {
 
 func (s salt) block(e *Entry, index int64) blockName {
 	return blockName{s.key(e.Key), e.BodyID, index}
-}
-
-// body yields the names of the blocks to free, of a body that has count.
-func (s salt) body(e *Entry, count int64) iter.Seq[blockName] {
-	return func(yield func(blockName) bool) {
-		for name := s.block(e, 0); name.index < min(count, maxFreedBlocks) && yield(name); {
-			name.index++
-		}
-	}
 }
 
 func (n blockName) hash() uint64 {

@@ -133,7 +133,9 @@ func settle(t testing.TB, s *Store) {
 
 // emptyMemory leaves everything on disk only.
 func emptyMemory(s *Store) {
-	for s.memory.takeOldest(probation, s.memory.remove) || s.memory.takeOldest(protected, s.memory.remove) {
+	for list := range lists {
+		for s.memory.takeOldest(list, s.memory.remove) {
+		}
 	}
 }
 

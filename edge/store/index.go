@@ -5,6 +5,7 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+	"sync/atomic"
 	"unsafe"
 )
 
@@ -31,7 +32,7 @@ type record struct {
 	row
 	next   ref // in its bucket
 	kind   kind
-	used   bool // read since it was written
+	used   bool // it has been hit, and is protected from eviction
 	wanted bool // chosen to be copied to memory
 }
 
@@ -53,6 +54,8 @@ type index struct {
 	tables   [1 << tableBits]table
 	entries  int64
 	size     int64 // of all segments
+
+	used atomic.Int64 // the size of the records that have been hit; read without the lock
 }
 
 type table struct {
@@ -146,9 +149,25 @@ func (x *index) unlink(seg *segment, rec *record) {
 func (x *index) count(seg *segment, rec *record, n int) {
 	x.table(rec.hash).count += n
 	seg.live += int64(n) * rec.size()
+	if rec.used {
+		x.countUsed(seg, int64(n)*rec.size())
+	}
 	if rec.kind != bodyBlock {
 		x.entries += int64(n)
 	}
+}
+
+// markUsed notes a hit on a record that is current.
+func (x *index) markUsed(p place) {
+	if rec := p.current(); !rec.used {
+		rec.used = true
+		x.countUsed(p.seg, rec.size())
+	}
+}
+
+func (x *index) countUsed(seg *segment, bytes int64) {
+	seg.used += bytes
+	x.used.Add(bytes)
 }
 
 // rehash gives a table room for a number of records.

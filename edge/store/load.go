@@ -14,11 +14,13 @@ import (
 // read of 32 bytes a record.
 func openDisk(o Options, m *memory, f *faults) (*disk, error) {
 	d := &disk{
-		memory: m, salt: salt(rand.Uint64()), faults: f, reads: newReadBuffers(),
+		memory: m, salt: salt(rand.Uint64()), faults: f, reads: newReads(f),
 		wake: make(chan struct{}, 1), done: make(chan struct{}),
 		index: index{budget: &m.budget}, pending: map[uint64][]*job{}, round: newRound(),
 	}
 	w := &writer{disk: d, dir: o.Dir, epoch: o.Epoch, capacity: o.Disk, limit: o.Disk, next: 1, untidy: true}
+	d.usable.Store(o.Disk)
+	m.evicting = d.saveEvicted
 	var err error
 	if w.folder, err = openFolder(o.Dir, o.Epoch); errors.Is(err, errLocked) {
 		return nil, err

@@ -8,11 +8,13 @@ import (
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 )
 
-// The LRU is two lists. What is new starts on probation and is evicted
-// from there, so a crawl cannot flush what has been used twice.
+// What is new starts on probation and is evicted from there, so a crawl cannot
+// flush what has been used twice. The tails of oversized bodies have a short
+// list of their own, so that they do not flush probation either.
 const (
 	probation = iota
 	protected
+	passing
 	lists
 )
 
@@ -22,6 +24,13 @@ const (
 	// protectedPercent is the share of memory that probation cannot take.
 	protectedPercent = 75
 
+	// minPassing lets a block outlast the readers just behind its download.
+	minPassing = 4 * BlockSize
+
+	// maxOverdraft is how far the budget may be exceeded, rather than empty a
+	// small cache for the sake of memory that eviction cannot free.
+	maxOverdraft = 32 << 20
+
 	// itemOverhead is the heap that an item takes with its list node, its
 	// place in a half-empty map and its ghost.
 	itemOverhead = 112 + 80 + 40 + 8
@@ -29,10 +38,15 @@ const (
 
 // item is what the LRU orders: all the entries of one key, or one block.
 type item struct {
-	hash uint64
-	tick uint64 // the clock at its last use
-	size int64
-	list uint8
+	hash    uint64
+	tick    uint64 // the clock at its last use
+	size    int64
+	list    uint8
+	noGhost bool // its return would be no sign of reuse
+
+	// asks counts the requests that have found the entries. A block has its
+	// entry's count from when it was stored.
+	asks uint32
 
 	entries []*Entry // newest first
 
@@ -68,17 +82,20 @@ type shard struct {
 	// larger than probation could never displace an old one.
 	ghosts []uint32
 
+	removed []*Block // for unlock to free
+
 	_ [64]byte // keeps locks on separate cache lines
 }
 
 // lru is a sharded, segmented LRU, bounded in bytes.
 type lru struct {
 	budget
-	shards         [1 << shardBits]shard
-	clock          atomic.Uint64 // hits only read it, unless they promote
-	protectedBytes atomic.Int64
-	objects        atomic.Int64
-	evictions      atomic.Uint64
+	shards    [1 << shardBits]shard
+	clock     atomic.Uint64 // hits only read it, unless they promote
+	bytes     [lists]atomic.Int64
+	objects   atomic.Int64
+	evictions atomic.Uint64
+	evicting  func(*item) // if set, it is called with the shard locked
 }
 
 func (l *lru) init() {
@@ -96,20 +113,43 @@ func (l *lru) lock(hash uint64) *shard {
 	return sh
 }
 
+// unlock frees the blocks that were removed under the lock. That takes a
+// system call, for which hits must not wait.
+func (sh *shard) unlock() {
+	if sh.removed == nil {
+		sh.mu.Unlock()
+		return
+	}
+	removed := sh.removed
+	sh.removed = nil
+	sh.mu.Unlock()
+	for _, b := range removed {
+		b.unhold()
+	}
+}
+
 // peek finds an item without counting a use.
 func (sh *shard) peek(hash uint64) *item {
 	if it, ok := sh.lists[protected].Peek(hash); ok {
 		return it
 	}
-	it, _ := sh.lists[probation].Peek(hash)
+	if it, ok := sh.lists[probation].Peek(hash); ok {
+		return it
+	}
+	it, _ := sh.lists[passing].Peek(hash)
 	return it
 }
 
 // touch makes an item the newest of its list, or of the protected one.
 func (l *lru) touch(sh *shard, it *item, promote bool) {
-	if promote && it.list == probation {
+	if promote && it.list != protected {
 		l.unlink(sh, it)
 		l.link(sh, it, protected)
+		return
+	}
+	// Passing blocks go in the order of arrival: one that has been read is less
+	// wanted than the next, not more.
+	if it.list == passing {
 		return
 	}
 	// An item used since the last insertion is as new as any, and moving it
@@ -121,13 +161,20 @@ func (l *lru) touch(sh *shard, it *item, promote bool) {
 }
 
 // insert adds an item, in place of any with its hash.
-func (l *lru) insert(sh *shard, it *item) {
+func (l *lru) insert(sh *shard, it *item, p part) {
 	if old := sh.peek(it.hash); old != nil {
 		l.remove(sh, old)
 	}
 	list := uint8(probation)
-	if ghost := it.ghost(); len(sh.ghosts) > 0 && *sh.ghost(ghost) == fingerprint(ghost) {
+	it.noGhost = p != ordinary
+	switch ghost := it.ghost(); {
+	case p == tail:
+		list = passing
+	case p == ordinary && len(sh.ghosts) > 0 && *sh.ghost(ghost) == fingerprint(ghost):
 		*sh.ghost(ghost), list = 0, protected
+		if it.block == nil {
+			it.asks++ // it was asked for before its eviction
+		}
 	}
 	l.link(sh, it, list)
 	l.used.Add(itemOverhead)
@@ -138,7 +185,7 @@ func (l *lru) remove(sh *shard, it *item) {
 	l.unlink(sh, it)
 	l.used.Add(-itemOverhead)
 	if it.block != nil {
-		it.block.unhold()
+		sh.removed = append(sh.removed, it.block)
 	}
 }
 
@@ -153,9 +200,7 @@ func (l *lru) setEntries(it *item, entries []*Entry) {
 	}
 	l.objects.Add(int64(len(entries) - len(it.entries)))
 	l.used.Add(change)
-	if it.list == protected {
-		l.protectedBytes.Add(change)
-	}
+	l.bytes[it.list].Add(change)
 	it.entries = entries
 	if len(entries) > 0 {
 		it.newest, it.key = entries[0], entries[0].Key
@@ -169,27 +214,39 @@ func (l *lru) link(sh *shard, it *item, list uint8) {
 		sh.oldest[list].Store(it.tick)
 	}
 	sh.lists[list].Add(it.hash, it)
-	if list == protected {
-		l.protectedBytes.Add(it.size)
-	}
+	l.bytes[list].Add(it.size)
 }
 
 func (l *lru) unlink(sh *shard, it *item) {
 	sh.lists[it.list].Remove(it.hash)
-	if it.list == protected {
-		l.protectedBytes.Add(-it.size)
-	}
+	l.bytes[it.list].Add(-it.size)
 }
 
-// trim evicts until the budget holds or nothing is left. The caller must
-// hold no shard's lock.
+// unprotected returns the room that new objects can have.
+func (l *lru) unprotected() int64 {
+	room := l.room()
+	return room - min(l.bytes[protected].Load(), room/100*protectedPercent)
+}
+
+// passingShare is how much of a full memory the passing list keeps.
+func (l *lru) passingShare() int64 { return min(max(l.room()/8, minPassing), l.unprotected()/2) }
+
+// trim evicts until the budget holds, or until more would be in vain. The
+// caller must hold no shard's lock.
 func (l *lru) trim() {
 	for l.exceeded() {
-		crowded := l.protectedBytes.Load() > l.room()/100*protectedPercent
-		if crowded && l.takeOldest(protected, l.demote) {
-			continue
+		room, hit := l.room(), l.bytes[protected].Load()
+		listed := hit + l.bytes[probation].Load() + l.bytes[passing].Load()
+		if listed <= room/2 && -l.spare() <= maxOverdraft {
+			return // readers, fills and the disk's queue hold the rest, and will give it back
 		}
-		if !l.takeOldest(probation, l.evict) && !l.takeOldest(protected, l.evict) {
+		// When they hold much, the lists shrink, and new objects must still find a place.
+		crowded := hit > min(room/100*protectedPercent, listed/8*7)
+		switch {
+		case l.bytes[passing].Load() > l.passingShare() && l.takeOldest(passing, l.evict):
+		case crowded && l.takeOldest(protected, l.demote):
+		case l.takeOldest(probation, l.evict), l.takeOldest(passing, l.evict), l.takeOldest(protected, l.evict):
+		default:
 			return
 		}
 	}
@@ -201,14 +258,22 @@ func (l *lru) demote(sh *shard, it *item) {
 }
 
 func (l *lru) evict(sh *shard, it *item) {
+	if !it.noGhost {
+		sh.addGhost(it.ghost())
+	}
+	if l.evicting != nil {
+		l.evicting(it)
+	}
+	l.evictions.Add(uint64(len(it.entries)))
+	l.remove(sh, it)
+}
+
+func (sh *shard) addGhost(hash uint64) {
 	held := sh.lists[probation].Len() + sh.lists[protected].Len()
 	if len(sh.ghosts) < held || len(sh.ghosts) > 4*held+8 {
 		sh.ghosts = make([]uint32, held+held/2)
 	}
-	ghost := it.ghost()
-	*sh.ghost(ghost) = fingerprint(ghost)
-	l.evictions.Add(uint64(len(it.entries)))
-	l.remove(sh, it)
+	*sh.ghost(hash) = fingerprint(hash)
 }
 
 func (sh *shard) ghost(hash uint64) *uint32 { return &sh.ghosts[hash%uint64(len(sh.ghosts))] }
@@ -242,7 +307,7 @@ func (l *lru) takeOldest(list int, take func(*shard, *item)) bool {
 			bound = it.tick
 		}
 		sh.oldest[list].Store(bound)
-		sh.mu.Unlock()
+		sh.unlock()
 		if taken {
 			return true
 		}
@@ -252,7 +317,7 @@ func (l *lru) takeOldest(list int, take func(*shard, *item)) bool {
 // each passes every item of a shard to visit, with the shard locked.
 func (sh *shard) each(visit func(*item)) {
 	sh.mu.Lock()
-	defer sh.mu.Unlock()
+	defer sh.unlock()
 	for _, list := range sh.lists {
 		for _, it := range list.Values() {
 			visit(it)
@@ -263,6 +328,6 @@ func (sh *shard) each(visit func(*item)) {
 // protects reports whether the item with a hash has been used again.
 func (l *lru) protects(hash uint64) bool {
 	sh := l.lock(hash)
-	defer sh.mu.Unlock()
+	defer sh.unlock()
 	return sh.lists[protected].Contains(hash)
 }

@@ -34,19 +34,20 @@ func (sh *shard) entriesOf(hash uint64, key string) []*Entry {
 // entries returns key's entries, newest first.
 func (m *memory) entries(hash uint64, key string) []*Entry {
 	sh := m.lock(hash)
-	defer sh.mu.Unlock()
+	defer sh.unlock()
 	return sh.entriesOf(hash, key)
 }
 
 // use is like entries, but counts as a use.
 func (m *memory) use(hash uint64, key string) (newest *Entry, all []*Entry) {
 	sh := m.lock(hash)
-	defer sh.mu.Unlock()
+	defer sh.unlock()
 	it := sh.itemOf(hash, key)
 	if it == nil {
 		return nil, nil
 	}
 	m.touch(sh, it, true)
+	it.asks++
 	return it.newest, it.entries
 }
 
@@ -56,7 +57,7 @@ func (m *memory) set(sh *shard, hash uint64, key string, entries []*Entry) {
 	switch {
 	case len(entries) > 0 && it == nil:
 		it = &item{hash: hash, size: itemOverhead}
-		m.insert(sh, it)
+		m.insert(sh, it, ordinary)
 		m.setEntries(it, entries)
 	case len(entries) > 0:
 		m.touch(sh, it, false)
@@ -67,24 +68,24 @@ func (m *memory) set(sh *shard, hash uint64, key string, entries []*Entry) {
 }
 
 // refresh keeps a key's entries from being evicted before a block of theirs
-// that is in use. It reports whether they have been asked for again.
-func (m *memory) refresh(key uint64) (reused bool) {
+// that is in use. It returns their item's asks.
+func (m *memory) refresh(key uint64) (asks uint32) {
 	sh := m.lock(key)
-	defer sh.mu.Unlock()
+	defer sh.unlock()
 	it := sh.peek(key)
 	if it == nil {
-		return false
+		return 0
 	}
 	m.touch(sh, it, false)
-	return it.list == protected
+	return it.asks
 }
 
-func (m *memory) putBlock(name blockName, b *Block) {
+func (m *memory) putBlock(name blockName, p part, b *Block) {
 	b.hold()
-	it := &item{hash: name.hash(), size: itemOverhead + blockOverhead + b.charged, block: b, name: name}
+	it := &item{hash: name.hash(), size: itemOverhead + blockOverhead + b.charged, block: b, name: name, asks: m.refresh(name.key)}
 	sh := m.lock(it.hash)
-	m.insert(sh, it)
-	sh.mu.Unlock()
+	m.insert(sh, it, p)
+	sh.unlock()
 	m.refresh(name.key)
 	m.trim()
 }
@@ -94,7 +95,7 @@ func (m *memory) putBlock(name blockName, b *Block) {
 func (m *memory) withBlock(name blockName, use func(*shard, *item)) bool {
 	hash := name.hash()
 	sh := m.lock(hash)
-	defer sh.mu.Unlock()
+	defer sh.unlock()
 	it := sh.peek(hash)
 	if it == nil || it.block == nil || it.name != name {
 		return false
@@ -107,21 +108,31 @@ func (m *memory) hasBlock(name blockName) bool {
 	return m.withBlock(name, func(*shard, *item) {})
 }
 
-func (m *memory) dropBlock(name blockName) { m.withBlock(name, m.remove) }
-
-// block returns a new reference to a block, or nil.
-func (m *memory) block(name blockName) (b *Block) {
-	// The client that caused a fill reads its blocks too, which is no reuse.
-	reused := m.refresh(name.key)
+// takeBlock removes a block, if it is there, for the caller to unhold.
+func (m *memory) takeBlock(name blockName) (b *Block) {
 	m.withBlock(name, func(sh *shard, it *item) {
-		m.touch(sh, it, reused)
+		b = it.block
+		b.hold()
+		m.remove(sh, it)
+	})
+	return b
+}
+
+// block returns a new reference to a block, or nil, and the asks of its entry.
+func (m *memory) block(name blockName, p part) (b *Block, asks uint32) {
+	asks = m.refresh(name.key)
+	m.withBlock(name, func(sh *shard, it *item) {
+		// The request that caused a block's fill reads it too, which is no hit. Only
+		// a first block goes by its entry, since a player asks anew for each later one.
+		hit := asks > 0 && (asks != it.asks || name.index == 0)
+		m.touch(sh, it, hit && p == ordinary)
 		b = it.block
 		b.Retain()
-		if reused && !b.lent.Load() {
+		if asks > 0 && !b.lent.Load() {
 			b.lent.Store(true)
 		}
 	})
-	return b
+	return b, asks
 }
 
 // all yields every entry, with no lock held.

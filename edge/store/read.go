@@ -1,46 +1,24 @@
 package store
 
 import (
+	"errors"
 	"fmt"
 	"hash/crc32"
 	"iter"
 	"math/rand/v2"
 	"slices"
-	"sync"
 )
 
-const (
-	// Blocks are checked through at most maxReads buffers of readSize.
-	maxReads = 32
-	readSize = 256 << 10
+// Once memory is full, one in promoteOdds reads of a block copies it there. A
+// copy costs several hits, and this soon finds the hot blocks without churning
+// on the rest.
+const promoteOdds = 1024
 
-	// Once memory is full, one in promoteOdds reads of a block copies it
-	// there. A copy costs several hits, and this soon finds the hot blocks
-	// without churning on the rest.
-	promoteOdds = 1024
-)
-
-type readBuffers struct {
-	turns chan struct{}
-	pool  *sync.Pool
-}
-
-func newReadBuffers() readBuffers {
-	return readBuffers{make(chan struct{}, maxReads), &sync.Pool{New: func() any { return new([readSize]byte) }}}
-}
-
-func (r readBuffers) get() *[readSize]byte {
-	r.turns <- struct{}{}
-	return r.pool.Get().(*[readSize]byte)
-}
-
-func (r readBuffers) put(buf *[readSize]byte) {
-	r.pool.Put(buf)
-	<-r.turns
-}
-
-// discard removes a record that cannot be read.
+// discard removes a record that cannot be read, unless the disk was only slow.
 func (d *disk) discard(p place, err error) {
+	if errors.Is(err, errSlow) {
+		return
+	}
 	d.faults.fail(damaged, fmt.Errorf("%s%s at %d: %w", p.seg.name, dataSuffix, p.offset, err))
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -49,9 +27,9 @@ func (d *disk) discard(p place, err error) {
 }
 
 // readRecord returns a record's bytes, checked, or nil.
-func (d *disk) readRecord(p place) []byte {
+func (d *disk) readRecord(p place, read readFunc) []byte {
 	data := make([]byte, p.length)
-	err := p.seg.read(data, int64(p.offset))
+	err := read(p.seg, data, int64(p.offset))
 	if err == nil && crc32.ChecksumIEEE(data) != p.sum {
 		err = errChecksum
 	}
@@ -62,12 +40,12 @@ func (d *disk) readRecord(p place) []byte {
 	return data
 }
 
-func (d *disk) readEntry(p place) *Entry {
-	return parseEntry(d.readRecord(p))
+func (d *disk) readEntry(p place, read readFunc) *Entry {
+	return parseEntry(d.readRecord(p, read))
 }
 
 // entries yields a key's entries, newest first, reading each when it is reached.
-func (d *disk) entries(hash uint64, key string, use bool) iter.Seq[version] {
+func (d *disk) entries(hash uint64, key string, use bool, read readFunc) iter.Seq[version] {
 	return func(yield func(version) bool) {
 		var buf [4]place
 		queued, saved := d.findEntries(buf[:0], hash, use)
@@ -82,7 +60,7 @@ func (d *disk) entries(hash uint64, key string, use bool) iter.Seq[version] {
 			}
 		}
 		for _, p := range saved {
-			if e := d.readEntry(p); e != nil && e.Key == key && !yield(version{e, p.sum}) {
+			if e := d.readEntry(p, read); e != nil && e.Key == key && !yield(version{e, p.sum}) {
 				return
 			}
 		}
@@ -101,14 +79,24 @@ func (d *disk) findEntries(buf []place, hash uint64, use bool) (queued []*Entry,
 	saved = slices.DeleteFunc(d.index.find(buf, hash), func(p place) bool { return p.kind == bodyBlock })
 	for _, p := range saved {
 		p.seg.retain()
-		p.current().used = p.used || use
+		if use {
+			d.index.markUsed(p)
+		}
 	}
 	return queued, saved
 }
 
+// blockRequest is one reader's wish for a block.
+type blockRequest struct {
+	name    blockName
+	part    part // in memory
+	hit     bool // it counts towards keeping the block on disk
+	mayWait bool
+}
+
 // block returns a block that has passed its checksum, or nil.
-func (d *disk) block(name blockName, mayWait bool) *Block {
-	b, p := d.findBlock(name, mayWait)
+func (d *disk) block(req blockRequest) *Block {
+	b, p := d.findBlock(req)
 	if p.seg == nil {
 		return b
 	}
@@ -117,14 +105,19 @@ func (d *disk) block(name blockName, mayWait bool) *Block {
 	if !wanted && p.trusted() {
 		return p.block(d.memory)
 	}
-	if !mayWait {
+	if !req.mayWait {
 		return nil
 	}
+	buf := d.reads.buffer()
+	if buf == nil {
+		return nil
+	}
+	defer d.reads.giveBack(buf)
 	p.distrust()
 	// A file that has just changed could change again while the block is sent
 	// from it. So the block is copied to memory, unless there is no room.
 	if changed, settled := p.seg.observe(); !wanted && (settled || d.memory.strained()) {
-		if !d.check(p, nil) {
+		if !d.check(p, buf, nil) {
 			return nil
 		}
 		if !settled || p.vouch(changed) {
@@ -132,18 +125,18 @@ func (d *disk) block(name blockName, mayWait bool) *Block {
 		}
 	}
 	b = d.memory.newBlock(int(p.length))
-	if !d.check(p, b) {
+	if !d.check(p, buf, b) {
 		b.Release()
 		return nil
 	}
-	d.memory.putBlock(name, b)
+	d.memory.putBlock(req.name, req.part, b)
 	return b
 }
 
 // findBlock returns a queued block, or else the place of a saved one with its
 // segment retained, or neither.
-func (d *disk) findBlock(name blockName, mayWait bool) (*Block, place) {
-	hash, tag := name.hash(), name.tag()
+func (d *disk) findBlock(req blockRequest) (*Block, place) {
+	hash, tag := req.name.hash(), req.name.tag()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	if j := d.pendingJob(hash, tag); j != nil && j.block != nil {
@@ -155,26 +148,26 @@ func (d *disk) findBlock(name blockName, mayWait bool) (*Block, place) {
 		return nil, place{}
 	}
 	p.wanted = p.wanted || rand.Uint32N(promoteOdds) == 0 && d.memory.holdable(int64(p.length))
-	rec := p.current()
-	rec.used, rec.wanted = true, p.wanted && !mayWait // copying needs a caller that may wait, so the wish is kept for one
+	p.current().wanted = p.wanted && !req.mayWait // copying needs a caller that may wait, so the wish is kept for one
+	if req.hit {
+		d.index.markUsed(p)
+	}
 	p.seg.retain()
 	return nil, p
 }
 
 // check reads a block, into b unless that is nil, and reports whether it is sound.
-func (d *disk) check(p place, b *Block) bool {
-	buf := d.reads.get()
-	defer d.reads.put(buf)
+func (d *disk) check(p place, buf *[readSize]byte, b *Block) bool {
 	var sum uint32
 	for done := uint32(0); done < p.length; done += readSize {
-		part := buf[:min(readSize, p.length-done)]
-		if err := p.seg.read(part, int64(p.offset)+int64(done)); err != nil {
+		piece := buf[:min(readSize, p.length-done)]
+		if err := d.reads.soon(p.seg, piece, int64(p.offset)+int64(done)); err != nil {
 			d.discard(p, err)
 			return false
 		}
-		sum = crc32.Update(sum, crc32.IEEETable, part)
+		sum = crc32.Update(sum, crc32.IEEETable, piece)
 		if b != nil {
-			b.Write(part)
+			b.Write(piece)
 		}
 	}
 	if sum != p.sum {

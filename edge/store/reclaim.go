@@ -10,6 +10,11 @@ const (
 	// lockedRecords is how many records are visited in one hold of the lock.
 	lockedRecords = 1024
 
+	// Records that were hit stay through any number of new writes, as long as
+	// they take at most a usedShare of the disk. Past that, the oldest of them
+	// must be hit again.
+	usedShare = 2
+
 	// moveBytes bounds one step of moving records, which are held on the heap.
 	moveBytes = 2 << 20
 )
@@ -33,6 +38,7 @@ func (w *writer) measureVolume() {
 	if total, free, ok := w.folder.space(); ok {
 		w.limit = min(w.capacity, max(w.index.size+free-min(total/16, maxReserve), 0))
 	}
+	w.usable.Store(w.limit)
 }
 
 // over reports whether a limit would be passed with more bytes and records,
@@ -51,13 +57,13 @@ func (w *writer) over(bytes int64, records int) bool {
 	return true
 }
 
-// makeRoom drops the oldest segments until there is room for more bytes.
+// makeRoom drops cold segments until there is room for more bytes.
 func (w *writer) makeRoom(bytes int64) bool {
 	for w.over(bytes, 0) {
 		if len(w.index.segments) == 0 || bytes > w.limit {
 			return false
 		}
-		w.drop(w.index.segments[0])
+		w.drop(w.coldest())
 	}
 	return true
 }
@@ -65,12 +71,15 @@ func (w *writer) makeRoom(bytes int64) bool {
 // reclaim keeps some room ahead of the writes, and reports whether it did
 // anything. Unlike makeRoom it first moves what is worth keeping, in short
 // steps, so that the queue is not kept waiting.
-func (w *writer) reclaim() bool {
+func (w *writer) reclaim() bool { return w.reclaimFor(2*w.segmentSize(), 2*w.segmentRecords()) }
+
+// reclaimFor takes one such step, if there is no room for so many bytes and records.
+func (w *writer) reclaimFor(bytes int64, records int) bool {
+	// Too small a disk has no room to spare for this.
+	if len(w.index.segments) < 8 || !w.over(bytes, records) {
+		return false
+	}
 	if w.victim.seg == nil {
-		// Too small a disk has no room to spare for this.
-		if len(w.index.segments) < 8 || !w.over(2*w.segmentSize(), 2*w.segmentRecords()) {
-			return false
-		}
 		w.chooseVictim()
 	}
 	v := &w.victim
@@ -89,11 +98,30 @@ func (w *writer) mayMove() bool {
 	return !w.paused && w.walkers == 0 && (w.victim.all || w.credit > 0)
 }
 
-// chooseVictim takes a segment that is mostly waste, or else the oldest.
-func (w *writer) chooseVictim() {
+// crowded reports whether the records that were hit take more than their share.
+// The index may be what limits the disk, so this goes by the files' size.
+func (w *writer) crowded() bool { return w.index.used.Load() > w.index.size/usedShare }
+
+// coldest returns the oldest segment. It passes over those that are mostly hit,
+// which spares moving their records, unless there are too many.
+func (w *writer) coldest() *segment {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	seg, share := w.index.segments[0], 0.5
+	if !w.crowded() {
+		for _, seg := range w.index.segments {
+			if seg.used <= seg.size/4*3 && seg != w.active {
+				return seg
+			}
+		}
+	}
+	return w.index.segments[0]
+}
+
+// chooseVictim takes a segment that is mostly waste, or else the coldest.
+func (w *writer) chooseVictim() {
+	seg, share := w.coldest(), 0.5
+	w.mu.Lock()
+	defer w.mu.Unlock()
 	for _, other := range w.index.segments {
 		if s := float64(other.live) / float64(max(other.size, 1)); s < share && other != w.active {
 			seg, share = other, s
@@ -112,11 +140,12 @@ func (w *writer) collect() (jobs []*job) {
 		}
 		v.next++
 		// A hit in memory does not set the record's used flag, so ask memory too.
-		if p.kind == 0 || !v.all && !p.used && !w.memory.protects(p.hash) {
+		used := p.kind != 0 && (p.used || w.memory.protects(p.hash))
+		if p.kind == 0 || !v.all && !used {
 			continue
 		}
-		if data := w.readRecord(p); data != nil {
-			jobs = append(jobs, &job{row: p.row, kind: p.kind, data: data, from: p})
+		if data := w.readRecord(p, (*segment).read); data != nil {
+			jobs = append(jobs, &job{row: p.row, kind: p.kind, data: data, from: p, used: used && (v.all || !w.crowded())})
 			bytes += p.size()
 		}
 	}
@@ -166,5 +195,5 @@ func (w *writer) unload(seg *segment) {
 	if w.victim.seg == seg {
 		w.victim = victim{}
 	}
-	seg.release()
+	seg.retire()
 }

@@ -34,6 +34,7 @@ type segment struct {
 	records []record
 	size    int64 // of both files
 	live    int64 // the part of size that is not removed
+	used    int64 // the part of live that has been hit
 
 	trust trust
 }
@@ -48,17 +49,34 @@ func openSegment(f *folder, s salt, number uint64, flag int) (*segment, error) {
 	if seg.index, err = f.root.OpenFile(seg.name+indexSuffix, os.O_RDWR|flag, 0o600); err != nil {
 		return nil, errors.Join(err, seg.data.Close())
 	}
-	noReadAhead(seg.data) // it would bring in pages that nobody has checked
+	tuneReads(seg.data)
 	seg.refs.Store(1)
 	return seg, nil
 }
 
 func (seg *segment) retain() { seg.refs.Add(1) }
 
+// release is for readers. Closing a deleted file frees its space, which waits
+// for the disk, so it is left to another goroutine.
 func (seg *segment) release() {
 	if seg.refs.Add(-1) == 0 {
-		_, _ = seg.data.Close(), seg.index.Close() // a write that was lost fails its checksum
+		go seg.close()
 	}
+}
+
+// retire gives up the index's own reference.
+func (seg *segment) retire() {
+	if seg.refs.Add(-1) == 0 {
+		seg.close()
+	}
+}
+
+func (seg *segment) close() {
+	_, _ = seg.data.Close(), seg.index.Close() // a write that was lost fails its checksum
+}
+
+func (seg *segment) readCached(buf []byte, offset int64) bool {
+	return readCached(seg.data, buf, offset)
 }
 
 func (seg *segment) read(buf []byte, offset int64) error {

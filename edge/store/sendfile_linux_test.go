@@ -24,7 +24,7 @@ func TestReusedSpanDoesNotChangeBytesInFlight(t *testing.T) {
 	put(s, "/a", size)
 	b := s.Block(s.Load("/a", anyEntry), 0)
 	chunk := b.Chunk(0, size)
-	if s.memory.arena.file == nil {
+	if len(s.memory.arena.files) == 0 {
 		t.Skip("this system has no memory files")
 	}
 	sent, err := unix.Sendfile(int(w.Fd()), int(chunk.File.Fd()), &chunk.Offset, size)
@@ -44,7 +44,7 @@ func TestReusedSpanDoesNotChangeBytesInFlight(t *testing.T) {
 func TestPagesAreChargedAsTheKernelCountsThem(t *testing.T) {
 	t.Parallel()
 	s := open(t, Options{Memory: 4 * mib})
-	if s.memory.arena.file == nil {
+	if len(s.memory.arena.files) == 0 {
 		t.Skip("this system has no memory files")
 	}
 	for i := range 200 {
@@ -55,9 +55,13 @@ func TestPagesAreChargedAsTheKernelCountsThem(t *testing.T) {
 		if i%7 == 0 {
 			holds(t, s, key, size)
 		}
-		var stat unix.Stat_t
-		testkit.Must(t, unix.Fstat(int(s.memory.arena.file.Fd()), &stat))
-		if got, want := s.memory.mapped.Load(), stat.Blocks*512; got != want || got > s.Stats().Bytes+maxWarm {
+		var want int64
+		for _, f := range s.memory.arena.files {
+			var stat unix.Stat_t
+			testkit.Must(t, unix.Fstat(int(f.Fd()), &stat))
+			want += stat.Blocks * 512
+		}
+		if got := s.memory.mapped.Load(); got != want || got > s.Stats().Bytes+maxWarm {
 			t.Fatalf("after %s, %d bytes are counted and the file has %d", key, got, want)
 		}
 	}

@@ -7,8 +7,8 @@
 //
 // Both tiers are bounded in bytes. Nothing that was removed or replaced comes
 // back, and nothing is returned from disk unless it has passed its checksum.
-// A full, failing or damaged disk costs hits, and no call returns an error
-// for it but Sweep, which promises that its removals last.
+// A full, failing, stalled or damaged disk costs hits, and no call returns an
+// error for it but Sweep, which promises that its removals last.
 package store
 
 import (
@@ -44,6 +44,7 @@ type Stats struct {
 	DiskQueued  int64  // bytes waiting to be written
 	DiskErrors  uint64 // reads and writes that failed, and records found damaged
 	DiskSkipped uint64 // entries and blocks not written, because the disk was behind or failing
+	DiskSlow    uint64 // reads given up, and so missed, because the disk was slow or stalled
 }
 
 // Store is safe for concurrent use.
@@ -70,7 +71,7 @@ func Open(o Options) (*Store, error) {
 	if err := s.openFolder(o); err != nil {
 		return nil, fmt.Errorf("open cache: %w", err)
 	}
-	s.memory.arena.file = newMemoryFile()
+	s.memory.arena.open()
 	return s, nil
 }
 
@@ -94,6 +95,7 @@ func (s *Store) openFolder(o Options) (err error) {
 // stay good until they are released.
 func (s *Store) Close() {
 	if s.disk != nil {
+		s.disk.saveRenewals()
 		s.disk.close()
 	}
 	s.memory.capacity.Store(0)
@@ -119,6 +121,7 @@ func (s *Store) Stats() Stats {
 	stats := Stats{Objects: m.objects.Load(), Bytes: m.used.Load(), Evictions: m.evictions.Load(), DiskQueued: m.queued.Load()}
 	if d := s.disk; d != nil {
 		stats.DiskErrors, stats.DiskSkipped = d.faults.errors.Load(), d.faults.skipped.Load()
+		stats.DiskSlow = d.faults.slow.Load()
 		d.mu.Lock()
 		defer d.mu.Unlock()
 		stats.DiskObjects, stats.DiskBytes = d.index.entries, d.index.size

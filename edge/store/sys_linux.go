@@ -47,8 +47,22 @@ func punchHole(f *os.File, offset, size int64) error {
 	}
 }
 
-func noReadAhead(f *os.File) {
-	_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_RANDOM) // only advice
+// tuneReads turns off two things that a read of f would otherwise do. Reading
+// ahead brings in pages that nobody has checked. Noting the access time is a
+// write, which makes even a read from the page cache wait for a stalled disk.
+func tuneReads(f *os.File) {
+	_ = unix.Fadvise(int(f.Fd()), 0, 0, unix.FADV_RANDOM)      // only advice
+	_, _ = unix.FcntlInt(f.Fd(), unix.F_SETFL, unix.O_NOATIME) // refused for another user's file
+}
+
+// readCached fills buf if that needs no wait for the device or for a write.
+func readCached(f *os.File, buf []byte, offset int64) bool {
+	// RWF_NOWAIT alone may start a read, and wait for room in the device's queue.
+	if !inPageCache(f, offset, int64(len(buf))) {
+		return false
+	}
+	n, err := unix.Preadv2(int(f.Fd()), [][]byte{buf}, offset, unix.RWF_NOWAIT)
+	return err == nil && n == len(buf)
 }
 
 // A disk hit makes the two calls below. Neither waits for a device, so they

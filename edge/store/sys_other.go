@@ -19,7 +19,9 @@ func punchHole(*os.File, int64, int64) error { return errors.ErrUnsupported }
 
 // No check of a block on disk is relied on later: each use copies and checks it.
 
-func noReadAhead(*os.File) {}
+func tuneReads(*os.File) {}
+
+func readCached(*os.File, []byte, int64) bool { return false }
 
 func changeTime(*os.File) (int64, bool) { return 0, false }
 

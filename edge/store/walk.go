@@ -122,7 +122,7 @@ func (d *disk) readRun(run []place, buf []byte) iter.Seq2[place, *Entry] {
 			if together && crc32.ChecksumIEEE(buf[p.offset-start:][:p.length]) == p.sum {
 				e = parseEntry(bytes.Clone(buf[p.offset-start:][:p.length]))
 			} else {
-				e = d.readEntry(p)
+				e = d.readEntry(p, (*segment).read)
 			}
 			if !yield(p, e) {
 				return

@@ -211,19 +211,14 @@ func (w *writer) sync() error {
 
 // freeBody drops the blocks of a removed entry, unless another entry uses them.
 func (w *writer) freeBody(p place) {
-	e := w.readEntry(p)
+	e := w.readEntry(p, (*segment).read)
 	if e == nil || usesBody(w.memory.entries(p.hash, e.Key), e.BodyID) {
 		return
 	}
-	for other := range w.entries(p.hash, e.Key, false) {
+	for other := range w.entries(p.hash, e.Key, false, (*segment).read) {
 		if other.BodyID == e.BodyID {
 			return
 		}
 	}
-	w.memory.readers.free(e.BodyID, e.blocks(), func() {
-		for name := range w.salt.body(e, e.blocks()) {
-			w.memory.dropBlock(name)
-			w.dropBlock(name)
-		}
-	})
+	w.memory.dropBody(w.disk, e.BodyID, p.hash, e.blocks())
 }

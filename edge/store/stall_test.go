@@ -1,0 +1,85 @@
+package store
+
+import (
+	"fmt"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/ringcdn/ringcdn/internal/testkit"
+)
+
+// stallReads has the page cache hold nothing, and the device answer no request
+// until resume is called. begun counts the reads that reach the device.
+func stallReads(t *testing.T, s *Store) (begun *atomic.Int64, resume func()) {
+	begun, gate, r := new(atomic.Int64), make(chan struct{}), s.disk.reads
+	r.patience = 200 * time.Millisecond
+	r.cached = func(*segment, []byte, int64) bool { return false }
+	r.device = func(seg *segment, buf []byte, offset int64) error {
+		begun.Add(1)
+		<-gate
+		return seg.read(buf, offset)
+	}
+	resume = sync.OnceFunc(func() { close(gate) })
+	t.Cleanup(resume)
+	return begun, resume
+}
+
+func TestStalledDiskCostsOnlyHits(t *testing.T) {
+	t.Parallel()
+	o, log := diskOptions(t, 8*mib, 64*mib)
+	s := open(t, o)
+	large := put(s, "/large", 2*BlockSize)
+	putMixed(t, s, 50)
+	emptyMemory(s)
+	begun, resume := stallReads(t, s)
+
+	var crowd sync.WaitGroup
+	for i := range 2000 {
+		crowd.Go(func() {
+			if s.Load(fmt.Sprint("/", i%50), anyEntry) != nil || s.Block(large, 1) != nil {
+				t.Error("a stalled disk supplied something")
+			}
+		})
+	}
+	crowd.Wait()
+	if got := begun.Load(); got == 0 || got > maxReads {
+		t.Errorf("reads under way = %d, want 1 to %d", got, maxReads)
+	}
+
+	s.disk.reads.patience = time.Hour // the stall is known, so nobody may wait
+	if s.Load("/1", anyEntry) != nil || len(s.Peek("/1")) > 0 || s.Block(large, 0) != nil || s.FirstMissing(large, 0, 1) != 0 {
+		t.Error("a stalled disk offers something")
+	}
+	if put(s, "/new", 50*kib); !holds(t, s, "/new", 50*kib) {
+		t.Error("memory stores nothing during a stall")
+	}
+	s.Delete("/2") // while reads of it are under way
+
+	resume()
+	testkit.Await(t, "the tier to recover", func() bool { return !s.disk.reads.stalled() })
+	if got := countMixed(t, s, 50); got != 49 || holds(t, s, "/2", mixedSize(2)) || !holds(t, s, "/large", 2*BlockSize) {
+		t.Errorf("objects afterwards = %d, want the large one and 49, without /2", got)
+	}
+	if got := s.Stats(); got.DiskErrors != 0 || got.DiskSlow < 4000 {
+		t.Errorf("Stats = %+v, want slow reads and no errors", got)
+	}
+	testkit.Await(t, "the stall to be logged", func() bool { return strings.Contains(log.String(), string(stalled)) })
+	saidOnce(t, log, stalled)
+}
+
+func TestWritesDoNotEachWaitForAStalledWriter(t *testing.T) {
+	t.Parallel()
+	r := newRound()
+	r.awaitBriefly()
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for range 1000 { // minutes, if each waited
+			r.awaitBriefly()
+		}
+	}()
+	testkit.Receive(t, done, "removals to stop waiting")
+}
