@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strconv"
 
 	"github.com/cespare/xxhash/v2"
@@ -19,6 +20,9 @@ const (
 
 	// coveredDigests is how many past vectors [Log.Covers] recognises.
 	coveredDigests = 1024
+
+	// vouchedDigests is how many of other logs' [Log.VectorOf] it recognises.
+	vouchedDigests = 8192
 )
 
 // ErrGap means that records cannot be merged because earlier ones are missing.
@@ -26,6 +30,15 @@ var ErrGap = errors.New("earlier purges are missing")
 
 // Vector holds the highest number seen from each source.
 type Vector map[string]uint64
+
+func (v Vector) lacks(other Vector) bool {
+	for source, n := range other {
+		if v[source] < n {
+			return true
+		}
+	}
+	return false
+}
 
 // Record is one rule of a purge, as members know it.
 type Record struct {
@@ -40,6 +53,9 @@ type Update struct {
 	Records []Record `json:"records,omitempty"`
 	More    bool     `json:"more,omitempty"`   // there is another page
 	Digest  string   `json:"digest,omitempty"` // on the last page, the sender's [Log.Vector]
+
+	LostSites   []string `json:"lost_sites,omitempty"`   // whose the Lost records were, if the sender knows
+	SiteDigests []string `json:"site_digests,omitempty"` // with Digest, the sender's [Log.VectorOf] for all sites
 }
 
 // Start applies a new purge, and returns its records for the other members.
@@ -49,11 +65,12 @@ func (l *Log) Start(rules []Rule) ([]Record, error) {
 		return nil, err
 	}
 	l.mu.Lock()
-	defer l.mu.Unlock()
+	defer l.unlock()
 	last, known := l.seen[l.source]
 	if !known && len(l.seen) >= maxSources {
 		return nil, fmt.Errorf("the purge log has %d sources, its limit; stop every member, delete each purge.log and start again", len(l.seen))
 	}
+	defer l.bound(l.size)
 	records := make([]Record, len(rules))
 	for i, rule := range rules {
 		records[i] = Record{l.source, last + uint64(i) + 1, rule}
@@ -80,8 +97,11 @@ func (l *Log) Since(v Vector) Update {
 			u.Lost[source] = n
 		}
 	}
+	if len(u.Lost) > 0 {
+		u.LostSites = l.lostSites(v)
+	}
 	size := 0
-	for _, r := range l.records {
+	for _, r := range l.records[l.firstLacking(v):] {
 		if r.Number <= v[r.Source] {
 			continue
 		}
@@ -92,22 +112,47 @@ func (l *Log) Since(v Vector) Update {
 		u.Records = append(u.Records, r.Record)
 		size += r.size()
 	}
-	u.Digest = l.Vector()
+	u.Digest, u.SiteDigests = l.Vector(), []string{l.base}
+	for _, s := range l.sites {
+		u.SiteDigests = append(u.SiteDigests, *s.digest.Load())
+	}
+	slices.Sort(u.SiteDigests)
+	u.SiteDigests = slices.Compact(u.SiteDigests)
 	return u
+}
+
+// firstLacking returns an index before which v has all records. It looks from
+// the end, since most members are only a few records behind.
+func (l *Log) firstLacking(v Vector) int {
+	var lacking uint64
+	for source, n := range l.seen {
+		lacking += n - min(v[source], n)
+	}
+	i := len(l.records)
+	for ; i > 0 && lacking > 0; i-- {
+		if r := &l.records[i-1]; r.Number > v[r.Source] {
+			lacking--
+		}
+	}
+	return i
 }
 
 // Merge applies the records of u that are new. It stops with [ErrGap] where
 // one would be skipped. Call [Log.Save] before acknowledging them.
 func (l *Log) Merge(u Update) error {
 	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.lacks(u.Lost) {
+	defer l.unlock()
+	if l.seen.lacks(u.Lost) {
 		return ErrGap
 	}
+	defer l.bound(l.size)
 	err := l.applyNew(u.Records)
 	l.publish()
 	if err == nil && u.Digest != "" {
 		l.covered.Add(u.Digest, struct{}{}) // only after the new stamp is visible; see position
+		for _, digest := range u.SiteDigests {
+			l.vouched.Add(digest, struct{}{})
+		}
 	}
 	return err
 }
@@ -124,62 +169,38 @@ func (l *Log) applyNew(records []Record) error {
 	return nil
 }
 
-// Skip gives up on the records up to lost, which no member can supply. If the
-// log lacks any of them, every object stored so far is purged in their place.
-func (l *Log) Skip(lost Vector) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if !l.lacks(lost) {
-		return
-	}
-	l.purgeEverything("purges were missed that no member still has")
-	l.Trimmed = maps.Clone(l.Trimmed) // a save may be reading it
-	for source, n := range lost {
-		if l.seen[source] < n {
-			l.Trimmed[source] = n
-			l.advance(source, n)
-		}
-	}
-	l.publish()
-}
-
-// Distrust purges every object stored so far, on this member alone, for the
-// reason given.
-func (l *Log) Distrust(reason string) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.purgeEverything(reason)
-	l.publish()
-}
-
 // Vector returns a digest of the version vector, short enough to go with
 // every peer request. It is "" for a log that has seen nothing.
 func (l *Log) Vector() string {
 	return l.position.Load().digest
 }
 
-// Covers reports whether the log is known to have all that another had, given
-// the other's [Log.Vector]. When it is not, merge what the other has now.
-func (l *Log) Covers(digest string) bool {
-	return digest == "" || digest == l.Vector() || l.covered.Contains(digest)
+// VectorOf is like [Log.Vector], for a request about one site: it is the digest
+// from just after that site's last purge. A peer that covers it has all of the
+// site's purges, and need not catch up with those of others.
+func (l *Log) VectorOf(site string) string {
+	p := l.position.Load()
+	if s := p.sites[site]; s != nil {
+		return *s.digest.Load()
+	}
+	return p.base
 }
 
-func (l *Log) lacks(v Vector) bool {
-	for source, n := range v {
-		if l.seen[source] < n {
-			return true
-		}
-	}
-	return false
+// Covers reports whether the log is known to have all that another had, given
+// the other's [Log.Vector] or [Log.VectorOf]. When it is not, merge what the
+// other has now.
+func (l *Log) Covers(digest string) bool {
+	return digest == "" || digest == l.Vector() || l.vouched.Contains(digest) || l.covered.Contains(digest)
 }
 
 func (l *Log) apply(r Record) {
 	l.stamp++
 	l.records = append(l.records, stamped{l.stamp, r})
-	l.index.add(r.Rule, l.stamp)
+	s := l.site(r.Site)
+	s.add(stamped{l.stamp, r})
+	l.touched[s] = struct{}{}
 	l.size += r.size()
 	l.advance(r.Source, r.Number)
-	l.bound(r.size())
 }
 
 func (l *Log) advance(source string, n uint64) {
@@ -196,12 +217,25 @@ func hashElement(source string, n uint64) uint64 {
 	return xxhash.Sum64String(source + "#" + strconv.FormatUint(n, 10))
 }
 
+func (l *Log) digest() string {
+	if len(l.seen) == 0 {
+		return ""
+	}
+	return strconv.FormatUint(l.sum, 16)
+}
+
 // publish ends a change, by showing it to those who take no lock.
 func (l *Log) publish() {
-	digest := ""
-	if len(l.seen) > 0 {
-		digest = strconv.FormatUint(l.sum, 16)
+	p := &position{stamp: l.stamp, digest: l.digest(), floor: l.Floor, edge: l.edge, base: l.base, sites: l.sites}
+	if l.unsure {
+		p.unsureBelow = l.First
 	}
-	l.position.Store(&position{l.stamp, digest})
+	// Before the stamp. A fill may send a digest that is newer than its stamp, but not an older one.
+	digest := p.digest
+	for s := range l.touched {
+		s.digest.Store(&digest)
+	}
+	clear(l.touched)
+	l.position.Store(p)
 	l.covered.Add(digest, struct{}{})
 }

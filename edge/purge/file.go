@@ -83,7 +83,7 @@ func (f *file) save(snapshot func() (s state, reshaped bool)) error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if f.path == "" {
-		return errors.New("the purge log is closed")
+		return errClosed
 	}
 	if !f.failedAt.IsZero() && time.Since(f.failedAt) < repairInterval {
 		return f.danger

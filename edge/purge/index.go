@@ -2,10 +2,8 @@ package purge
 
 import "slices"
 
-// index finds the latest purges that select an object, by site.
-type index map[string]*siteIndex
-
-type siteIndex struct {
+// index finds the latest purges of one site that select an object.
+type index struct {
 	all                         marks
 	urls, tags, prefixes, edges map[string]marks
 
@@ -21,12 +19,11 @@ func (m marks) latest(o marks) marks {
 	return marks{max(m.soft, o.soft), max(m.hard, o.hard)}
 }
 
-func (x index) add(r Rule, stamp uint64) {
-	s := x[r.Site]
-	if s == nil {
-		s = &siteIndex{urls: map[string]marks{}, tags: map[string]marks{}, prefixes: map[string]marks{}, edges: map[string]marks{}}
-		x[r.Site] = s
-	}
+func newIndex() *index {
+	return &index{urls: map[string]marks{}, tags: map[string]marks{}, prefixes: map[string]marks{}, edges: map[string]marks{}}
+}
+
+func (s *index) add(r Rule, stamp uint64) {
 	m := marks{hard: stamp}
 	if r.Soft {
 		m = marks{soft: stamp}
@@ -48,11 +45,7 @@ func (x index) add(r Rule, stamp uint64) {
 	}
 }
 
-func (x index) find(edge, site, spelling string, tags []string) marks {
-	s := x[site]
-	if s == nil {
-		return marks{}
-	}
+func (s *index) find(edge, spelling string, tags []string) marks {
 	m := s.all.latest(s.edges[edge]).latest(s.urls[spelling])
 	for _, tag := range tags {
 		m = m.latest(s.tags[tag])

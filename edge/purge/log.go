@@ -17,6 +17,7 @@ import (
 	"context"
 	"crypto/rand"
 	"log/slog"
+	"maps"
 	"sync"
 	"sync/atomic"
 
@@ -42,19 +43,25 @@ type Options struct {
 type Log struct {
 	source   string // names the purges started in this run
 	position atomic.Pointer[position]
-	horizon  atomic.Uint64                // fills begun before it are outdated
+	horizon  atomic.Uint64                // fills of any site begun before it are outdated
 	covered  *lru.Cache[string, struct{}] // digests of vectors that seen is known to cover
+	vouched  *lru.Cache[string, struct{}] // likewise, of other logs' sites; apart, so that a flood does not displace them
+	nextSave atomic.Pointer[saving]
 
 	mu sync.RWMutex
 	state
 	stamp    uint64 // the last given out; ahead of position during a change
 	seen     Vector
 	sum      uint64 // of the hashes of seen's elements
-	index    index
-	edge     string // whose objects are judged
-	size     int    // of records, roughly, in bytes
-	unsure   bool   // objects from before First may have missed purges
-	reshaped bool   // the file needs more than an append
+	sites    sites
+	touched  map[*siteLog]struct{} // by the change under way
+	base     string                // the digest for a site that has had no purge in this run
+	losses   losses
+	warnings []string // for unlock to log
+	edge     string   // whose objects are judged
+	size     int      // of records, roughly, in bytes
+	unsure   bool     // objects from before First may have missed purges
+	reshaped bool     // the file needs more than an append
 
 	file *file // nil if in memory only
 	log  *slog.Logger
@@ -64,7 +71,7 @@ type Log struct {
 }
 
 // position is how far a log has got, for those who read it without the lock.
-// Its two parts change in one step, at the end of a change. Otherwise:
+// Its stamp and digest change in one step, at the end of a change. Otherwise:
 //
 //   - With the stamp first, a fill takes the new stamp and sends the old digest.
 //     The peer sees no need to catch up, and its old copy passes for a new one.
@@ -73,6 +80,11 @@ type Log struct {
 type position struct {
 	stamp  uint64
 	digest string // of the version vector
+
+	// Copies, so that hits need not take the log's lock.
+	floor, unsureBelow uint64
+	edge, base         string
+	sites              sites
 }
 
 // state is the part of a log that outlives the process.
@@ -109,6 +121,8 @@ func Open(opts Options) (*Log, error) {
 		tasks:   task.NewGroup(),
 	}
 	l.covered, _ = lru.New[string, struct{}](coveredDigests) // errs only on a size below 1
+	l.vouched, _ = lru.New[string, struct{}](vouchedDigests)
+	l.nextSave.Store(newSaving())
 	if opts.Dir != "" {
 		var err error
 		if l.file, err = openFile(opts.Dir, l.log); err != nil {
@@ -119,8 +133,10 @@ func Open(opts Options) (*Log, error) {
 		l.load(state{head: head{Epoch: newID(), First: 1, Trimmed: Vector{}}})
 		_ = l.Save() // a failure is logged, and the next purge reports it
 	}
-	l.bound(l.size)
+	l.mu.Lock()
 	l.publish()
+	l.bound(0)
+	l.unlock()
 	l.tasks.Go(func() { l.tidy(l.tasks.Context(), opts.Sweep) })
 	l.tasks.Go(func() { l.saveOnDemand(l.tasks.Context()) })
 	return l, nil
@@ -152,6 +168,8 @@ func (s state) lastStamp() uint64 {
 
 func (l *Log) load(s state) {
 	l.state, l.seen, l.sum, l.reshaped = s, Vector{}, 0, true
+	l.sites, l.touched = nil, map[*siteLog]struct{}{}
+	l.losses = losses{bySite: map[string]Vector{}, unknown: maps.Clone(s.Trimmed)}
 	for source, n := range s.Trimmed {
 		l.advance(source, n)
 	}
@@ -160,7 +178,7 @@ func (l *Log) load(s state) {
 	}
 	l.reindex()
 	l.covered.Purge()
-	l.stamp = s.First
+	l.stamp, l.base = s.First, l.digest()
 	l.publish()
 }
 
@@ -194,16 +212,16 @@ func (l *Log) SetEdge(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.edge = name
+	l.publish()
 }
 
 // Check judges an object whose fill began at the stamp since.
 func (l *Log) Check(site, spelling string, tags []string, since uint64) Verdict {
-	l.mu.RLock()
-	defer l.mu.RUnlock()
-	m := l.index.find(l.edge, site, spelling, tags)
-	unsure := l.unsure && since < l.First
+	p := l.position.Load()
+	m := p.sites[site].find(p.edge, spelling, tags)
+	unsure := since < p.unsureBelow
 	switch {
-	case since < max(m.hard, l.Floor):
+	case since < max(m.hard, p.floor):
 		return Hard
 	case since < m.soft && unsure:
 		return Hard // Soft would let it be served, and Unsure would let it outlive a sweep
@@ -215,10 +233,21 @@ func (l *Log) Check(site, spelling string, tags []string, since uint64) Verdict 
 	return Keep
 }
 
-// Outdated reports whether records later than since are being dropped, so
-// that a fill begun then can no longer be judged. It turns true before the
-// sweep starts: ask after storing the object, and remove it if so.
+// OutdatedIn reports whether a site's records later than since are being
+// dropped, so that a fill begun then can no longer be judged. It turns true
+// before the sweep starts: ask after storing the object, and remove it if so.
+func (l *Log) OutdatedIn(site string, since uint64) bool {
+	s := l.position.Load().sites[site]
+	return since < l.horizon.Load() || s != nil && since < s.horizon.Load()
+}
+
+// Outdated is [Log.OutdatedIn] for a caller that does not know the site.
 func (l *Log) Outdated(since uint64) bool {
+	for _, s := range l.position.Load().sites {
+		if since < s.horizon.Load() {
+			return true
+		}
+	}
 	return since < l.horizon.Load()
 }
 
@@ -240,18 +269,14 @@ func (l *Log) CaughtUp() {
 	}
 }
 
-// SaveSoon is [Log.Save] in the background. Use it only for records that need
-// no acknowledgement.
-func (l *Log) SaveSoon() { signal(l.unsaved) }
-
-func (l *Log) saveOnDemand(ctx context.Context) {
-	for {
-		select {
-		case <-ctx.Done():
-			return
-		case <-l.unsaved:
-			_ = l.Save() // a failure is logged, and the next purge reports it
-		}
+// unlock ends a change that may have added warnings. They are logged without
+// the lock, since the output may be on a stalled disk.
+func (l *Log) unlock() {
+	warnings := l.warnings
+	l.warnings = nil
+	l.mu.Unlock()
+	for _, text := range warnings {
+		l.log.Warn(text)
 	}
 }
 
@@ -260,19 +285,4 @@ func signal(c chan<- struct{}) {
 	case c <- struct{}{}:
 	default:
 	}
-}
-
-// Save makes all that the log holds durable. Concurrent calls share a write.
-// It errs only if a restart could bring purged objects back.
-func (l *Log) Save() error {
-	if l.file == nil {
-		return nil
-	}
-	return l.file.save(func() (state, bool) {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		reshaped := l.reshaped
-		l.reshaped = false
-		return l.state, reshaped
-	})
 }

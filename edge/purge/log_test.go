@@ -177,12 +177,12 @@ func TestLogsAgreeWithAPlainList(t *testing.T) {
 			"catch up": func(t *rapid.T) {
 				l, from := logs.Draw(t, "log"), logs.Draw(t, "from")
 				testkit.Must(t, catchUp(l, from))
-				if !l.Covers(from.Vector()) || l.lacks(from.Seen()) {
+				if !l.Covers(from.Vector()) || l.Seen().lacks(from.Seen()) {
 					t.Fatalf("%v has not caught up with %v", l.Seen(), from.Seen())
 				}
 			},
 			"covers": func(t *rapid.T) {
-				if l, other := logs.Draw(t, "log"), logs.Draw(t, "other"); l.Covers(other.Vector()) && l.lacks(other.Seen()) {
+				if l, other := logs.Draw(t, "log"), logs.Draw(t, "other"); l.Covers(other.Vector()) && l.Seen().lacks(other.Seen()) {
 					t.Fatalf("%v claims to cover %v", l.Seen(), other.Seen())
 				}
 			},

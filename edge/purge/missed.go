@@ -108,7 +108,7 @@ func (m *Missed) coverWrite(edge string, rule Rule) (sent <-chan struct{}) {
 	}
 	// A log that outgrows its sweeps empties the cache, and writes must not cause that.
 	a.size += rule.size()
-	if a.size > maxMissed || m.log.crowded() || rule.validate() != nil {
+	if a.size > maxMissed || m.log.crowdedBy(rule.Site) || rule.validate() != nil {
 		a.purges, rule = map[Rule]*cover{}, wholeSite
 	}
 	b := m.enqueue(rule)

@@ -98,7 +98,7 @@ func changeAtRandom(t *testing.T, l, other *Log, random *rand.Rand) (first, last
 				more = page.More
 			}
 		case 4:
-			l.Skip(Vector{fmt.Sprint("lost", step): 3})
+			l.Skip(Update{Lost: Vector{fmt.Sprint("lost", step): 3}})
 		case 5:
 			l.Distrust("a test")
 		}

@@ -20,8 +20,8 @@ const (
 	trimSize = 12 << 20
 	keepSize = 6 << 20
 
-	// At maxSize purges have outrun the sweeps, and the log empties both
-	// itself and the cache.
+	// At maxSize purges have outrun the sweeps, and the site with the most
+	// records loses both them and its objects.
 	maxSize = 48 << 20
 )
 
@@ -37,31 +37,43 @@ func (r Rule) size() int {
 	return recordOverhead + len(r.Site) + len(r.Value)
 }
 
-// crowded reports whether the log awaits a trim.
-func (l *Log) crowded() bool {
+// crowdedBy reports whether the log awaits a trim, and a site has much of it.
+func (l *Log) crowdedBy(site string) bool {
 	l.mu.RLock()
 	defer l.mu.RUnlock()
-	return l.size > trimSize
+	s := l.sites[site]
+	return l.size > trimSize && s != nil && s.size > maxMissed
 }
 
-// bound keeps the log within its limits. The caller holds l.mu.
-func (l *Log) bound(added int) {
-	switch {
-	case l.size > maxSize:
-		l.purgeEverything("purges arrive faster than the cache can be swept")
-		l.drop(l.Floor)
-	case l.size > trimSize && l.size-added <= trimSize:
+// bound keeps the log within its limits, after a change from the given size
+// has been published. The caller holds l.mu.
+func (l *Log) bound(before int) {
+	for l.size > maxSize {
+		l.shed()
+	}
+	if l.size > trimSize && before <= trimSize {
 		l.wantSweep()
 	}
 }
 
-func (l *Log) purgeEverything(reason string) {
-	l.log.Warn("emptying the cache: " + reason)
-	l.stamp++
-	l.Floor = l.stamp
-	l.horizon.Store(l.Floor)
-	l.reshaped = true
-	l.wantSweep()
+// shed replaces the records of the site that has the most with a purge of that site.
+func (l *Log) shed() {
+	var largest string
+	size := -1
+	for name, s := range l.sites {
+		if s.size > size {
+			largest, size = name, s.size
+		}
+	}
+	through := l.stamp
+	const reason = "purges arrive faster than the cache can be swept"
+	if size > MaxValue {
+		l.purgeSites([]string{largest}, reason)
+	} else {
+		l.purgeEverything(reason) // no one site would free much
+	}
+	l.publish() // before the records go, or their objects could be served in between
+	l.drop(func(r stamped) bool { return r.Stamp <= l.Floor || r.Site == largest && r.Stamp <= through })
 }
 
 func (l *Log) wantSweep() { signal(l.untidy) }
@@ -95,7 +107,7 @@ func (l *Log) trim(ctx context.Context, sweep func(context.Context) error) error
 		task.Pause(ctx, sweepGrace)
 	}
 	l.mu.Lock()
-	l.drop(through)
+	l.drop(func(r stamped) bool { return r.Stamp <= through })
 	if l.size > trimSize {
 		l.wantSweep()
 	}
@@ -104,45 +116,42 @@ func (l *Log) trim(ctx context.Context, sweep func(context.Context) error) error
 	return nil
 }
 
-// planTrim returns the stamp of the last record to drop, and stops fills
-// that began before it from being stored, since the sweep could miss them.
+// planTrim returns the stamp of the last record to drop, and stops the fills
+// that such records could select from being stored, since the sweep could miss them.
 func (l *Log) planTrim() uint64 {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var through uint64
 	for i, size := 0, l.size; size > keepSize; i++ {
-		through = l.records[i].Stamp
-		size -= l.records[i].size()
+		r := l.records[i]
+		through, size = r.Stamp, size-r.size()
+		horizon := &l.sites[r.Site].horizon
+		horizon.Store(max(horizon.Load(), through))
 	}
-	l.horizon.Store(max(l.horizon.Load(), through))
 	return through
 }
 
-// drop forgets the records up to a stamp. It replaces the state's slice and
-// map, because a save may be reading them.
-func (l *Log) drop(through uint64) {
-	n := countThrough(l.records, through)
-	if n == 0 {
+// drop forgets some records. It replaces the state's slice and map, because a
+// save may be reading them.
+func (l *Log) drop(unwanted func(stamped) bool) {
+	if !slices.ContainsFunc(l.records, unwanted) {
 		return
 	}
+	var kept []stamped
 	l.Trimmed = maps.Clone(l.Trimmed)
-	for _, r := range l.records[:n] {
+	for _, r := range l.records {
+		if !unwanted(r) {
+			kept = append(kept, r)
+			continue
+		}
 		l.Trimmed[r.Source] = max(l.Trimmed[r.Source], r.Number)
+		l.losses.note(r.Site, r.Source, r.Number)
 	}
-	l.records = slices.Clone(l.records[n:])
-	l.reshaped = true
+	l.records, l.reshaped = kept, true
 	l.reindex()
 }
 
 // countThrough returns how many records have at most the given stamp.
 func countThrough(records []stamped, stamp uint64) int {
 	return sort.Search(len(records), func(i int) bool { return records[i].Stamp > stamp })
-}
-
-func (l *Log) reindex() {
-	l.index, l.size = index{}, 0
-	for _, r := range l.records {
-		l.index.add(r.Rule, r.Stamp)
-		l.size += r.size()
-	}
 }

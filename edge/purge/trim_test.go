@@ -85,7 +85,7 @@ func TestGapEmptiesTheCacheOfOnlyThoseFarBehind(t *testing.T) {
 		if err := catchUp(far, a); !errors.Is(err, ErrGap) || far.Covers(a.Vector()) {
 			t.Fatalf("catching up from far behind: %v, want ErrGap", err)
 		}
-		far.Skip(a.Since(far.Seen()).Lost)
+		far.Skip(a.Since(far.Seen()))
 		testkit.Must(t, catchUp(far, a))
 		wantVerdict(t, far, "/other", old, Hard)
 		wantVerdict(t, far, "/other", far.Stamp(), Keep)

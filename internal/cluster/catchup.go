@@ -113,7 +113,7 @@ func (c *Cluster) runPulls(name string) {
 
 // pull merges all that a member has, and reports whether it was settled. It may
 // have trimmed records that we lack. With bridge, other members are then asked
-// for them, and if none has them the cache is emptied in their place.
+// for them, and if none has them their sites' objects are purged in their place.
 func (c *Cluster) pull(from Member, bridge bool) (settled bool, err error) {
 	log := c.opts.Purges
 	for {
@@ -126,7 +126,7 @@ func (c *Cluster) pull(from Member, bridge bool) (settled bool, err error) {
 		c.roster.hear(reply.absences)
 		if err = log.Merge(reply.Update); errors.Is(err, purge.ErrGap) && bridge {
 			c.askOthers(from)
-			log.Skip(reply.Lost)
+			log.Skip(reply.Update)
 			err = log.Merge(reply.Update)
 		}
 		if err != nil || !reply.More {

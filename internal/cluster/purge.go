@@ -129,7 +129,7 @@ func newPurgeReport(members []Member, outcomes map[string]error) PurgeReport {
 // are asked to pass the records on.
 func (c *Cluster) deliver(ctx context.Context, m Member, p push) error {
 	if m.Name == p.From.Name {
-		return c.opts.Purges.Save()
+		return c.opts.Purges.AwaitSave(ctx)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
@@ -187,5 +187,5 @@ func (c *Cluster) acceptPurge(ctx context.Context, p push) (None, error) {
 	if err != nil {
 		return None{}, err
 	}
-	return None{}, c.opts.Purges.Save()
+	return None{}, c.opts.Purges.AwaitSave(ctx)
 }

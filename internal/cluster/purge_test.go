@@ -213,7 +213,7 @@ func TestFailedFirstStartIsNotTakenForALostList(t *testing.T) {
 func TestGapThatNobodyCanFillEmptiesTheCache(t *testing.T) {
 	l := newLab(t)
 	members := l.startAll(2)
-	members[0].purges.Skip(purge.Vector{"trimmed": 5})
+	members[0].purges.Skip(purge.Update{Lost: purge.Vector{"trimmed": 5}})
 	testkit.Must(t, members[1].CatchUp(t.Context(), "e1"))
 	l.wantVerdict("/other", purge.Hard, members[1])
 	if log := members[1].output.String(); strings.Count(log, "emptying the cache") != 1 {
@@ -227,7 +227,7 @@ func TestGapIsFilledByAnotherMember(t *testing.T) {
 	l.stop(members[2])
 	testkit.Must(t, members[1].purges.Merge(purge.Update{Records: []purge.Record{{Source: "old", Number: 1, Rule: purgeOf("/a")[0]}}}))
 	trimmed := l.start("e4", joining())
-	trimmed.purges.Skip(purge.Vector{"old": 1})
+	trimmed.purges.Skip(purge.Update{Lost: purge.Vector{"old": 1}})
 
 	e3 := l.prepare("e3")
 	e3.roster.alive(members[1].Self())

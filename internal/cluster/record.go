@@ -25,7 +25,6 @@ func (c *Cluster) Record(ctx context.Context, rules []purge.Rule, silent []strin
 	others = slices.DeleteFunc(others, func(m Member) bool { return slices.Contains(silent, m.Name) })
 
 	outcomes := make(chan error, 1+len(others))
-	c.tasks.Go(func() { outcomes <- c.opts.Purges.Save() })
 	for _, m := range others {
 		c.tasks.Go(func() {
 			ctx, cancel := context.WithTimeout(c.tasks.Context(), c.timing.acknowledge)
@@ -37,6 +36,7 @@ func (c *Cluster) Record(ctx context.Context, rules []purge.Rule, silent []strin
 	ctx, cancel := context.WithTimeout(ctx, c.timing.acknowledge)
 	defer cancel()
 	defer context.AfterFunc(c.tasks.Context(), cancel)()
+	c.tasks.Go(func() { outcomes <- c.opts.Purges.AwaitSave(ctx) })
 	return awaitSaves(ctx, outcomes)
 }
 
