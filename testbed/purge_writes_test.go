@@ -55,7 +55,9 @@ func TestWriteHoldsForAnOwnerThatWasForgotten(t *testing.T) {
 	cdn.settle()
 	cdn.run("forget", "e3")
 	cdn.writeVia("e1", written)
-	cdn.start("e3")
+	cdn.stop("e1")
+	cdn.stop("e2")
+	cdn.start("e3", "e1", "e2") // so that nobody is there to tell it as it starts
 	cdn.wantEverywhere(written, "new")
 }
 

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/ringcdn/ringcdn/internal/message"
-	"github.com/ringcdn/ringcdn/ring"
 )
 
 // Request is a PURGE, as the purge plug-ins for Varnish send it.
@@ -59,7 +58,7 @@ func (r Request) targetRule(method string) (Rule, error) {
 	}
 	switch method {
 	case "exact":
-		return Rule{Kind: URL, Value: ring.Spelling(r.Target)}, nil
+		return TargetRule(URL, r.Sent, r.Target), nil
 	case "", "default", "tags", "regex":
 	default:
 		return Rule{}, fmt.Errorf("%s %.40q is not understood; use default, exact, regex or tags", methodField, method)
@@ -74,11 +73,11 @@ func (r Request) targetRule(method string) (Rule, error) {
 		return Rule{}, fmt.Errorf("the pattern %.200q is not understood; only a plain path followed by * or .* is, "+
 			"and %s: exact takes any target as one URL", r.Sent, methodField)
 	case !wild:
-		return Rule{Kind: URL, Value: ring.Spelling(r.Target)}, nil
+		return TargetRule(URL, r.Sent, r.Target), nil
 	case !strings.HasPrefix(r.Target, prefix) && strings.Contains(prefix, "?") && len(r.Target) < len(r.Sent):
 		return Rule{}, fmt.Errorf("the prefix %.200q has a parameter that ignore_query drops, so no object starts with it", prefix)
 	}
-	return Rule{Kind: Prefix, Value: ring.Spelling(prefix)}, nil
+	return TargetRule(Prefix, prefix, prefix), nil
 }
 
 // looksLikePattern reports whether a target has what is rare in a URL, and

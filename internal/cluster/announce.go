@@ -77,25 +77,17 @@ func (c *Cluster) tell(ctx context.Context, others []Member, self Member) {
 	sees.CallAll(ctx, c.client, others, self)
 }
 
-const (
-	forget       Method[string, None]   = "forget"
-	hearAbsences Method[absences, None] = "absences"
-)
+const hearAbsences Method[absences, None] = "absences"
 
-// Forget has the member via, and through it all others, drop a member that
-// is down for good. If that one does come back, it simply joins again.
-func (c *Client) Forget(ctx context.Context, via Member, name string) error {
-	_, err := forget.Call(ctx, c, via, name)
-	return err
-}
-
-func (c *Cluster) forget(ctx context.Context, name string) (None, error) {
+// Forget has every member drop one that is down for good. If that one does
+// come back, it simply joins again.
+func (c *Cluster) Forget(ctx context.Context, name string) error {
 	m, known := c.Member(name)
 	if !known {
-		return None{}, fmt.Errorf("no member is named %q; see ringcdn status", name)
+		return fmt.Errorf("no member is named %q; see ringcdn status", name)
 	}
 	if m.Live() {
-		return None{}, fmt.Errorf("%s is %s, not down; stop or drain it first, and if it has just crashed, try again in some seconds", name, m.State)
+		return fmt.Errorf("%s is %s, not down; stop or drain it first, and if it has just crashed, try again in some seconds", name, m.State)
 	}
 	news := absences{Forgotten: map[string]int64{name: m.Run}}
 	c.roster.hear(news)
@@ -103,5 +95,5 @@ func (c *Cluster) forget(ctx context.Context, name string) (None, error) {
 	defer cancel()
 	live, _ := c.roster.others()
 	hearAbsences.CallAll(ctx, c.client, live, news) // the rest hear it in an exchange
-	return None{}, nil
+	return nil
 }

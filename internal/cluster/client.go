@@ -98,9 +98,8 @@ func refusedKey(err error) bool {
 
 // greeting is a member's answer to hello.
 type greeting struct {
-	Self      Member           `json:"self"`
-	Members   []Member         `json:"members"`
-	Forgotten map[string]int64 `json:"forgotten,omitempty"`
+	Self    Member   `json:"self"`
+	Members []Member `json:"members"`
 }
 
 const (

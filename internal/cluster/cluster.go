@@ -148,8 +148,6 @@ func (c *Cluster) handleOwnMethods() {
 		return None{}, nil
 	})
 	sees.Handle(c, c.awaitSight)
-	forget.Handle(c, c.forget)
-	startPurge.Handle(c, c.startPurge)
 	pushPurge.Handle(c, c.acceptPurge)
 	relayPurge.Handle(c, c.relayPurge)
 	pullPurges.Handle(c, c.supplyPurges)

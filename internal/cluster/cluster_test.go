@@ -180,14 +180,14 @@ func TestNewsIsActedOnBeforeItsCallReturns(t *testing.T) {
 func TestForgottenMemberStaysForgottenUntilItReturns(t *testing.T) {
 	l := newLab(t)
 	members := l.startAll(3)
-	e1, client := members[0], l.client(secret)
-	wantLine(t, client.Forget(t.Context(), e1.Self(), "e3"), "e3 is up, not down")
-	wantLine(t, client.Forget(t.Context(), e1.Self(), "e7"), `no member is named "e7"`)
+	e1 := members[0]
+	wantLine(t, e1.Forget(t.Context(), "e3"), "e3 is up, not down")
+	wantLine(t, e1.Forget(t.Context(), "e7"), `no member is named "e7"`)
 
 	members[1].kill() // so it misses the news, and still remembers e3
 	members[2].kill()
 	l.awaitTable("e1 up, e2 down, e3 down", e1)
-	testkit.Must(t, client.Forget(t.Context(), e1.Self(), "e3"))
+	testkit.Must(t, e1.Forget(t.Context(), "e3"))
 
 	e2 := l.start("e2")
 	l.awaitTable("e1 up, e2 up", e1, e2)

@@ -49,7 +49,7 @@ func (c *Cluster) introduce(ctx context.Context) (greeting, error) {
 func (c *Cluster) answerHello(context.Context, None) (greeting, error) {
 	select {
 	case <-c.joined:
-		return greeting{c.Self(), c.Members(), c.roster.absences().Forgotten}, nil
+		return greeting{c.Self(), c.Members()}, nil
 	default:
 		return greeting{}, fmt.Errorf("%s is still starting", c.Self().Name)
 	}

@@ -20,10 +20,6 @@ func (c *Cluster) Start(ctx context.Context, peer message.Handler) error {
 	if err != nil {
 		return err
 	}
-	if _, forgotten := g.Forgotten[c.Self().Name]; forgotten && c.opts.Purges.Behind() {
-		c.opts.Purges.Distrust("this member was forgotten, so nobody kept the writes that it missed")
-		_ = c.opts.Purges.Save() // a failure is logged and removes the file, so the next start is empty too
-	}
 	if err := c.number(g.Members); err != nil {
 		return err
 	}

@@ -3,41 +3,15 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
-	"strings"
 	"time"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // pushRetry spaces the attempts to reach a member that may be restarting.
 const pushRetry = 100 * time.Millisecond
-
-// PurgeReport says how far a purge has got. Each list is by name.
-type PurgeReport struct {
-	Acknowledged []string       `json:"acknowledged"`
-	Failed       []PurgeFailure `json:"failed,omitempty"` // live, and may still serve the old objects
-	Down         []string       `json:"down,omitempty"`   // they catch up when they return
-}
-
-// PurgeFailure is a live member that has not acknowledged a purge.
-type PurgeFailure struct {
-	Member string `json:"member"`
-	Cause  string `json:"cause"`
-}
-
-// Err names the live members that have not acknowledged, if there are any.
-func (r PurgeReport) Err() error {
-	if len(r.Failed) == 0 {
-		return nil
-	}
-	list := make([]string, len(r.Failed))
-	for i, f := range r.Failed {
-		list[i] = fmt.Sprintf("%s (%s)", f.Member, f.Cause)
-	}
-	return fmt.Errorf("not acknowledged by %s", strings.Join(list, ", "))
-}
 
 type push struct {
 	From    Member         `json:"from"`
@@ -51,36 +25,19 @@ type relay struct {
 }
 
 const (
-	relayPurge Method[relay, None]               = "purge/relay"
-	startPurge Method[[]purge.Rule, PurgeReport] = "purge/start"
-	pushPurge  Method[push, None]                = "purge/push"
+	relayPurge Method[relay, None] = "purge/relay"
+	pushPurge  Method[push, None]  = "purge/push"
 )
 
-// Purge has the member via start a purge. An error means that it may not have
-// started; [PurgeReport.Err] says whether it has finished.
-func (c *Client) Purge(ctx context.Context, via Member, rules []purge.Rule) (PurgeReport, error) {
-	if err := purge.Validate(rules); err != nil {
-		return PurgeReport{}, err
-	}
-	return startPurge.Call(ctx, c, via, rules)
-}
-
-// Purge purges on every member, and errs if a live one has not acknowledged.
-func (c *Cluster) Purge(ctx context.Context, rules []purge.Rule) error {
-	report, err := c.startPurge(ctx, rules)
-	if err != nil {
-		return err
-	}
-	return report.Err()
-}
-
-func (c *Cluster) startPurge(ctx context.Context, rules []purge.Rule) (PurgeReport, error) {
+// Purge applies rules on every live member. An error means that it has not
+// started, and the report says who has acknowledged.
+func (c *Cluster) Purge(ctx context.Context, rules []purge.Rule) (api.PurgeReport, error) {
 	if !c.await(c.joined, nil) { // until then, it would find nobody to tell
-		return PurgeReport{}, errors.New("this member is stopping")
+		return api.PurgeReport{}, errors.New("this member is stopping")
 	}
 	records, err := c.opts.Purges.Start(rules)
 	if err != nil {
-		return PurgeReport{}, err
+		return api.PurgeReport{}, err
 	}
 	// Go on even if the caller leaves: otherwise the other members would hear
 	// of the purge only from their next probes.
@@ -109,14 +66,14 @@ func (c *Cluster) startPurge(ctx context.Context, rules []purge.Rule) (PurgeRepo
 	}
 }
 
-func newPurgeReport(members []Member, outcomes map[string]error) PurgeReport {
-	var report PurgeReport
+func newPurgeReport(members []Member, outcomes map[string]error) api.PurgeReport {
+	var report api.PurgeReport
 	for _, m := range members {
 		switch err, tried := outcomes[m.Name]; {
 		case tried && err == nil:
 			report.Acknowledged = append(report.Acknowledged, m.Name)
 		case m.Live():
-			report.Failed = append(report.Failed, PurgeFailure{m.Name, err.Error()})
+			report.Failed = append(report.Failed, api.PurgeFailure{Member: m.Name, Cause: err.Error()})
 		default:
 			report.Down = append(report.Down, m.Name)
 		}

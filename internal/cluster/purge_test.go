@@ -1,6 +1,8 @@
 package cluster
 
 import (
+	"cmp"
+	"context"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -53,7 +55,7 @@ func TestPurgesHoldEverywhereOnceAcknowledged(t *testing.T) {
 	for i := range 60 { // at once, so that they overtake each other
 		wg.Go(func() {
 			spelling := fmt.Sprint("/", i)
-			if err := members[i%3].Purge(t.Context(), purgeOf(spelling)); err != nil {
+			if err := purgeErr(t.Context(), members[i%3].Cluster, purgeOf(spelling)); err != nil {
 				t.Error(err)
 			}
 			l.wantVerdict(spelling, purge.Hard, members...)
@@ -69,7 +71,7 @@ func TestPurgeReportsWhoHasNotAcknowledged(t *testing.T) {
 	l.stop(members[2])
 	members[1].purges.Close() // so it cannot save
 
-	report, err := l.client(secret).Purge(t.Context(), members[0].Self(), purgeOf("/a"))
+	report, err := members[0].Purge(t.Context(), purgeOf("/a"))
 	testkit.Must(t, err)
 	if !slices.Equal(report.Acknowledged, []string{"e1"}) || !slices.Equal(report.Down, []string{"e3"}) {
 		t.Errorf("report = %+v, want e1 to acknowledge and e3 down", report)
@@ -83,7 +85,7 @@ func TestPurgeGivesUpOnAnUnreachableMember(t *testing.T) {
 	e1.timing.acknowledge = 200 * time.Millisecond
 	testkit.Must(t, e1.start(t.Context()))
 	e1.roster.alive(Member{Name: "e2", Addr: host(2), State: Up, Run: 1})
-	wantLine(t, e1.Purge(t.Context(), purgeOf("/a")), "not acknowledged by e2", host(2).String())
+	wantLine(t, purgeErr(t.Context(), e1.Cluster, purgeOf("/a")), "not acknowledged by e2", host(2).String())
 }
 
 func TestProbesSpreadAPurgeWhosePushWasLost(t *testing.T) {
@@ -117,8 +119,8 @@ func TestPurgesCrossAHealedPartitionBothWays(t *testing.T) {
 	l := newLab(t)
 	members := l.startAll(2)
 	l.cutOff(members[1], members[0])
-	testkit.Must(t, members[0].Purge(t.Context(), purgeOf("/here")))
-	testkit.Must(t, members[1].Purge(t.Context(), purgeOf("/there")))
+	testkit.Must(t, purgeErr(t.Context(), members[0].Cluster, purgeOf("/here")))
+	testkit.Must(t, purgeErr(t.Context(), members[1].Cluster, purgeOf("/there")))
 	l.wantVerdict("/here", purge.Keep, members[1])
 
 	testkit.Must(t, members[1].SetSecrets([]string{secret}))
@@ -137,7 +139,7 @@ func TestOneSettledMemberVouchesForTheMissing(t *testing.T) {
 	l := newLab(t)
 	members := l.startAll(3)
 	l.stop(members[1:]...)
-	testkit.Must(t, members[0].Purge(t.Context(), purgeOf("/a")))
+	testkit.Must(t, purgeErr(t.Context(), members[0].Cluster, purgeOf("/a")))
 
 	e2 := l.start("e2")
 	l.awaitVerdict("/other", purge.Keep, e2)
@@ -148,7 +150,7 @@ func TestOneSettledMemberVouchesForTheMissing(t *testing.T) {
 func (l *lab) missedPurge() {
 	members := l.startAll(3)
 	l.stop(members[1:]...)
-	testkit.Must(l.t, members[0].Purge(l.t.Context(), purgeOf("/a")))
+	testkit.Must(l.t, purgeErr(l.t.Context(), members[0].Cluster, purgeOf("/a")))
 	members[0].kill()
 }
 
@@ -189,7 +191,7 @@ func TestForgettingTheMissingEndsTheWait(t *testing.T) {
 	e2 := l.start("e2")
 	for _, name := range []string{"e1", "e3"} {
 		l.wantUnsure(e2)
-		testkit.Must(t, l.client(secret).Forget(t.Context(), e2.Self(), name))
+		testkit.Must(t, e2.Forget(t.Context(), name))
 	}
 	l.awaitVerdict("/other", purge.Keep, e2)
 }
@@ -243,6 +245,12 @@ func TestPurgeIsRelayedToAMemberThatOnlyOthersReach(t *testing.T) {
 	outOfReach.Addr, outOfReach.Run = host(200), outOfReach.Run+1
 	members[0].roster.alive(outOfReach)
 
-	testkit.Must(t, members[0].Purge(t.Context(), purgeOf("/a")))
+	testkit.Must(t, purgeErr(t.Context(), members[0].Cluster, purgeOf("/a")))
 	l.wantVerdict("/a", purge.Hard, members...)
+}
+
+// purgeErr errs unless every live member acknowledges.
+func purgeErr(ctx context.Context, c *Cluster, rules []purge.Rule) error {
+	report, err := c.Purge(ctx, rules)
+	return cmp.Or(err, report.Err())
 }

@@ -93,7 +93,9 @@ func doubtPattern(pattern string) error {
 }
 
 // matchesDotFiles reports whether pattern is a usual way to match /.git and its like.
-func matchesDotFiles(pattern string) bool { return pattern == "/.*" || pattern == "*/.*" }
+func matchesDotFiles(pattern string) bool {
+	return pattern == "/.*" || strings.HasSuffix(pattern, "*/.*")
+}
 
 // doubtPath is [doubtPattern], and the slips that only a path allows.
 func doubtPath(pattern string) error {

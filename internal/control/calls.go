@@ -30,6 +30,8 @@ func (s *Service) handleCalls() {
 	remote.StatusCall.Handle(c, onceJoined(s, func(ctx context.Context, _ cluster.None) (api.Status, error) { return s.Status(ctx), nil }))
 	remote.LocateCall.Handle(c, onceJoined(s, s.Locate))
 	remote.ReachCall.Handle(c, onceJoined(s, s.reach))
+	remote.PurgeCall.Handle(c, s.Purge)
+	remote.ForgetCall.Handle(c, s.forget)
 	ownStatusCall.Handle(c, atOnce(s.ownStatus))
 	ownReachCall.Handle(c, s.ownReach)
 	pingCall.Handle(c, atOnce(func(none cluster.None) cluster.None { return none }))

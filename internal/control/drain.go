@@ -6,7 +6,9 @@ import (
 	"sync"
 	"time"
 
+	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/internal/api"
+	"github.com/ringcdn/ringcdn/internal/cluster"
 )
 
 // drain is the state of an edge's one drain.
@@ -73,4 +75,18 @@ func (s *Service) HandOver(ctx context.Context, timeout time.Duration) {
 		s.opts.Log.Warn("the hand-over was cut short", "error", err)
 	}
 	d.report(func(p *api.DrainProgress) { p.Serving, p.TimedOut = true, err != nil })
+}
+
+// forget drops a member that is down for good.
+func (s *Service) forget(ctx context.Context, name string) (cluster.None, error) {
+	m, _ := s.opts.Cluster.Member(name)
+	if err := s.opts.Cluster.Forget(ctx, name); err != nil || !m.Has(cluster.Edge) {
+		return cluster.None{}, err
+	}
+	// Nobody keeps the writes that it misses from here on, so if it returns, it must drop what it holds.
+	var rules []purge.Rule
+	for site := range s.opts.Config().Sites {
+		rules = append(rules, purge.Rule{Site: site, Kind: purge.Edge, Value: name})
+	}
+	return cluster.None{}, s.opts.Cluster.Record(ctx, rules, nil)
 }

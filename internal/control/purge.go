@@ -1,14 +1,22 @@
 package control
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
 	"github.com/ringcdn/ringcdn/edge/purge"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/config"
 )
+
+// Purge applies rules on every live member, for the command and for PURGE. An
+// error means that it has not started.
+func (s *Service) Purge(ctx context.Context, rules []purge.Rule) (api.PurgeReport, error) {
+	return s.opts.Cluster.Purge(ctx, rules)
+}
 
 // PurgeRule returns the rule for one thing that an operator named. For a URL or
 // a prefix, value is a whole URL, whose host gives the site. The other kinds

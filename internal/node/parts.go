@@ -1,6 +1,7 @@
 package node
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"path/filepath"
@@ -79,7 +80,7 @@ func (n *Node) openEdge() {
 	var opts edge.Options
 	var secure *tls.Config
 	if !n.alone {
-		opts.Cluster, opts.Challenge, secure = n.cluster, n.certs.HTTPChallenge, n.certs.TLSConfig()
+		opts.Cluster, opts.Challenge, secure = edgeCluster{n.cluster, n}, n.certs.HTTPChallenge, n.certs.TLSConfig()
 	}
 	opts.Name, opts.Store, opts.Purges, opts.Log = n.opts.Name, n.store, n.purges, n.log
 	n.traffic = new(traffic.Counters)
@@ -91,6 +92,18 @@ func (n *Node) openEdge() {
 	n.onClose(n.edge.Close)
 	n.server = wire.New(wire.Options{Handler: n.edge, TLS: secure, Log: n.log})
 	n.onClose(n.server.Close)
+}
+
+// edgeCluster is the cluster as the edge needs it. A PURGE takes the same way
+// as the command's purge.
+type edgeCluster struct {
+	*cluster.Cluster
+	node *Node
+}
+
+func (c edgeCluster) Purge(ctx context.Context, rules []purge.Rule) error {
+	report, err := c.node.control.Purge(ctx, rules)
+	return cmp.Or(err, report.Err())
 }
 
 // openControl needs the other parts to exist.

@@ -7,6 +7,7 @@ package remote
 import (
 	"time"
 
+	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/cluster"
 )
@@ -18,6 +19,8 @@ const (
 	StatusCall cluster.Method[cluster.None, api.Status]        = "status"
 	LocateCall cluster.Method[api.LocateQuery, api.Location]   = "locate"
 	ReachCall  cluster.Method[cluster.None, []api.Unreachable] = "reach"
+	PurgeCall  cluster.Method[[]purge.Rule, api.PurgeReport]   = "purge/start"
+	ForgetCall cluster.Method[string, cluster.None]            = "forget"
 
 	// DrainCall goes to the edge that is to drain, with the hand-over's timeout.
 	DrainCall cluster.Method[time.Duration, api.DrainProgress] = "drain"

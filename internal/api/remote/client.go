@@ -94,16 +94,19 @@ func (c *Client) query(ctx context.Context, timeout time.Duration, q api.LocateQ
 
 // Purge applies rules on every live member. An error means that it may not
 // have started, and the report says who has acknowledged.
-func (c *Client) Purge(ctx context.Context, rules []purge.Rule) (cluster.PurgeReport, error) {
-	return viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) (cluster.PurgeReport, error) {
-		return c.cluster.Purge(ctx, via, rules)
+func (c *Client) Purge(ctx context.Context, rules []purge.Rule) (api.PurgeReport, error) {
+	return viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) (api.PurgeReport, error) {
+		if err := purge.Validate(rules); err != nil {
+			return api.PurgeReport{}, err
+		}
+		return PurgeCall.Call(ctx, c.cluster, via, rules)
 	})
 }
 
 // Forget drops a member that is down for good.
 func (c *Client) Forget(ctx context.Context, name string) error {
 	_, err := viaAny(ctx, c, callTimeout, func(ctx context.Context, via cluster.Member) (cluster.None, error) {
-		return cluster.None{}, c.cluster.Forget(ctx, via, strings.ToLower(name))
+		return ForgetCall.Call(ctx, c.cluster, via, strings.ToLower(name))
 	})
 	return err
 }
