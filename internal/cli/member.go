@@ -47,7 +47,7 @@ func memberFlags() []cli.Flag {
 		textsFlag("admin-host", "another `NAME` that the dashboard answers to, or *"),
 		textFlag("weight", "an edge's relative share of the ring, a `NUMBER` (default 1)"),
 		textFlag("region", "the `NAME` of this member's region (default: the default region)"),
-		textFlag("cache-memory", "a `SIZE` in place of the config's cache.memory"),
+		textFlag("cache-memory", "a `SIZE`, or a share such as 60%, in place of the config's cache.memory"),
 		textFlag("cache-disk", "a `SIZE` in place of the config's cache.disk"),
 		textFlag("data", "the `DIR` for the disk cache, purge log and certificates (default: $STATE_DIRECTORY, else in the user's cache)"),
 		switchFlag("rejoin", "come back after a drain"),
@@ -152,7 +152,12 @@ func (p *program) memberOptions(c *cli.Context) (node.Options, error) {
 	o.Listen, errs[2] = addrsFlag(c, "listen")
 	o.Admin, errs[3] = parseFlag(c, "admin", parseAdmin)
 	o.Weight, errs[4] = parseFlag(c, "weight", parseWeight)
-	o.CacheMemory, errs[5] = parseFlag(c, "cache-memory", parseSize)
+	var memory config.Memory
+	memory, errs[5] = parseFlag(c, "cache-memory", config.ParseMemory)
+	o.CachePercent = memory.Percent
+	if memory.Bytes > 0 {
+		o.CacheMemory = &memory.Bytes
+	}
 	o.CacheDisk, errs[6] = parseFlag(c, "cache-disk", parseSize)
 	return o, cmp.Or(errs[:]...)
 }

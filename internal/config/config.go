@@ -16,7 +16,6 @@ import (
 )
 
 const (
-	defaultMemory          = 512 << 20
 	defaultNegativeTTL     = time.Second
 	defaultShutdownTimeout = time.Minute
 	defaultDNSTTL          = 10 * time.Second
@@ -62,9 +61,10 @@ type DNS struct {
 	records []located[string]
 }
 
-// Cache holds each edge's limits, in bytes.
+// Cache holds each edge's limits.
 type Cache struct {
-	Memory, Disk int64
+	Memory Memory
+	Disk   int64 // in bytes
 }
 
 // TLS says where certificates come from.
@@ -115,7 +115,6 @@ func defaults(path string) *Config {
 		Nameservers:     map[string][]netip.Addr{},
 		Ports:           Ports{DNS: 53, HTTP: 80, HTTPS: 443, Gossip: 7946, Peer: 7947, Admin: 7948},
 		DNS:             DNS{TTL: defaultDNSTTL, Answers: 1},
-		Cache:           Cache{Memory: defaultMemory},
 		ShutdownTimeout: defaultShutdownTimeout,
 		Regions:         map[string]dnsfront.Region{},
 		Sites:           map[string]*Site{},

@@ -36,6 +36,7 @@ const everything = minimal + `    negative_ttl: 5s
     origin_host: www.example.com
     origin_headers: {x-from-cdn: 010}
     origin_timeout: 1m
+    origin_connections: 20
     follow_redirects: 3
     s3: {region: eu-west-1, credentials_file: s3.env}
     response_headers: {Access-Control-Allow-Origin: "*", Server: ""}
@@ -100,7 +101,7 @@ func TestDefaults(t *testing.T) {
 	c := mustParse(t, minimal)
 	expect(t, "ports", c.Ports, Ports{53, 80, 443, 7946, 7947, 7948})
 	expect(t, "dns", c.DNS, DNS{TTL: 10 * time.Second, Answers: 1})
-	expect(t, "cache", c.Cache, Cache{Memory: 512 << 20})
+	expect(t, "cache", c.Cache, Cache{})
 	expect(t, "access_log", c.AccessLog, "")
 	expect(t, "shutdown_timeout", c.ShutdownTimeout, time.Minute)
 	expect(t, "tls", c.TLS, nil)
@@ -113,7 +114,7 @@ func TestEveryKeyReachesItsSetting(t *testing.T) {
 	testkit.Must(t, err)
 	expect(t, "ports", c.Ports, Ports{5300, 80, 443, 7946, 7947, 9000})
 	expect(t, "dns", []int{int(c.DNS.TTL.Seconds()), c.DNS.Answers}, []int{20, 2})
-	expect(t, "cache", c.Cache, Cache{512e6, 3 << 29})
+	expect(t, "cache", c.Cache, Cache{Memory{Bytes: 512e6}, 3 << 29})
 	expect(t, "access_log", c.AccessLog, "etc/access.log")
 	expect(t, "shutdown_timeout", c.ShutdownTimeout, 5*time.Second)
 	expect(t, "default region", c.DefaultRegion(), "us")

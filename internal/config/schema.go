@@ -25,7 +25,7 @@ func (c *Config) read(root *yaml.Node) error {
 		"join":             list("join", &c.Join, parseMember),
 		"ports":            c.Ports.reader(),
 		"dns":              c.DNS.reader(),
-		"cache":            object(keys{"memory": one(&c.Cache.Memory, sizeThat(CheckMemory)), "disk": one(&c.Cache.Disk, sizeThat(CheckDisk))}),
+		"cache":            object(keys{"memory": one(&c.Cache.Memory, ParseMemory), "disk": one(&c.Cache.Disk, sizeThat(CheckDisk))}),
 		"access_log":       noting(&c.lines.accessLog, one(&c.AccessLog, c.parseAccessLog)),
 		"shutdown_timeout": one(&c.ShutdownTimeout, ParseDuration),
 		"tls":              noting(&c.lines.tls, c.readTLS),

@@ -21,6 +21,9 @@ import (
 // maxRedirects bounds follow_redirects, as browsers bound theirs.
 const maxRedirects = 20
 
+// maxOriginConnections is as many as there are ports to connect from.
+const maxOriginConnections = 65535
+
 // Site is one site's settings. What comes from other files is left out of the
 // embedded [site.Config] until [Compile].
 type Site struct {
@@ -37,6 +40,7 @@ type Site struct {
 func (c *Config) readSite(key, value *yaml.Node) (err error) {
 	s := &Site{line: key.Line}
 	s.Name, s.NegativeTTL = strings.ToLower(key.Value), defaultNegativeTTL
+	s.Origin.Site = s.Name
 	known := c.siteKeys(s)
 	if known[s.Name] != nil && value.Kind != yaml.MappingNode {
 		return faultf(key.Line, "%s is a key of a site, but stands where a site's name does; indent it further", s.Name)
@@ -57,22 +61,23 @@ func (c *Config) readSite(key, value *yaml.Node) (err error) {
 
 func (c *Config) siteKeys(s *Site) keys {
 	return keys{
-		"origin":           list("origin", &s.Origin.URLs, origin.ParseURL),
-		"origin_host":      c.doubting("origin_host", doubtOriginHost, one(&s.Origin.Host, parseOriginHost)),
-		"origin_headers":   c.headers(&s.Origin.Header, doubtOriginHeader),
-		"origin_ca_file":   c.file(&s.caFile),
-		"origin_timeout":   one(&s.Origin.Timeout, parsePositiveDuration),
-		"follow_redirects": one(&s.Origin.FollowRedirects, integer(0, maxRedirects)),
-		"s3":               c.s3Reader(s),
-		"hosts":            list("hosts", &s.Hosts, parseHost),
-		"redirect_hosts":   list("redirect_hosts", &s.RedirectHosts, ParseDomain),
-		"https_redirect":   one(&s.HTTPSRedirect, parseBool),
-		"response_headers": checked(c.headers(&s.ResponseHeaders, doubtResponseHeader), s.checkResponseHeaders),
-		"negative_ttl":     one(&s.NegativeTTL, ParseDuration),
-		"ignore_query":     c.doubting("ignore_query", doubtIgnored, list("ignore_query", &s.IgnoreQuery, parseName)),
-		"route_by":         noting(&s.routeLine, one(&s.RouteBy, parseText)),
-		"purge":            c.purgeReader(s),
-		"rules":            c.rulesReader(s),
+		"origin":             list("origin", &s.Origin.URLs, origin.ParseURL),
+		"origin_host":        c.doubting("origin_host", doubtOriginHost, one(&s.Origin.Host, parseOriginHost)),
+		"origin_headers":     c.headers(&s.Origin.Header, doubtOriginHeader),
+		"origin_ca_file":     c.file(&s.caFile),
+		"origin_timeout":     one(&s.Origin.Timeout, parsePositiveDuration),
+		"origin_connections": one(&s.Origin.Connections, integer(1, maxOriginConnections)),
+		"follow_redirects":   one(&s.Origin.FollowRedirects, integer(0, maxRedirects)),
+		"s3":                 c.s3Reader(s),
+		"hosts":              list("hosts", &s.Hosts, parseHost),
+		"redirect_hosts":     list("redirect_hosts", &s.RedirectHosts, ParseDomain),
+		"https_redirect":     one(&s.HTTPSRedirect, parseBool),
+		"response_headers":   checked(c.headers(&s.ResponseHeaders, doubtResponseHeader), s.checkResponseHeaders),
+		"negative_ttl":       one(&s.NegativeTTL, ParseDuration),
+		"ignore_query":       c.doubting("ignore_query", doubtIgnored, list("ignore_query", &s.IgnoreQuery, parseName)),
+		"route_by":           noting(&s.routeLine, one(&s.RouteBy, parseText)),
+		"purge":              c.purgeReader(s),
+		"rules":              c.rulesReader(s),
 	}
 }
 

@@ -46,7 +46,7 @@ nameservers:
 %ssecret_file: %s
 join: %s  # a new member needs only one of these to answer
 
-cache: {memory: 512MiB, disk: 0}
+cache: {disk: 0}  # memory is 512MiB, or less to fit the host; add a size or a share, as in memory: 60%%
 
 # Once the zone is delegated, this line sets up HTTPS:
 # tls: {acme: {email: you@example.com}}

@@ -45,7 +45,8 @@ type Options struct {
 	Data           string
 	Rejoin         bool
 
-	CacheMemory, CacheDisk *int64 // in place of the config's
+	CacheMemory, CacheDisk *int64  // in place of the config's
+	CachePercent           float64 // CacheMemory as a share of what the process may use
 
 	Version string
 	Log     *slog.Logger
@@ -54,6 +55,8 @@ type Options struct {
 	// HeapRoom is told how much Go heap the cache may take. It is for a
 	// process that has one node, to set its memory limit by.
 	HeapRoom func(bytes int64)
+
+	memoryLimit memoryLimit // found once, at the start
 }
 
 // FlagError is a mistake in a flag's own value, whatever the config says.
@@ -69,13 +72,20 @@ func (o *Options) complete(c *config.Config) error {
 	if !(o.Weight > 0 && o.Weight <= maxWeight) {
 		return flagErrorf("--weight %v: need more than 0 and at most %d; only the ratio between edges matters", o.Weight, maxWeight)
 	}
-	if err := config.CheckMemory(o.cache(c).Memory); err != nil {
-		return flagErrorf("--cache-memory: %w", err)
+	if o.CacheMemory != nil {
+		if err := config.CheckMemory(*o.CacheMemory); err != nil {
+			return flagErrorf("--cache-memory: %w", err)
+		}
 	}
 	if err := config.CheckDisk(o.cache(c).Disk); err != nil {
 		return flagErrorf("--cache-disk: %w", err)
 	}
-	return o.completeName()
+	if err := o.completeName(); err != nil {
+		return err
+	}
+	o.memoryLimit = cmp.Or(o.memoryLimit, findMemoryLimit())
+	o.logCacheMemory(c)
+	return nil
 }
 
 func (o *Options) completeMember(ctx context.Context, c *config.Config) error {
@@ -130,9 +140,13 @@ func (o *Options) checkRegion(c *config.Config) error {
 	return fmt.Errorf("--region %q: unknown region; %s has %s", o.Region, c.Path, strings.Join(slices.Sorted(maps.Keys(c.Regions)), ", "))
 }
 
+// cacheSizes are an edge's limits, in bytes.
+type cacheSizes struct{ Memory, Disk int64 }
+
 // cache returns the cache's limits. A flag overrides the config.
-func (o *Options) cache(c *config.Config) config.Cache {
-	return config.Cache{Memory: *cmp.Or(o.CacheMemory, &c.Cache.Memory), Disk: *cmp.Or(o.CacheDisk, &c.Cache.Disk)}
+func (o *Options) cache(c *config.Config) cacheSizes {
+	memory, _ := o.cacheMemory(c)
+	return cacheSizes{Memory: memory, Disk: *cmp.Or(o.CacheDisk, &c.Cache.Disk)}
 }
 
 func (o *Options) roles() (roles []cluster.Role) {
