@@ -117,6 +117,25 @@ func TestOtherPurgesAndWritesDoNotSplitACrowdOrKeepItsFillFromTheStore(t *testin
 	})
 }
 
+func TestOnlyItsOwnSitesTagPurgesCutShortTheWaitForASlowFill(t *testing.T) {
+	for _, c := range []struct {
+		rule purge.Rule
+		want string
+	}{
+		{purge.Rule{Site: "shop", Kind: purge.URL, Value: "/b"}, "collapsed"},
+		{purge.Rule{Site: "blog", Kind: purge.Tag, Value: "news"}, "collapsed"},
+		{purge.Rule{Site: "shop", Kind: purge.Tag, Value: "news"}, "stored"},
+	} {
+		onFakeClock(t, func(t *testing.T, r *rig) {
+			r.origin.set(after(10*time.Second, reply(200, "page", anHour)))
+			first := r.begin("/a")
+			testkit.Value(r.purges.Start([]purge.Rule{c.rule}))
+			r.expect(r.get("/a"), "page", c.want)
+			<-first
+		})
+	}
+}
+
 func TestSlowFillDoesNotReplaceALaterOne(t *testing.T) {
 	onFakeClock(t, func(t *testing.T, r *rig) {
 		r.origin.set(reply(200, "live", "Cache-Control: no-store"))
@@ -163,6 +182,7 @@ func TestPanicEndsOneRequestAndLeavesNothingWaiting(t *testing.T) {
 				}
 				close(gate)
 				began, returned := time.Now(), []bool{<-done, <-done, <-done}
+				synctest.Wait() // the panic is logged after its clients are let go
 				if time.Since(began) > 0 || name != "leader" && !strings.Contains(r.log.String(), "panic") {
 					t.Errorf("the clients returned %v after %v; the log has %q", returned, time.Since(began), r.log.String())
 				}

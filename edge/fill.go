@@ -197,7 +197,7 @@ func (e *Edge) abandon(f *fill) {
 
 // mayBePurgedByTag reports whether a fill with no head yet may turn out to have been purged.
 func (e *Edge) mayBePurgedByTag(f *fill) bool {
-	return !f.published.Load() && f.stamp < e.purges.Stamp()
+	return !f.published.Load() && e.purges.TagPurged(f.site.Name, f.stamp)
 }
 
 // follow waits for another request's fill, and answers from it if that would

@@ -97,14 +97,14 @@ func (r *Rule) matchesName(patterns []string, name string) bool {
 	if r.matchesText(patterns, name, decoded) {
 		return true
 	}
-	if !r.Bypass || !strings.ContainsAny(decoded, phpSpecials) {
+	if !r.Bypass || !strings.ContainsFunc(decoded, phpRewrites) {
 		return false
 	}
 	var buf [128]byte
 	return matchesAny(patterns, message.Borrow(appendPHPName(buf[:0], decoded)))
 }
 
-const phpSpecials = ". +[\x00"
+func phpRewrites(c rune) bool { return c == '.' || c == ' ' || c == '+' || c == '[' || c == 0 }
 
 // appendPHPName appends the variable that PHP makes of a decoded name: "a.b",
 // " a b" and "a[b" are all a_b, and "a[b]" is a.
@@ -115,7 +115,7 @@ func appendPHPName(dst []byte, name string) []byte {
 	}
 	for i := range len(name) {
 		c := name[i]
-		if strings.IndexByte(phpSpecials, c) >= 0 {
+		if phpRewrites(rune(c)) {
 			c = '_'
 		}
 		dst = append(dst, c)

@@ -6,6 +6,7 @@ import "slices"
 type index struct {
 	all                         marks
 	urls, tags, prefixes, edges map[string]marks
+	lastTag                     uint64 // stamp of the latest purge by any tag
 
 	// The distinct lengths of prefixes, ascending. A lookup tries each that
 	// fits, so its cost is bounded by the spelling and not by the log.
@@ -33,6 +34,7 @@ func (s *index) add(r Rule, stamp uint64) {
 		s.urls[r.Value] = m.latest(s.urls[r.Value])
 	case Tag:
 		s.tags[r.Value] = m.latest(s.tags[r.Value])
+		s.lastTag = max(s.lastTag, stamp)
 	case Edge:
 		s.edges[r.Value] = m.latest(s.edges[r.Value])
 	case Prefix:

@@ -49,6 +49,17 @@ func (s *siteLog) find(edge, spelling string, tags []string) marks {
 	return s.index.find(edge, spelling, tags)
 }
 
+// TagPurged reports whether any tag of a site was purged after the stamp since.
+func (l *Log) TagPurged(site string, since uint64) bool {
+	s := l.position.Load().sites[site]
+	if s == nil {
+		return false
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return since < s.index.lastTag
+}
+
 // reindex builds each site's index aside, so that its hits do not wait.
 func (l *Log) reindex() {
 	indexes, sizes := map[*siteLog]*index{}, map[*siteLog]int{}

@@ -18,7 +18,7 @@ import (
 // the root. Origins differ on escaped slashes and backslashes, so for that a
 // segment counts as a step down only if all agree.
 func Clean(buf []byte, path string) (clean string, climbs bool) {
-	if !strings.ContainsAny(path, `%\;`) && !strings.Contains(path, "/.") && !strings.Contains(path, "//") {
+	if isPlain(path) {
 		return path, false
 	}
 	var room [256]byte
@@ -59,6 +59,18 @@ func cutAny(text []byte, separators string) (before, after []byte, found bool) {
 		return text[:i], text[i+1:], true
 	}
 	return text, nil, false
+}
+
+// isPlain reports whether a path has nothing to clean. Every hit asks.
+func isPlain(path string) bool {
+	var last byte
+	for _, c := range []byte(path) {
+		if c == '%' || c == '\\' || c == ';' || last == '/' && (c == '.' || c == '/') {
+			return false
+		}
+		last = c
+	}
+	return true
 }
 
 // Decode undoes the escapes in a name, however deeply they nest.
