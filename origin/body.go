@@ -53,7 +53,7 @@ func (c *conn) openBody(h *head, resp *message.Response) {
 		return
 	}
 
-	b := &body{server: c.server, conn: c, source: c.in, left: -1, chunked: h.chunked, keepAlive: h.keepAlive}
+	b := &body{server: c.server, conn: c, source: c.stream, left: -1, chunked: h.chunked, keepAlive: h.keepAlive}
 	switch {
 	case h.chunked:
 		b.source = httputil.NewChunkedReader(c.in)
@@ -61,6 +61,10 @@ func (c *conn) openBody(h *head, resp *message.Response) {
 		b.left = h.length - int64(used)
 	default:
 		b.keepAlive = false
+	}
+	if !h.chunked {
+		c.server.buffers().putReader(c.in) // it is empty, and the body may be slow
+		c.in = nil
 	}
 	if h.eventStream {
 		c.socket.patience, b.buf = 0, make([]byte, eventBufferSize)
@@ -102,7 +106,7 @@ func (b *body) Next(ctx context.Context) (message.Chunk, error) {
 }
 
 func (b *body) borrowBuffer() *[]byte {
-	buffers := &b.server.gate.pool.buffers
+	buffers := b.server.buffers()
 	if b.server.tls != nil {
 		return buffers.get(smallBuffer)
 	}
@@ -144,6 +148,9 @@ func (b *body) end(err error) {
 		}
 	}
 	if b.err = err; err == io.EOF {
+		if c.in == nil {
+			c.in = b.server.buffers().getReader(c.stream)
+		}
 		c.release(b.keepAlive)
 		return
 	}
@@ -156,7 +163,7 @@ func (b *body) Close() {
 		b.end(io.ErrClosedPipe)
 	}
 	if b.pooled != nil {
-		b.server.gate.pool.buffers.put(b.pooled)
+		b.server.buffers().put(b.pooled)
 		b.pooled = nil
 	}
 }

@@ -1,6 +1,8 @@
 package origin
 
 import (
+	"bufio"
+	"io"
 	"sync"
 	"sync/atomic"
 )
@@ -14,10 +16,11 @@ const (
 	maxLargeBuffers = 64
 )
 
-// buffers lends the buffers that carry bodies.
+// buffers lends the buffers that carry heads and bodies.
 type buffers struct {
 	bySize    [largeBuffer/smallBuffer + 1]sync.Pool
 	largeLent atomic.Int32
+	readers   sync.Pool
 }
 
 // get returns a buffer of one of the three sizes.
@@ -42,4 +45,17 @@ func (b *buffers) put(buf *[]byte) {
 		b.largeLent.Add(-1)
 	}
 	b.bySize[len(*buf)/smallBuffer].Put(buf)
+}
+
+func (b *buffers) getReader(from io.Reader) *bufio.Reader {
+	if in, ok := b.readers.Get().(*bufio.Reader); ok {
+		in.Reset(from)
+		return in
+	}
+	return bufio.NewReaderSize(from, readBufferSize)
+}
+
+func (b *buffers) putReader(in *bufio.Reader) {
+	in.Reset(nil)
+	b.readers.Put(in)
 }

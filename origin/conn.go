@@ -29,10 +29,10 @@ var errNoAnswer = errors.New("connection closed without an answer")
 type conn struct {
 	server    *server
 	socket    *socket
-	stream    net.Conn // socket, or TLS over it
-	in        *bufio.Reader
-	scratch   []byte       // a head being written or read
-	send      func() error // sendScratch, bound once
+	stream    net.Conn      // socket, or TLS over it
+	in        *bufio.Reader // nil while a body is read that has no chunks
+	scratch   []byte        // a head being written or read
+	send      func() error  // sendScratch, bound once
 	idleSince time.Time
 	addr      netip.Addr
 	listedAt  time.Time // when the server's name was last seen to lead to addr

@@ -1,7 +1,6 @@
 package origin
 
 import (
-	"bufio"
 	"cmp"
 	"context"
 	"crypto/tls"
@@ -163,7 +162,7 @@ func (s *server) newConn(ctx context.Context, tcp *net.TCPConn, addr netip.Addr)
 		}
 		c.stream = secure
 	}
-	c.in = bufio.NewReaderSize(c.stream, readBufferSize)
+	c.in = s.buffers().getReader(c.stream)
 	s.open.Add(1)
 	return c, nil
 }

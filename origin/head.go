@@ -8,7 +8,6 @@ import (
 	"io"
 	"net/http"
 	"net/textproto"
-	"slices"
 	"strconv"
 	"strings"
 
@@ -149,24 +148,24 @@ func normalise(block []byte, start int) ([]byte, error) {
 // interpret copies the end-to-end fields of all, and works out the framing
 // from the others (RFC 9112 §6.3).
 func (h *head) interpret(all message.Lines, http10 bool) error {
-	var connections, codingLists, lengthLists, statuses []string
+	var connections, codingLists, lengthLists, statuses listField
 	for name, value := range all.All() {
 		switch name {
 		case "Connection":
-			connections = append(connections, value)
+			connections.add(value)
 		case "Transfer-Encoding":
-			codingLists = append(codingLists, value)
+			codingLists.add(value)
 		case "Content-Length":
-			lengthLists = append(lengthLists, value)
+			lengthLists.add(value)
 		case "Cache-Status":
-			statuses = append(statuses, value)
+			statuses.add(value)
 		case "Content-Type":
 			mediaType, _, _ := strings.Cut(value, ";")
 			h.eventStream = strings.EqualFold(message.Trim(mediaType), "text/event-stream")
 		}
 	}
-	connection, codings, lengths := joinLists(connections), joinLists(codingLists), joinLists(lengthLists)
-	h.cacheStatus = strings.Clone(joinLists(statuses))
+	connection, codings, lengths := connections.joined(), codingLists.joined(), lengthLists.joined()
+	h.cacheStatus = strings.Clone(statuses.joined())
 	h.keepAlive = !message.ListHas(connection, "close") && (!http10 || message.ListHas(connection, "keep-alive"))
 	named := namedBy(connection)
 	h.fields = message.Lines(message.Borrow(all.AppendWithout(make([]byte, 0, len(all)), func(name string) bool {
@@ -182,10 +181,22 @@ func (h *head) interpret(all message.Lines, http10 bool) error {
 	return h.setCodings(codings)
 }
 
-// joinLists joins all at once. One by one, the cost would be quadratic.
-func joinLists(lists []string) string {
-	return strings.Join(slices.DeleteFunc(lists, func(list string) bool { return list == "" }), ", ")
+// listField gathers a field's lines, to be joined all at once. One by one, the
+// cost would be quadratic.
+type listField struct {
+	first string
+	more  []string
 }
+
+func (l *listField) add(value string) {
+	if l.first == "" {
+		l.first = value
+	} else if value != "" {
+		l.more = append(l.more, value)
+	}
+}
+
+func (l *listField) joined() string { return message.JoinList(l.first, strings.Join(l.more, ", ")) }
 
 // namedBy returns the fields that a Connection field names, as a set, so that
 // the list is not searched once for each field.

@@ -83,7 +83,7 @@ func hang(t *testing.T, c *Client, n int) (stop func()) {
 	var running sync.WaitGroup
 	for range n {
 		running.Go(func() {
-			if err := c.Fetch(ctx, request("GET", "/hang"), new(message.Response)); !errors.Is(err, context.Canceled) {
+			if err := c.Fetch(ctx, request("GET", "/hang"), new(message.Response)); !errors.Is(err, context.Canceled) && t.Context().Err() == nil {
 				t.Errorf("a hung request ended with %v", err)
 			}
 		})

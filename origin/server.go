@@ -77,6 +77,8 @@ func portOf(u *url.URL) string { return cmp.Or(u.Port(), DefaultPort(u.Scheme)) 
 
 func hostPort(u *url.URL) string { return net.JoinHostPort(strings.ToLower(u.Hostname()), portOf(u)) }
 
+func (s *server) buffers() *buffers { return &s.gate.pool.buffers }
+
 // sameAs reports whether two servers are reached in the same way, so that one
 // can do for both.
 func (s *server) sameAs(other *server) bool {

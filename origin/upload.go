@@ -30,7 +30,7 @@ func (c *conn) failUpload(err error) {
 }
 
 func (c *conn) copyBody(body io.Reader, length, sent int64) {
-	buffers := &c.server.gate.pool.buffers
+	buffers := c.server.buffers()
 	pooled := buffers.largeOr(smallBuffer)
 	defer buffers.put(pooled)
 	buf := *pooled
