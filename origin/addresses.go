@@ -36,13 +36,17 @@ type resolver struct {
 	running chan struct{}
 }
 
-func (r *resolver) resolve(host string) ([]netip.Addr, error) {
+func (r *resolver) resolve(host string) (list []netip.Addr, err error) {
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
 	defer cancel()
 	select {
 	case r.running <- struct{}{}:
 		defer func() { <-r.running }()
-		return r.lookUp(ctx, "ip", host)
+		err = guarded("a name lookup", func() (err error) {
+			list, err = r.lookUp(ctx, "ip", host)
+			return err
+		})
+		return list, err
 	case <-ctx.Done():
 		return nil, fmt.Errorf("lookup %s: %d other lookups are under way", host, cap(r.running))
 	}

@@ -99,8 +99,12 @@ type attempt struct {
 }
 
 func (s *server) dialAddress(ctx context.Context, addr netip.Addr) attempt {
-	tcp, err := s.dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(addr, s.port))
-	return attempt{addr, tcp, err}
+	a := attempt{addr: addr}
+	a.err = guarded("a dial", func() (err error) {
+		a.tcp, err = s.dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(addr, s.port))
+		return err
+	})
+	return a
 }
 
 // race dials addrs in order, each raceDelay after the one before or as soon as

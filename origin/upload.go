@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"io"
 	"net/http/httputil"
-	"runtime/debug"
-
-	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // upload sends the rest of a request's body as it arrives, while the caller
@@ -17,19 +14,14 @@ import (
 // A failed write is left for the reader to find: the origin may have
 // answered before it stopped listening.
 func (c *conn) upload(body io.Reader, length, sent int64) {
-	task.Guard(func(cause any) {
-		c.failUpload(fmt.Errorf("panic in an upload: %v\n%s", cause, debug.Stack()))
-	}, func() { c.copyBody(body, length, sent) })
+	if err := guarded("an upload", func() error { return c.copyBody(body, length, sent) }); err != nil {
+		// Closing wakes the reader, and keeps the origin from taking a cut body for a whole one.
+		c.uploadErr.Store(&err)
+		c.closeSocket()
+	}
 }
 
-// failUpload closes the socket, which wakes the reader and keeps the origin
-// from taking a cut body for a whole one.
-func (c *conn) failUpload(err error) {
-	c.uploadErr.Store(&err)
-	c.closeSocket()
-}
-
-func (c *conn) copyBody(body io.Reader, length, sent int64) {
+func (c *conn) copyBody(body io.Reader, length, sent int64) error {
 	buffers := c.server.buffers()
 	pooled := buffers.largeOr(smallBuffer)
 	defer buffers.put(pooled)
@@ -48,18 +40,18 @@ func (c *conn) copyBody(body io.Reader, length, sent int64) {
 		c.socket.awaitingClient.Store(false)
 		sent += int64(n)
 		if ended = sent == length || length < 0 && err == io.EOF; err != nil && !ended {
-			c.failUpload(uploadError(err))
-			return
+			return uploadError(err)
 		}
 		_, _ = framed.Write(buf[:n]) // out keeps the error for Flush
 		if ended && length < 0 {
 			_, _ = out.WriteString("0\r\n\r\n")
 		}
 		if out.Flush() != nil {
-			return
+			return nil
 		}
 	}
 	c.socket.uploading.Store(false)
+	return nil
 }
 
 func uploadError(err error) error {
