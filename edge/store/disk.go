@@ -59,7 +59,7 @@ type job struct {
 	block *Block
 	data  []byte
 	from  place
-	used  bool // the record that moves stays protected
+	used  bool // the record is to count as hit
 }
 
 // round is one pass of the writer over the removals.

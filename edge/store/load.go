@@ -20,7 +20,7 @@ func openDisk(o Options, m *memory, f *faults) (*disk, error) {
 	}
 	w := &writer{disk: d, dir: o.Dir, epoch: o.Epoch, capacity: o.Disk, limit: o.Disk, next: 1, untidy: true}
 	d.usable.Store(o.Disk)
-	m.evicting = d.saveEvicted
+	m.evicting, m.unprotecting = d.saveEvicted, d.noteHits
 	var err error
 	if w.folder, err = openFolder(o.Dir, o.Epoch); errors.Is(err, errLocked) {
 		return nil, err

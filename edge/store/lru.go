@@ -95,7 +95,9 @@ type lru struct {
 	bytes     [lists]atomic.Int64
 	objects   atomic.Int64
 	evictions atomic.Uint64
-	evicting  func(*item) // if set, it is called with the shard locked
+
+	// If set, these are called with the item's shard locked.
+	evicting, unprotecting func(*item)
 }
 
 func (l *lru) init() {
@@ -253,11 +255,17 @@ func (l *lru) trim() {
 }
 
 func (l *lru) demote(sh *shard, it *item) {
+	if l.unprotecting != nil {
+		l.unprotecting(it)
+	}
 	l.unlink(sh, it)
 	l.link(sh, it, probation)
 }
 
 func (l *lru) evict(sh *shard, it *item) {
+	if it.list == protected {
+		l.demote(sh, it)
+	}
 	if !it.noGhost {
 		sh.addGhost(it.ghost())
 	}

@@ -142,3 +142,20 @@ func TestBlocksAreSpreadOverFilesAndFreedOutsideLocks(t *testing.T) {
 		t.Error("the block was never freed")
 	}
 }
+
+func TestObjectsHitOnlyInMemoryOutlastColdWritesOnDisk(t *testing.T) {
+	t.Parallel()
+	o, _ := diskOptions(t, 16*mib, 32*mib)
+	s := open(t, o)
+	replay(t, s, "/hot/", 60, 100*kib)
+	replay(t, s, "/hot/", 60, 100*kib)
+	settle(t, s)
+	s.Resize(mib) // as when fills and the disk's queue take the room
+	s.Resize(o.Memory)
+	for i := range 20 {
+		readThrough(t, s, fmt.Sprint("/cold", i), 4)
+	}
+	if got := replay(t, s, "/hot/", 60, 100*kib); got != 60 {
+		t.Errorf("hot objects left = %d of 60", got)
+	}
+}

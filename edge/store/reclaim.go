@@ -98,6 +98,20 @@ func (w *writer) mayMove() bool {
 	return !w.paused && w.walkers == 0 && (w.victim.all || w.credit > 0)
 }
 
+// noteHits has the disk protect an item that memory stops protecting. Its hits
+// never reached the disk.
+func (d *disk) noteHits(it *item) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	var buf [4]place
+	for _, p := range d.index.find(buf[:0], it.hash) {
+		d.index.markUsed(p)
+	}
+	for _, j := range d.pending[it.hash] {
+		j.used = true
+	}
+}
+
 // crowded reports whether the records that were hit take more than their share.
 // The index may be what limits the disk, so this goes by the files' size.
 func (w *writer) crowded() bool { return w.index.used.Load() > w.index.size/usedShare }

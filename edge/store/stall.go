@@ -2,6 +2,7 @@ package store
 
 import (
 	"errors"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,29 +61,35 @@ func (r *reads) soon(seg *segment, buf []byte, offset int64) error {
 	if r.stalled() || !r.take(r.turns) {
 		return r.giveUp()
 	}
-	own := make([]byte, len(buf)) // buf may have another use by the time the read returns
-	result, left := make(chan error), make(chan struct{})
+	// The first to set this decides whether buf is filled or the read is left behind.
+	var decided atomic.Bool
+	result := make(chan error, 1)
 	seg.retain()
 	go func() {
+		defer func() { <-r.turns }()
+		defer seg.release()
+		pooled := r.buffers.Get().(*[readSize]byte)
+		defer r.buffers.Put(pooled)
+		own := slices.Grow(pooled[:0], len(buf))[:len(buf)] // buf may have another use by the time the read returns
 		err := r.device(seg, own, offset)
-		seg.release()
-		<-r.turns
-		select {
-		case result <- err:
-		case <-left:
+		if decided.Swap(true) {
 			r.overdue.Add(-1)
+			return
 		}
+		copy(buf, own)
+		result <- err
 	}()
 	select {
 	case err := <-result:
-		copy(buf, own)
 		return err
 	case <-time.After(r.patience):
-		r.overdue.Add(1)
-		close(left)
-		go r.faults.warn(stalled) // the log may be on the same disk
-		return r.giveUp()
 	}
+	if decided.Swap(true) {
+		return <-result
+	}
+	r.overdue.Add(1)
+	go r.faults.warn(stalled) // the log may be on the same disk
+	return r.giveUp()
 }
 
 func (r *reads) giveUp() error {
