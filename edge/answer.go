@@ -52,7 +52,8 @@ func (e *Edge) answer(
 		resp.Data = entry.Body[spans[0].From:spans[0].To]
 		return false, true
 	}
-	if fetched, ok = e.transfers.Open(ctx, upstream{e, r}, entry, d, spans, size, resp); !ok {
+	// A download that the reader starts may outlast r.
+	if fetched, ok = e.transfers.Open(ctx, upstream{e, r.clone()}, entry, d, spans, size, resp); !ok {
 		resp.Reset()
 		r.entry = nil
 	}

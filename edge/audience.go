@@ -38,6 +38,12 @@ func (a *audience) leave() {
 	}
 }
 
+func (a *audience) isCrowd() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.clients > 1
+}
+
 // mayOutlast reports whether the fetch will go on when its clients have left.
 func (a *audience) mayOutlast() bool {
 	a.mu.Lock()

@@ -3,6 +3,7 @@ package edge_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"strings"
 	"sync/atomic"
@@ -206,5 +207,20 @@ func TestEdgeThatCannotReachTheOriginGoesThroughAnotherForAWhile(t *testing.T) {
 		time.Sleep(time.Second)
 		r.expect(post(), "direct", "")
 		r.expect(post(), "direct", "")
+	})
+}
+
+func TestDetourIsRefusedOnlyByAnEdgeThatCannotConnectEither(t *testing.T) {
+	onFakeClock(t, func(t *testing.T, r *rig) {
+		for cause, want := range map[error]int{origin.ErrUnreachable: 0, origin.ErrTimeout: 504, origin.ErrBusy: 503, io.ErrUnexpectedEOF: 502} {
+			r.origin.set(func(context.Context, *message.Request, *message.Response) error { return cause })
+			req := request(http.MethodGet, "/a", "Ringcdn-Body: ", "X-Forwarded-Host: ", "Ringcdn-Hop: detour false e2 ")
+			req.Host = "shop"
+			var resp message.Response
+			r.Peer().Serve(t.Context(), req, &resp)
+			if answered := resp.CacheStatus != ""; answered != (want != 0) || answered && resp.Status != want {
+				t.Errorf("%v: got %d with Cache-Status %q", cause, resp.Status, resp.CacheStatus)
+			}
+		}
 	})
 }

@@ -121,9 +121,13 @@ func (e *Edge) serveDetour(ctx context.Context, r *request, resp *message.Respon
 	if body := r.Header[last].Value; body != "" {
 		req.Body, req.Length = strings.NewReader(body), int64(len(body))
 	}
-	if e.askDirectly(ctx, r.site, &req, resp) != nil {
-		resp.Status = http.StatusBadGateway
-		return
+	switch err := e.askDirectly(ctx, r.site, &req, resp); {
+	case err == nil:
+		resp.CacheStatus = e.label.after(resp.CacheStatus, result{outcome: traffic.Pass, fwd: fwdBypass, detail: detailDetour})
+	case errors.Is(err, origin.ErrUnreachable):
+		resp.Status = http.StatusBadGateway // a refusal, so the peer asks another edge
+	default:
+		e.failed(r, fwdBypass, err, resp)
+		resp.CacheStatus = e.label.after("", r.result)
 	}
-	resp.CacheStatus = e.label.after(resp.CacheStatus, result{outcome: traffic.Pass, fwd: fwdBypass, detail: detailDetour})
 }

@@ -112,7 +112,7 @@ func (e *Edge) join(r *request, f *fill) *fill {
 
 // outdated reports whether a request that has just come should not wait for f.
 func (e *Edge) outdated(r *request, f *fill) bool {
-	if e.mayBeWritten(f.site, f.object, f.asked) || e.purges.Outdated(f.stamp) {
+	if e.mayBeWritten(f.site, f.object, f.asked) || e.purges.Outdated(f.site.Name, f.stamp) {
 		return true
 	}
 	select {
@@ -235,11 +235,12 @@ func (e *Edge) follow(ctx context.Context, r *request, a *attempt, f *fill, resp
 		return false
 	}
 	a.vary = f.entry.Vary
-	if !r.selects(f.entry) || e.judge(r, f.entry, time.Now()) < refreshing || e.purges.Outdated(f.stamp) {
+	if !r.selects(f.entry) || e.judge(r, f.entry, time.Now()) < refreshing || e.purges.Outdated(f.site.Name, f.stamp) {
 		return false
 	}
 	if f.download != nil {
 		if !f.download.Attach() {
+			f.download.AwaitSmall(ctx)
 			e.fills.remove(f) // it takes no more readers
 			return false
 		}

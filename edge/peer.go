@@ -50,7 +50,7 @@ func (r *request) toPeer(method string, header message.Header) message.Request {
 // ask sends a request to a member, and reports whether that took it on. Only
 // a refusal comes without a Cache-Status.
 func (e *Edge) ask(ctx context.Context, member string, h hop, req message.Request, resp *message.Response) bool {
-	field := message.Field{Name: hopField, Value: string(h.kind) + " " + strconv.FormatBool(h.first) + " " + e.name + " " + e.purges.Vector()}
+	field := message.Field{Name: hopField, Value: string(h.kind) + " " + strconv.FormatBool(h.first) + " " + e.name + " " + e.purges.VectorOf(req.Host)}
 	req.Header = append(req.Header[:len(req.Header):len(req.Header)], message.Field{Name: forwardedHost, Value: h.host}, field)
 	if err := e.cluster.Fetch(ctx, member, &req, resp); err != nil || resp.CacheStatus == "" {
 		resp.Discard()

@@ -26,7 +26,8 @@ func (e *Edge) purged(entry *store.Entry) purge.Verdict {
 }
 
 func (e *Edge) purgedInAnyWay(entry *store.Entry) bool {
-	return e.purged(entry) != purge.Keep || e.purges.Outdated(entry.Stamp)
+	name, _, _ := site.SplitKey(entry.Key)
+	return e.purged(entry) != purge.Keep || e.purges.Outdated(name, entry.Stamp)
 }
 
 // Sweep removes every purged entry, so that the log can forget the purges.

@@ -152,6 +152,8 @@ type storingFill struct {
 
 func (s storingFill) End() { s.e.fills.remove(s.f) }
 
+func (s storingFill) HasCrowd() bool { return s.f.audience.isCrowd() }
+
 func (s storingFill) Put(entry *store.Entry) bool {
 	stored, _ := s.e.put(s.f, entry)
 	return stored
@@ -161,7 +163,7 @@ func (s storingFill) Put(entry *store.Entry) bool {
 // and nothing is stored, if it was purged or invalidated on its way.
 func (e *Edge) put(f *fill, entry *store.Entry) (stored, current bool) {
 	defer f.site.writes.lock(f.object).Unlock()
-	obsolete := func() bool { return e.purged(entry) == purge.Hard || e.purges.Outdated(f.stamp) }
+	obsolete := func() bool { return e.purged(entry) == purge.Hard || e.purges.Outdated(f.site.Name, f.stamp) }
 	if e.mayBeWritten(f.site, f.object, f.asked) || obsolete() {
 		return false, false
 	}

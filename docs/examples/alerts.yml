@@ -29,9 +29,9 @@ groups:
         annotations:
           summary: The origin of {{ $labels.site }} is failing. Run ringcdn check --live.
       - alert: DiskFailing
-        expr: increase(ringcdn_cache_disk_errors_total[15m]) > 0
+        expr: increase(ringcdn_cache_disk_errors_total[15m]) + increase(ringcdn_cache_disk_slow_total[15m]) > 0
         annotations:
-          summary: The disk cache of {{ $labels.instance }} has errors. See its log.
+          summary: The disk cache of {{ $labels.instance }} has errors or is stalled. See its log.
       - alert: AccessLogDropping
         expr: increase(ringcdn_access_log_dropped_total[15m]) > 0
         annotations:

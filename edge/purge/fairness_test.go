@@ -51,7 +51,7 @@ func TestMemberThatMissedAFloodKeepsOtherSites(t *testing.T) {
 		begun := a.Stamp()
 		flood(t, a, trimSize)
 		letTidy()
-		if !a.OutdatedIn("shop", begun) || a.OutdatedIn("blog", begun) {
+		if !a.Outdated("shop", begun) || a.Outdated("blog", begun) {
 			t.Error("want the flooded site's fills outdated, and only those")
 		}
 

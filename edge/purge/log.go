@@ -233,22 +233,12 @@ func (l *Log) Check(site, spelling string, tags []string, since uint64) Verdict 
 	return Keep
 }
 
-// OutdatedIn reports whether a site's records later than since are being
+// Outdated reports whether a site's records later than since are being
 // dropped, so that a fill begun then can no longer be judged. It turns true
 // before the sweep starts: ask after storing the object, and remove it if so.
-func (l *Log) OutdatedIn(site string, since uint64) bool {
+func (l *Log) Outdated(site string, since uint64) bool {
 	s := l.position.Load().sites[site]
 	return since < l.horizon.Load() || s != nil && since < s.horizon.Load()
-}
-
-// Outdated is [Log.OutdatedIn] for a caller that does not know the site.
-func (l *Log) Outdated(since uint64) bool {
-	for _, s := range l.position.Load().sites {
-		if since < s.horizon.Load() {
-			return true
-		}
-	}
-	return since < l.horizon.Load()
 }
 
 // Behind reports whether the log was resumed and awaits [Log.CaughtUp].

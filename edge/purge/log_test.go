@@ -124,7 +124,7 @@ func TestHotPathAllocatesNothing(t *testing.T) {
 		l.Check("shop", "/b/c", tags, l.Stamp())
 		l.Covers(l.Vector())
 		l.Covers(other.Vector())
-		l.Outdated(1)
+		l.Outdated("shop", 1)
 	}); n != 0 {
 		t.Errorf("%v allocations, want 0", n)
 	}

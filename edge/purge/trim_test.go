@@ -42,8 +42,8 @@ func TestRecordsAreDroppedOnlyAfterASweep(t *testing.T) {
 		recent := l.Stamp()
 
 		letTidy()
-		if !l.Outdated(old) || l.Outdated(recent) {
-			t.Errorf("during the sweep, Outdated is %v for an old fill and %v for a new one", l.Outdated(old), l.Outdated(recent))
+		if !l.Outdated("shop", old) || l.Outdated("shop", recent) {
+			t.Error("during the sweep, only the old fill should be outdated")
 		}
 		sweeps <- errors.New("disk trouble")
 		letTidy()

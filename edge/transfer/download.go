@@ -39,6 +39,8 @@ type Download struct {
 	tier   Tier
 	cancel context.CancelFunc // ends the fetch
 
+	resumable bool // its readers can ask again for what they lose
+
 	mu        sync.Mutex
 	changed   chan struct{} // closed at the next change; nil if no one waits
 	headed    bool          // upstream has answered
@@ -139,6 +141,24 @@ func (d *Download) releaseBlocks() {
 	d.shift(nil)
 	d.shift(nil)
 	d.memory.release()
+}
+
+// keepOnlyWhatReadersNeed is for a download that has ended.
+func (d *Download) keepOnlyWhatReadersNeed() {
+	// Readers find what they lack in the store, or can ask for it again.
+	if d.resumable && d.entry.Size > store.InlineMax {
+		d.releaseBlocks()
+		return
+	}
+	var bytes int64
+	for _, block := range [...]*store.Block{d.previous, d.current} {
+		if block != nil {
+			bytes += int64(block.Len())
+		}
+	}
+	if !d.memory.move(bytes, held) {
+		d.memory.shrink(bytes)
+	}
 }
 
 // takeRest returns what is left of the body past offset, if memory ran out just there.
@@ -267,4 +287,15 @@ func (d *Download) AwaitSize(ctx context.Context) int64 {
 		return d.span.From
 	}
 	return -1
+}
+
+// AwaitSmall is for a client that could not attach. It waits a while for the
+// end of a body that may turn out small, which is then in the store.
+func (d *Download) AwaitSmall(ctx context.Context) {
+	ctx, cancel := context.WithTimeout(ctx, sizeWait)
+	defer cancel()
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	for d.err == nil && !d.released && d.span.From <= smallStep && d.wait(ctx) == nil {
+	}
 }

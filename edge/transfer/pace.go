@@ -90,7 +90,7 @@ func (d *Download) mayGoOn() bool {
 		return eager
 	}
 	// A body that cannot resume could be evicted ahead of its reader, and be lost to it.
-	return BlockOf(d.wanted) >= d.index || eager && Resumable(d.entry)
+	return BlockOf(d.wanted) >= d.index || eager && d.resumable
 }
 
 // awaitDemand waits, between two blocks and with d.mu held, until the next is called for.
@@ -99,7 +99,7 @@ func (d *Download) awaitDemand(ctx context.Context) error {
 	if d.waitToGoOn(ctx, restTime) {
 		return nil
 	}
-	if Resumable(d.entry) {
+	if d.resumable {
 		d.releaseBlocks() // the store has both
 	}
 	for !d.waitToGoOn(ctx, quitTime-restTime) {
@@ -108,7 +108,7 @@ func (d *Download) awaitDemand(ctx context.Context) error {
 			return errAbandoned
 		}
 	}
-	if d.current == nil && !d.memory.cover(d.span, d.entry.Size) {
+	if d.current == nil && !d.memory.cover(d.span, d.entry.Size, d.readers > 1) {
 		return errNoMemory
 	}
 	return nil

@@ -57,7 +57,7 @@ func (p *pump) begin(span policy.Span, whole bool) bool {
 	p.headed, p.seekless, p.hasRanges, p.span, p.index = true, whole, !whole, span, BlockOf(span.From)
 	p.pace.restart(span.From)
 	p.announce()
-	return p.memory.cover(span, p.entry.Size)
+	return p.memory.cover(span, p.entry.Size, p.readers > 1)
 }
 
 // copy returns io.EOF if all of the span arrived.
@@ -195,10 +195,7 @@ func (p *pump) end(err error) {
 	defer p.mu.Unlock()
 	p.err, p.discard, p.rest = err, p.fill != nil && !p.stored, rest
 	p.endUnattended()
-	// Readers find what they lack in the store, or can ask for it again.
-	if Resumable(p.entry) && p.entry.Size > store.InlineMax {
-		p.releaseBlocks()
-	}
+	p.keepOnlyWhatReadersNeed()
 	p.announce()
 	p.releaseIfDone()
 }

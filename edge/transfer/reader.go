@@ -40,10 +40,11 @@ type reader struct {
 	index    int64        // of block
 	whole    bool         // block is finished
 	kept     bool         // the store lets this reader hold block while the client reads
+	reserved reservation  // or its site's share does
 	copied   []byte
 	begun    bool // the store knows of this reader
 	stalls   int
-	direct   message.Body // the rest of span, relayed without the store
+	direct   message.Body // the next part of span, relayed without the store
 }
 
 // BlockOf returns the index of the block that holds a byte.
@@ -67,10 +68,14 @@ func (m *Manager) OpenInMemory(entry *store.Entry, span policy.Span, up func() U
 		return nil
 	}
 	b := &reader{manager: m, store: m.store, entry: entry, span: span, block: block, index: first, whole: true}
-	b.settle()
-	if first < last || !b.kept {
-		b.begin()
-		b.up = up()
+	if first == last && b.block.Keep() {
+		b.kept = true
+		return b
+	}
+	b.begin()
+	if b.up = up(); !b.settle() {
+		b.Close()
+		return nil
 	}
 	return b
 }
@@ -82,11 +87,10 @@ func (m *Manager) Open(
 	ctx context.Context, up Upstream, entry *store.Entry, d *Download, spans []policy.Span, size int64, resp *message.Response,
 ) (fetched, ok bool) {
 	b := &reader{manager: m, store: m.store, up: up, entry: entry}
-	if fetched, ok = b.prepare(ctx, spans, d); !ok {
+	if fetched, ok = b.prepare(ctx, spans, d); !ok || !b.settle() {
 		b.Close()
 		return false, false
 	}
-	b.settle()
 	resp.Body = b
 	if len(spans) > 1 {
 		resp.Body = newMultipart(b, spans, size, resp)
@@ -94,15 +98,30 @@ func (m *Manager) Open(
 	return fetched, true
 }
 
-// settle keeps the block in hand or lets it go, since the client may not read for a long while.
-func (b *reader) settle() {
-	if b.block == nil || b.kept {
-		return
+// settle keeps the block in hand or lets it go, since the client may not read
+// for a long while. It is false if the block went and could not be fetched again.
+func (b *reader) settle() bool {
+	if b.block == nil || b.keep() {
+		return true
 	}
-	b.kept = b.block.Keep()
-	if !b.kept {
-		b.hold(nil, 0, false)
+	b.hold(nil, 0, false)
+	return Resumable(b.entry)
+}
+
+// keep reports whether the block in hand may be held for as long as the client takes.
+func (b *reader) keep() bool {
+	if b.kept || b.reserved.bytes > 0 {
+		return true
 	}
+	if b.kept = b.block.Keep(); b.kept {
+		return true
+	}
+	// A block that came from a download is held by that.
+	if Resumable(b.entry) || !b.whole {
+		return false
+	}
+	b.reserved = reservation{manager: b.manager, share: b.up.Share()}
+	return b.reserved.resize(int64(b.block.Len()), held)
 }
 
 // begin lets the reader finish its version even if another replaces it.
@@ -163,7 +182,7 @@ func (b *reader) fetchAhead(ctx context.Context, index int64, span policy.Span) 
 	}
 	var err error
 	if b.download, err = b.manager.join(b.up, b.entry, index, last); err != nil {
-		return b.span != span || b.relay(ctx) == nil
+		return b.span != span || b.relay(ctx, index) == nil
 	}
 	return b.download == nil || b.download.awaitHead(ctx) == nil
 }
@@ -186,11 +205,7 @@ func (b *reader) Next(ctx context.Context) (message.Chunk, error) {
 
 // outlast makes a chunk safe to hold for as long as the client takes.
 func (b *reader) outlast(chunk message.Chunk) message.Chunk {
-	if b.block == nil || b.kept {
-		return chunk
-	}
-	b.kept = b.block.Keep()
-	if b.kept {
+	if b.block == nil || b.keep() {
 		return chunk
 	}
 	b.copied = append(b.copied[:0], chunk.Data[:min(chunk.Size, copySize)]...)
@@ -209,7 +224,7 @@ func (b *reader) find(ctx context.Context) (message.Chunk, error) {
 		if err == nil || ctx.Err() != nil || b.entry.Size < 0 {
 			return chunk, err
 		}
-		b.endRelay() // it was cut, and the rest can be asked for again
+		b.endRelay() // it has ended or was cut, and the rest can be asked for
 	}
 	index, offset := BlockOf(b.span.From), int(b.span.From%store.BlockSize)
 	if b.block != nil && b.index == index && b.whole && offset < b.block.Len() {
@@ -259,15 +274,18 @@ func (b *reader) fetch(ctx context.Context, index int64) error {
 			return nil
 		}
 	}
-	return b.relay(ctx)
+	return b.relay(ctx, index)
 }
 
-func (b *reader) relay(ctx context.Context) error {
+// relay reads past the store as far as the end of the gap at a block. Then the
+// reader can share again.
+func (b *reader) relay(ctx context.Context, missing int64) error {
 	b.hold(nil, 0, false)
+	end := max(b.manager.endOfGap(b.entry, missing, BlockOf(b.span.To-1)), missing+1)
 	var resp message.Response
-	got, err := b.up.FetchSpan(ctx, b.entry, b.span, &resp)
+	got, err := b.up.FetchSpan(ctx, b.entry, policy.Span{From: b.span.From, To: min(b.span.To, end*store.BlockSize)}, &resp)
 	if err == nil {
-		b.direct = Slice(&resp, b.span.From-got.From, b.span.Len())
+		b.direct = Slice(&resp, b.span.From-got.From, min(got.To, b.span.To)-b.span.From)
 	}
 	return err
 }
@@ -283,6 +301,7 @@ func (b *reader) hold(block *store.Block, index int64, whole bool) {
 	if b.kept {
 		b.block.Unkeep()
 	}
+	b.reserved.release()
 	if b.block != nil {
 		b.block.Release()
 	}

@@ -26,7 +26,8 @@ type class uint8
 const (
 	small  class = iota // bodies of one block
 	large               // longer ones
-	shared              // those that several clients wait for while their size, or their fate, is unknown
+	shared              // those that several clients wait for, if their size is unknown or their own class is full
+	held                // those that have arrived, and could not be fetched again for a slow reader
 	classes
 )
 
@@ -62,36 +63,40 @@ type reservation struct {
 }
 
 // resize reports whether r now covers so many bytes.
+func (r *reservation) resize(bytes int64, c class) bool {
+	return bytes <= r.bytes || r.move(bytes, c)
+}
+
+// move changes both the size and the class, or neither.
 //
 // A class of one site may hold at most twice what is still free. So one alone
 // gets two thirds, each further one two thirds of the rest, and whoever holds
 // little still finds room.
-func (r *reservation) resize(bytes int64, c class) bool {
-	if bytes <= r.bytes {
-		return true
-	}
+func (r *reservation) move(bytes int64, c class) bool {
 	m := r.manager
 	m.reserving.Lock()
 	defer m.reserving.Unlock()
-	held := r.share.memory[c] + bytes
+	total := r.share.memory[c] + bytes
 	if r.class == c {
-		held -= r.bytes
+		total -= r.bytes
 	}
 	free := max(m.store.Room()/fillShare, minFillMemory) - (m.reserved + bytes - r.bytes)
-	if held > 2*free {
+	if total > 2*free {
 		return false
 	}
 	r.set(bytes, c)
 	return true
 }
 
-func (r *reservation) release() {
-	if r.bytes > 0 {
+func (r *reservation) shrink(bytes int64) {
+	if bytes < r.bytes {
 		r.manager.reserving.Lock()
 		defer r.manager.reserving.Unlock()
-		r.set(0, r.class)
+		r.set(bytes, r.class)
 	}
 }
+
+func (r *reservation) release() { r.shrink(0) }
 
 func (r *reservation) set(bytes int64, c class) {
 	r.manager.reserved += bytes - r.bytes
@@ -100,10 +105,15 @@ func (r *reservation) set(bytes int64, c class) {
 	r.bytes, r.class = bytes, c
 }
 
-// cover reserves what it takes to bring a span of a body whose size is known.
-func (r *reservation) cover(span policy.Span, size int64) bool {
-	if size <= store.BlockSize {
-		return r.resize(span.Len(), small)
+// cover reserves what it takes to bring a span of a body, or the start of one
+// whose size is not known. crowd says that several clients want it.
+func (r *reservation) cover(span policy.Span, size int64, crowd bool) bool {
+	bytes, c := min(span.Len(), pinnedMost), large
+	switch {
+	case size < 0:
+		bytes, c = store.InlineMax, small
+	case size <= store.BlockSize:
+		c = small
 	}
-	return r.resize(min(span.Len(), pinnedMost), large)
+	return r.resize(bytes, c) || crowd && r.resize(bytes, shared)
 }

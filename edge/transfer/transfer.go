@@ -54,6 +54,9 @@ type Fill interface {
 	// Put stores the entry once enough of its body is there, and reports whether it did.
 	Put(entry *store.Entry) bool
 
+	// HasCrowd reports whether more than one client is waiting.
+	HasCrowd() bool
+
 	// End is called when the download has ended, in any way.
 	End()
 }
@@ -79,7 +82,7 @@ func NewManager(s *store.Store, tasks *task.Group) *Manager {
 func (m *Manager) newDownload(up Upstream, entry *store.Entry, span policy.Span) *Download {
 	return &Download{
 		store: m.store, entry: entry, tier: up.Tier(), memory: reservation{manager: m, share: up.Share()},
-		span: span, index: BlockOf(span.From), wanted: span.From, readers: 1,
+		span: span, index: BlockOf(span.From), wanted: span.From, readers: 1, resumable: true,
 	}
 }
 
@@ -91,11 +94,12 @@ func (m *Manager) newDownload(up Upstream, entry *store.Entry, span policy.Span)
 func (m *Manager) Start(up Upstream, entry *store.Entry, fill Fill, askedForPart bool, resp *message.Response) *Download {
 	span, _, _ := Carried(resp)
 	d := m.newDownload(up, entry, span)
-	if entry.Size < 0 && !d.memory.resize(store.InlineMax, small) || entry.Size >= 0 && !d.memory.cover(span, entry.Size) {
+	if !d.memory.cover(span, entry.Size, fill.HasCrowd()) {
 		return nil
 	}
 	whole := resp.Status != http.StatusPartialContent
-	d.headed, d.eager, d.seekless = true, whole, !Resumable(entry) || (whole && askedForPart)
+	d.resumable = Resumable(entry) && up.MayFetch(entry)
+	d.headed, d.eager, d.seekless = true, whole, !d.resumable || (whole && askedForPart)
 	d.hasRanges = !d.seekless && (!whole || message.ListHas(resp.Fields.Get("Accept-Ranges"), "bytes"))
 	d.pace.restart(span.From)
 	body := takeBody(resp, span)
@@ -155,16 +159,23 @@ func (m *Manager) findOrAdd(up Upstream, entry *store.Entry, first, last int64) 
 			last = min(last, at-1)
 		}
 	}
-	end := first
-	for end <= last && end < first+MaxRun && m.store.FirstMissing(entry, end, end) >= 0 {
-		end++
-	}
+	end := m.endOfGap(entry, first, last)
 	if end == first {
 		return nil, nil, nil
 	}
 	d := m.newDownload(up, entry, policy.Span{From: first * store.BlockSize, To: min(end*store.BlockSize, entry.Size)})
-	if !d.memory.cover(d.span, entry.Size) {
+	if !d.memory.cover(d.span, entry.Size, false) {
 		return nil, nil, errNoMemory
 	}
 	return d, m.add(d), nil
+}
+
+// endOfGap returns the block after the run of missing ones that starts at
+// first, and that one range request may bring.
+func (m *Manager) endOfGap(entry *store.Entry, first, last int64) int64 {
+	end := first
+	for end <= last && end < first+MaxRun && m.store.FirstMissing(entry, end, end) >= 0 {
+		end++
+	}
+	return end
 }

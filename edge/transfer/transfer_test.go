@@ -61,6 +61,7 @@ func withFile(t *testing.T, size, memory int64, story func(t *testing.T, f *file
 func (*file) Tier() transfer.Tier        { return 0 }
 func (*file) MayFetch(*store.Entry) bool { return true }
 func (f *file) Share() *transfer.Share   { return &f.share }
+func (*file) HasCrowd() bool             { return false }
 func (*file) End()                       {}
 
 func (f *file) Put(entry *store.Entry) bool {

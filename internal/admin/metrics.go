@@ -89,6 +89,7 @@ func (out scrape) addStore(e *sample.Edge) {
 	out.add("cache_evictions_total", "Objects pushed out of memory.", float64(e.Store.Evictions))
 	out.add("cache_disk_errors_total", "Disk reads and writes that failed, and records found damaged.", float64(e.Store.DiskErrors))
 	out.add("cache_disk_skipped_total", "Writes left out because the disk was behind or failing.", float64(e.Store.DiskSkipped))
+	out.add("cache_disk_slow_total", "Reads given up, and so missed, because the disk was slow or stalled.", float64(e.Store.DiskSlow))
 }
 
 func (out scrape) addDNS(d *dnsfront.Stats) {

@@ -77,6 +77,7 @@ func (n *Node) commit(next prepared) {
 	}
 	if n.edge != nil {
 		n.store.Resize(n.opts.cache(c).Memory)
+		n.opts.logCacheMemory(c)
 	}
 	if n.front != nil {
 		n.front.SetZone(next.Zone)

@@ -1,0 +1,11 @@
+package edge
+
+import "reflect"
+
+// Unattended returns how many of a site's places for unattended fetches are taken.
+func (e *Edge) Unattended(site string) int64 {
+	return reflect.ValueOf(&e.sites.Load().named(site).share).Elem().FieldByName("unattended").FieldByName("v").Int()
+}
+
+// Resize changes the memory of the store.
+func (e *Edge) Resize(memory int64) { e.store.Resize(memory) }
