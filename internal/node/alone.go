@@ -41,6 +41,7 @@ func StartAlone(origin *url.URL, ttl time.Duration, httpAddr string, opts Option
 	if err := n.listenHTTP([]string{httpAddr}, "--http"); err != nil {
 		return nil, n.abandon(err)
 	}
+	opts.logCacheMemory(c)
 	n.log.Info("started", "name", opts.Name, "http", n.firstHTTP, "origin", origin.Redacted())
 	go n.run()
 	return n, nil

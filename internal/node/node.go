@@ -111,6 +111,7 @@ func Start(ctx context.Context, opts Options) (*Node, error) {
 	if err := n.join(ctx); err != nil {
 		return nil, n.abandon(err)
 	}
+	opts.logCacheMemory(c)
 	n.log.Info("started", "name", opts.Name, "roles", opts.roles(), "addr", opts.Addr, "members", len(n.cluster.Members()), "config", c.Hash)
 	go n.run()
 	return n, nil

@@ -84,7 +84,6 @@ func (o *Options) complete(c *config.Config) error {
 		return err
 	}
 	o.memoryLimit = cmp.Or(o.memoryLimit, findMemoryLimit())
-	o.logCacheMemory(c)
 	return nil
 }
 
