@@ -30,16 +30,29 @@ type Request struct {
 	Range        string // of a GET; "" for none
 	Loop         string // its CDN-Loop
 
-	header     message.Header
-	rule       Rule
-	site       Site
-	connection string
-	noStore    bool
+	header  message.Header
+	rule    Rule
+	site    Site
+	hops    message.Hops
+	noStore bool
 }
 
 // Read sums up a request under the rule that it matches.
 func Read(req *message.Request, rule Rule, site Site) Request {
 	r := Request{header: req.Header, rule: rule, site: site}
+	var connection, loop, ranges message.ListBuilder
+	for _, f := range req.Header {
+		switch f.Name {
+		case "Connection":
+			connection.Add(f.Value)
+		case "Cdn-Loop":
+			loop.Add(f.Value)
+		case "Range":
+			ranges.Add(f.Value)
+		}
+	}
+	r.hops = message.NewHops(connection.String(), r.hyphenatedNames)
+	r.Loop, r.Range = loop.String(), ranges.String()
 	for _, f := range req.Header {
 		r.note(f)
 	}
@@ -80,12 +93,9 @@ func (r *Request) note(f message.Field) {
 		// The other directives would let any client force a trip to the origin.
 		r.noStore = r.noStore || message.ListHas(f.Value, "no-store")
 		r.OnlyIfCached = r.OnlyIfCached || message.ListHas(f.Value, "only-if-cached")
-	case "Connection":
-		r.connection = message.JoinList(r.connection, f.Value)
-	case "Cdn-Loop":
-		r.Loop = message.JoinList(r.Loop, f.Value)
+	case "Connection", "Cdn-Loop": // Read has joined their lines
 	case "Range":
-		r.Range, r.Altered = message.JoinList(r.Range, f.Value), true
+		r.Altered = true
 	case "If-None-Match", "If-Modified-Since":
 		r.Conditional, r.Altered = true, true
 	case "If-Match", "If-Unmodified-Since": // RFC 9111 §4.3.2

@@ -11,7 +11,7 @@ import (
 // PassHeader returns the fields that go to the origin with a pass.
 func (r *Request) PassHeader() message.Header {
 	header := r.header.Without(r.withheld)
-	if r.Pass == Upgrade && message.ListHas(r.connection, "upgrade") {
+	if r.Pass == Upgrade && message.ListHas(r.header.Join("Connection"), "upgrade") {
 		header = append(header,
 			message.Field{Name: "Connection", Value: "Upgrade"},
 			message.Field{Name: "Upgrade", Value: r.header.Join("Upgrade")})
@@ -61,7 +61,7 @@ func (r *Request) withheld(name string) bool {
 			return true
 		}
 	}
-	return describesClient(name) || message.HopByHop(name, r.connection) || r.site.Anonymous && message.NamesCredential(name)
+	return describesClient(name) || r.hops.Has(name) || r.site.Anonymous && message.NamesCredential(name)
 }
 
 // describesClient reports whether proxies or CDNs use a field to tell an
@@ -123,6 +123,14 @@ func hyphenated(name string) string {
 		return name
 	}
 	return canonicalName(string(plain))
+}
+
+func (r *Request) hyphenatedNames() []string {
+	names := make([]string, len(r.header))
+	for i, f := range r.header {
+		names[i] = hyphenated(f.Name)
+	}
+	return names
 }
 
 func isSeparator(c byte) bool {

@@ -58,19 +58,17 @@ func (c Chunk) Load(buf []byte) ([]byte, error) {
 	return buf, nil
 }
 
-// Copy writes the whole body of r to w, one Write or more for each chunk as
-// it arrives, and closes the body.
-func (r *Response) Copy(ctx context.Context, w io.Writer) error {
+// Each calls send with each chunk of r's body as it arrives, and closes the body.
+func (r *Response) Each(ctx context.Context, send func(Chunk) error) error {
 	body := r.Body
 	if r.Body = nil; body != nil {
 		defer body.Close()
 	}
 	if len(r.Data) > 0 {
-		if _, err := w.Write(r.Data); err != nil {
+		if err := send(Bytes(r.Data)); err != nil {
 			return err
 		}
 	}
-	var buf []byte
 	for body != nil {
 		chunk, err := body.Next(ctx)
 		if err == io.EOF {
@@ -79,14 +77,26 @@ func (r *Response) Copy(ctx context.Context, w io.Writer) error {
 		if err != nil {
 			return err
 		}
-		if chunk.Data == nil && buf == nil {
-			buf = make([]byte, 64<<10)
-		}
-		if err := chunk.Write(w, buf); err != nil {
+		if err := send(chunk); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// copyBuffer is small, since it is held for as long as a write waits.
+const copyBuffer = 16 << 10
+
+// Copy writes the whole body of r to w, one Write or more for each chunk as
+// it arrives, and closes the body.
+func (r *Response) Copy(ctx context.Context, w io.Writer) error {
+	var buf []byte
+	return r.Each(ctx, func(chunk Chunk) error {
+		if chunk.Data == nil && buf == nil {
+			buf = make([]byte, copyBuffer)
+		}
+		return chunk.Write(w, buf)
+	})
 }
 
 // Write writes all of c to w, through buf if c is only in a file.

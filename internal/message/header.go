@@ -19,6 +19,13 @@ type Field struct{ Name, Value string }
 // Header is a list of fields in the order that they arrived.
 type Header []Field
 
+// MaxFields is the most fields that a client's request may have.
+const MaxFields = 256
+
+// TooMany reports whether a request with this header is over [MaxFields].
+// Its Host counts too.
+func (h Header) TooMany() bool { return len(h)+1 > MaxFields }
+
 // Get returns the first value of name, or "".
 func (h Header) Get(name string) string {
 	for _, f := range h {
@@ -36,13 +43,13 @@ func (h Header) Has(name string) bool {
 
 // Join returns all lines of name as one list (RFC 9110 §5.3).
 func (h Header) Join(name string) string {
-	joined := ""
+	var list ListBuilder
 	for _, f := range h {
 		if f.Name == name {
-			joined = JoinList(joined, f.Value)
+			list.Add(f.Value)
 		}
 	}
-	return joined
+	return list.String()
 }
 
 // Without returns a copy of h less the fields that drop names.
@@ -121,13 +128,13 @@ func (b Lines) Has(name string) bool {
 
 // Join returns all lines of name as one list (RFC 9110 §5.3).
 func (b Lines) Join(name string) string {
-	joined := ""
+	var list ListBuilder
 	for n, value := range b.All() {
 		if n == name {
-			joined = JoinList(joined, value)
+			list.Add(value)
 		}
 	}
-	return joined
+	return list.String()
 }
 
 // AppendWithout appends b to dst, less the fields that drop names.

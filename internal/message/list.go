@@ -56,7 +56,35 @@ func ListHas(list, token string) bool {
 	return false
 }
 
-// JoinList joins two lists, either of which may be empty.
+// ListBuilder joins any number of lists in linear time. It allocates nothing
+// for a single one.
+type ListBuilder struct {
+	first  string
+	joined []byte // nil until there is a second
+}
+
+// Add adds a list, which may be empty.
+func (b *ListBuilder) Add(list string) {
+	switch {
+	case list == "":
+	case b.first == "":
+		b.first = list
+	default:
+		if b.joined == nil {
+			b.joined = append(make([]byte, 0, len(b.first)+len(", ")+len(list)), b.first...)
+		}
+		b.joined = append(append(b.joined, ", "...), list...)
+	}
+}
+
+func (b *ListBuilder) String() string {
+	if b.joined == nil {
+		return b.first
+	}
+	return Borrow(b.joined)
+}
+
+// JoinList joins two lists, either of which may be empty. In a loop, use a [ListBuilder].
 func JoinList(a, b string) string {
 	if a == "" || b == "" {
 		return a + b
@@ -65,7 +93,8 @@ func JoinList(a, b string) string {
 }
 
 // HopByHop reports whether a field ends at this connection, given the
-// message's Connection field (RFC 9110 §7.6.1).
+// message's Connection field (RFC 9110 §7.6.1). It reads all of connection, so
+// to test a whole header use [Hops].
 func HopByHop(name, connection string) bool {
 	switch name {
 	case "Connection", "Keep-Alive", "Proxy-Connection", "Te", "Trailer", "Transfer-Encoding", "Upgrade",
