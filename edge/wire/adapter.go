@@ -38,10 +38,13 @@ func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) 
 	if a.conn == nil {
 		out.stall = a.server.limits.Stall // over TCP the patrol sees to this
 	}
+	req := translate(r, a.shared)
+	if req.Header.TooMany() {
+		return a.refuseHead(r, out)
+	}
 	if isExtendedConnect(r) {
 		return a.webSocket(r, out)
 	}
-	req := translate(r, a.shared)
 	var body *upload
 	if req.Length != 0 {
 		_ = control.EnableFullDuplex() // HTTP/3 has no other mode
@@ -58,6 +61,10 @@ func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) 
 		return resp.Tunnel != nil && a.conn != nil && a.tunnel(control, &resp)
 	}
 
+	if a.conn != nil && isLong(&resp) {
+		a.conn.socket.KeepQueueShort(shortQueue)
+		defer a.conn.socket.KeepQueueShort(0)
+	}
 	keep := a.conn != nil && !a.server.isClosing() && body.nearlyRead()
 	if a.conn != nil && !keep {
 		w.Header().Set("Connection", "close")
@@ -67,6 +74,17 @@ func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) 
 	}
 	// What is left of an upload must never be taken for the next request.
 	return !keep || body.discardRest()
+}
+
+// refuseHead answers a request whose head is over a limit.
+func (a *adapter) refuseHead(r *http.Request, out *bodyWriter) (whole bool) {
+	if a.conn != nil {
+		out.w.Header().Set("Connection", "close")
+		interruptRead(out.control) // or net/http would wait for the body
+	}
+	var resp message.Response
+	refuse(&resp, http.StatusRequestHeaderFieldsTooLarge, tooManyFields)
+	return a.respond(r, out, &resp)
 }
 
 // ask has the handler answer req.

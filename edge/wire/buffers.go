@@ -13,6 +13,14 @@ const (
 
 	// batchSize is how much of a file is read at a time, where it must be copied.
 	batchSize = 128 << 10
+
+	// lastPiece is how much is copied at a time while the socket is full, and so
+	// what a stalled client holds.
+	lastPiece = 8 << 10
+
+	// shortQueue is what the kernel may queue of a body that is being relayed. With
+	// megabytes, a stalled client would look fast, and be given memory upstream.
+	shortQueue = 256 << 10
 )
 
 // workspace is the memory that the lane needs while it has a request. An idle
@@ -22,27 +30,23 @@ type workspace struct {
 	resp   message.Response
 	unread []byte // the part of in that is yet to be served
 	out    []byte // output that is yet to be sent
-	in     [maxLaneHead]byte
+	in     *input // nil while a long response is sent, if nothing is unread
 }
+
+type input [maxLaneHead]byte
 
 // buffers holds the memory that connections share.
 type buffers struct {
 	workspaces sync.Pool
+	inputs     sync.Pool
 	batches    sync.Pool
+	pieces     sync.Pool
 }
 
-func (b *buffers) workspace() *workspace {
-	if w, ok := b.workspaces.Get().(*workspace); ok {
-		return w
+// borrow takes a value from a pool, or makes one.
+func borrow[T any](pool *sync.Pool) *T {
+	if v, ok := pool.Get().(*T); ok {
+		return v
 	}
-	return new(workspace)
-}
-
-// batch returns an empty buffer with room for batchSize.
-func (b *buffers) batch() *[]byte {
-	if batch, ok := b.batches.Get().(*[]byte); ok {
-		*batch = (*batch)[:0]
-		return batch
-	}
-	return new(make([]byte, 0, batchSize))
+	return new(T)
 }

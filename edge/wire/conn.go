@@ -29,6 +29,10 @@ type conn struct {
 
 	state atomic.Uint64 // a count of changes above a phase; see enter
 	watch watch         // the patrol's own
+
+	seat    seat
+	streams atomic.Int32 // of HTTP/2
+	stalled atomic.Bool  // as the patrol last found it
 }
 
 // phase says what a connection is waiting for, and so which limit applies.
@@ -42,12 +46,14 @@ const (
 	halfClosed              // the far end of a tunnel that the client has ended
 )
 
+func (p phase) hasRequest() bool { return p != opening && p != idle }
+
 func newConn(s *Server, p *port, tcp *net.TCPConn) (*conn, error) {
 	c := &conn{server: s, port: p, client: addrOf(tcp.RemoteAddr()).Addr()}
 	if err := c.socket.Init(tcp, &s.splicer); err != nil {
 		return nil, err
 	}
-	c.stream = &c.socket
+	c.stream, c.seat.occupant = &c.socket, c
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	return c, nil
 }
@@ -120,6 +126,25 @@ func (c *conn) finish() {
 	if c.socket.SetReadDeadline(time.Now().Add(lingerTime)) == nil {
 		_, _ = io.Copy(io.Discard, &c.socket)
 	}
+}
+
+func (c *conn) activity() activity {
+	switch p := c.phase(); {
+	case c.stalled.Load():
+		return stalled
+	case c.socket.Waits()%2 == 1 || p.hasRequest():
+		return working
+	case p == idle:
+		return resting
+	}
+	return starting
+}
+
+func (c *conn) evict() {
+	if c.activity() != resting {
+		c.socket.ResetOnClose(true) // frees the kernel's buffer too
+	}
+	c.abort()
 }
 
 // abort closes the connection with no farewell from TLS. Any goroutine may

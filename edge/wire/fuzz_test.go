@@ -121,7 +121,9 @@ func readByNetHTTP(text string) (requests []*message.Request) {
 	})}
 	near, far := net.Pipe()
 	_ = far.Close()
-	conn := &lentConn{Conn: sink{near}, unread: []byte(text), returned: make(chan struct{})}
+	owner := new(conn)
+	owner.enter(serving) // which turns off the limit on lines
+	conn := &lentConn{Conn: sink{near}, owner: owner, unread: []byte(text), returned: make(chan struct{})}
 	server.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateClosed {
 			conn.giveBack()

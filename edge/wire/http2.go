@@ -9,6 +9,8 @@ func (c *conn) serveHTTP2() {
 		Extra:          c.port.altSvc,
 		MaxHeaderBytes: MaxHeaderBytes,
 		Stall:          c.server.limits.Stall,
+		Uploads:        &c.server.uploads,
+		Transfers:      c.countStreams,
 		Shutdown:       c.server.closing,
 		Poll:           c.socket.Poll,
 		Panicked:       c.server.warnPanic,

@@ -4,7 +4,6 @@ import (
 	"context"
 	"crypto/hmac"
 	"crypto/sha256"
-	"errors"
 	"log/slog"
 	"net"
 	"net/http"
@@ -15,6 +14,7 @@ import (
 	"github.com/quic-go/quic-go/http3"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/mux"
 )
 
 const (
@@ -39,8 +39,6 @@ type quicPort struct {
 	lastUsed time.Time // when one last ended
 }
 
-var errFull = errors.New("too many connections")
-
 func (s *Server) newQUICPort(udp *net.UDPConn, resetSecret []byte) (*quicPort, error) {
 	p := &quicPort{server: s, udp: udp}
 	p.transport = &quic.Transport{
@@ -52,6 +50,7 @@ func (s *Server) newQUICPort(udp *net.UDPConn, resetSecret []byte) (*quicPort, e
 	}
 	p.http = &http3.Server{
 		Handler:           p,
+		ConnContext:       s.establishQUIC,
 		MaxHeaderBytes:    MaxHeaderBytes,
 		ReadHeaderTimeout: s.limits.Header,
 		IdleTimeout:       s.limits.Idle,
@@ -65,6 +64,10 @@ func (s *Server) newQUICPort(udp *net.UDPConn, resetSecret []byte) (*quicPort, e
 		MaxIncomingStreams:         maxQUICStreams,
 		MaxStreamReceiveWindow:     maxQUICWindow,
 		MaxConnectionReceiveWindow: maxQUICWindow,
+
+		InitialStreamReceiveWindow:     mux.MinWindow,
+		InitialConnectionReceiveWindow: startQUICWindow,
+		AllowConnectionWindowIncrease:  s.widenQUIC,
 	})
 	return p, err
 }
@@ -81,21 +84,6 @@ func resetKey(secret []byte, socket net.Addr) *quic.StatelessResetKey {
 	return new(quic.StatelessResetKey(mac.Sum(nil)))
 }
 
-// admitQUIC counts a new connection for as long as ctx lasts, or refuses it.
-func (s *Server) admitQUIC(ctx context.Context, _ *quic.ClientInfo) (context.Context, error) {
-	if s.full() {
-		return nil, errFull
-	}
-	count := func(change int) {
-		s.mu.Lock()
-		defer s.mu.Unlock()
-		s.quicConns += change
-	}
-	count(1)
-	context.AfterFunc(ctx, func() { count(-1) })
-	return ctx, nil
-}
-
 func (p *quicPort) serve() {
 	err := p.http.ServeListener(p.listener)
 	if !p.server.isClosing() {
@@ -109,6 +97,13 @@ func (p *quicPort) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	defer p.end()
 	client := addrOf(r.Context().Value(http3.RemoteAddrContextKey).(net.Addr)).Addr()
+	c := quicConnOf(r.Context())
+	size := headSize(r)
+	defer c.end(size)
+	if !c.begin(size) {
+		reject(w)
+		return
+	}
 	a := adapter{server: p.server, shared: message.Request{Scheme: "https", Client: client}}
 	if r.ContentLength < 0 && r.Method != http.MethodConnect {
 		defer peekBody(w, r)()

@@ -11,6 +11,7 @@ type lane struct {
 	*conn
 	*workspace // nil while the connection is idle
 	outcome    outcome
+	pieces     int // reads that have left the current head incomplete
 }
 
 // outcome is why the lane stopped, if it has.
@@ -44,9 +45,12 @@ func (c *conn) serveLane() {
 // step serves all that has arrived, and reports whether the lane has stopped.
 func (l *lane) step() (done bool) {
 	if l.workspace == nil {
-		l.workspace = l.server.buffers.workspace()
+		l.workspace = borrow[workspace](&l.server.buffers.workspaces)
 	}
 	for l.outcome == goOn {
+		if l.in == nil {
+			l.in = borrow[input](&l.server.buffers.inputs)
+		}
 		kept := copy(l.in[:], l.unread)
 		n, err := l.stream.Read(l.in[kept:])
 		l.unread = l.in[:kept+n]
@@ -71,20 +75,34 @@ func (l *lane) release() {
 	l.workspace = nil
 }
 
+// releaseInput gives back the read buffer before what may be a long wait,
+// unless more requests are in it. Of the request, only its method stays.
+func (l *lane) releaseInput() {
+	if len(l.unread) > 0 {
+		return
+	}
+	clear(l.req.Header[:cap(l.req.Header)])
+	l.req.Host, l.req.Target, l.unread = "", "", nil
+	l.server.buffers.inputs.Put(l.in)
+	l.in = nil
+}
+
 // serveUnread answers the whole requests in the buffer, small ones in one write.
 func (l *lane) serveUnread() {
 	for l.outcome == goOn && len(l.unread) > 0 {
 		v := l.parse(l.unread)
-		if v == incomplete && len(l.unread) < maxLaneHead {
+		if v == incomplete && len(l.unread) < maxLaneHead && l.pieces < maxLanePieces {
+			l.pieces++
 			break
 		}
+		l.pieces = 0
 		if v != accepted {
 			l.outcome = handOver
 			break
 		}
 		l.enter(serving)
-		l.outcome = l.answer()
 		l.unread = l.unread[l.size:]
+		l.outcome = l.answer()
 	}
 	if l.flush() != nil {
 		l.outcome = broken
@@ -108,7 +126,15 @@ func (l *lane) answer() outcome {
 		if l.flush() != nil {
 			return broken
 		}
-		l.server.handler.Serve(l.ctx, l.req.Clone(), &l.resp)
+		req := l.req.Clone()
+		l.releaseInput()
+		l.server.handler.Serve(l.ctx, req, &l.resp)
+		if isLong(&l.resp) {
+			l.socket.KeepQueueShort(shortQueue)
+			defer l.socket.KeepQueueShort(0)
+		}
+	} else if l.resp.Body != nil || len(l.resp.Data) > maxRecord {
+		l.releaseInput()
 	}
 	last := l.close || l.server.isClosing()
 	switch {
@@ -116,7 +142,7 @@ func (l *lane) answer() outcome {
 		return broken
 	case !last:
 		return goOn
-	case l.close && len(l.unread) == l.size:
+	case l.close && len(l.unread) == 0:
 		return ended
 	}
 	return closed

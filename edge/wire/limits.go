@@ -10,12 +10,14 @@ import (
 // MaxHeaderBytes bounds a request's line and header. A longer one gets 431.
 const MaxHeaderBytes = 64 << 10
 
+const tooManyFields = "The request has too many header fields.\n"
+
 // Limits bounds what clients can hold. A zero field takes its default.
 type Limits struct {
-	// Connections bounds the open connections; more are closed at once. The
-	// default is three quarters of the limit on open files, up to 100,000.
-	// With nine tenths in use the timeouts shrink tenfold, so that idle and
-	// slow clients make room for the others.
+	// Connections bounds the open connections. At the limit, the client address
+	// that holds most loses one to each newcomer. The default is three quarters
+	// of the limit on open files, up to 100,000. With nine tenths in use the
+	// timeouts shrink tenfold, so that idle and slow clients make room.
 	Connections int
 
 	// Header is the time for a TLS handshake, and for a request's head: from

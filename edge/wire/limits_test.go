@@ -143,29 +143,6 @@ func TestStalledUploadFails(t *testing.T) {
 	})
 }
 
-func TestConnectionsPastTheLimitAreRefused(t *testing.T) {
-	t.Parallel()
-	r := start(t, Limits{Connections: 2, Idle: time.Hour}, echo)
-	first := r.dial(false)
-	first.send(get("/"))
-	first.want("GET /")
-	h3 := route{proto: "HTTP/3.0", secure: true}
-	wantBody(t, r.client(h3).get("/"), []byte("GET /"))
-
-	for _, via := range []route{routes[0], h3} {
-		c := r.client(via)
-		if _, err := c.fetch(c.request(t.Context(), "GET", "/", nil)); err == nil {
-			t.Errorf("a connection past the limit was served in %s", via.proto)
-		}
-	}
-	first.send(get("/still"))
-	first.want("GET /still")
-
-	testkit.Must(t, first.Close())
-	testkit.Await(t, "the place to be free", func() bool { return r.Connections() == 1 })
-	wantBody(t, r.client(routes[0]).get("/"), []byte("GET /"))
-}
-
 func TestSilentConnectionsMakeRoomWhenCrowded(t *testing.T) {
 	t.Parallel()
 	const limit = 10

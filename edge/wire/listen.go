@@ -142,14 +142,15 @@ func (s *Server) accept(l net.Listener, p *port) {
 	}
 }
 
-// admit serves a new connection, or closes it if there are too many.
+// admit serves a new connection, or closes it if its address has too many.
 func (s *Server) admit(tcp *net.TCPConn, p *port) error {
-	if s.full() {
-		return tcp.Close()
-	}
 	c, err := newConn(s, p, tcp)
 	if err != nil {
 		return errors.Join(err, tcp.Close())
+	}
+	if !s.seat(&c.seat, c.client) {
+		c.abort()
+		return nil
 	}
 	s.mu.Lock()
 	s.conns[c] = struct{}{}
@@ -159,16 +160,36 @@ func (s *Server) admit(tcp *net.TCPConn, p *port) error {
 	return nil
 }
 
-// full reports whether a new connection must be refused.
-func (s *Server) full() bool {
-	if s.Connections() < s.limits.Connections {
-		return false
+// evictionWait is the longest that a newcomer waits for the connection that it
+// replaces to close. Without a wait, a flood could outrun the closing, and use
+// up the descriptors.
+const evictionWait = 10 * time.Millisecond
+
+// seat finds a place for a new connection, and reports false if it has none.
+func (s *Server) seat(newcomer *seat, client netip.Addr) bool {
+	loser, ok := s.roster.join(newcomer, client)
+	if ok && loser == nil {
+		return true
 	}
-	s.warn("refusing connections; raise the limit on open files, or add edges", "limit", s.limits.Connections)
-	return true
+	s.shed.Add(1)
+	s.warn("out of connections, so the address with most loses some; raise the limit on open files, or add edges",
+		"limit", s.limits.Connections)
+	if ok {
+		closed := make(chan struct{})
+		go func() {
+			defer close(closed)
+			loser.evict()
+		}()
+		select {
+		case <-closed:
+		case <-time.After(evictionWait):
+		}
+	}
+	return ok
 }
 
 func (s *Server) forget(c *conn) {
+	s.roster.leave(&c.seat)
 	s.mu.Lock()
 	delete(s.conns, c)
 	s.mu.Unlock()

@@ -1,10 +1,21 @@
 package wire
 
 import (
+	"bytes"
+	"io"
 	"net"
 	"sync"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/message"
 )
+
+// maxHeadLines leaves room for the lines that are not in a request's Header:
+// the request line, the framing, and blank lines ahead of it.
+const maxHeadLines = message.MaxFields + 8
+
+const tooManyLines = "HTTP/1.1 431 Request Header Fields Too Large\r\n" +
+	"Content-Type: text/plain; charset=utf-8\r\nConnection: close\r\n\r\n" + tooManyFields
 
 // lentConn is a connection as net/http sees it. Its owner goes on to read it
 // for a lingering close, so it must get it back with no read under way.
@@ -15,6 +26,8 @@ type lentConn struct {
 
 	reading sync.Mutex // held for a whole read
 	unread  []byte
+	lines   int // read since the last request was served
+	refused bool
 }
 
 func (c *lentConn) Read(p []byte) (int, error) {
@@ -25,6 +38,40 @@ func (c *lentConn) Read(p []byte) (int, error) {
 		return 0, net.ErrClosed
 	default:
 	}
+	if c.owner.phase().hasRequest() {
+		return c.read(p)
+	}
+	// net/http has no limit on fields, and each takes it some 100 bytes. If it
+	// asks for more of a head, all the lines so far were part of that head.
+	if c.lines > maxHeadLines {
+		c.refuse()
+		return 0, io.EOF
+	}
+	n, err := c.read(p)
+	c.lines += bytes.Count(p[:n], []byte("\n"))
+	if n > 0 && c.owner.phase() == idle {
+		c.owner.enter(opening)
+	}
+	return n, err
+}
+
+// nextHead is called between requests.
+func (c *lentConn) nextHead() {
+	c.reading.Lock()
+	defer c.reading.Unlock()
+	c.lines = 0
+}
+
+// refuse ends the output with a 431, so that net/http can add no answer of its own.
+func (c *lentConn) refuse() {
+	if !c.refused {
+		c.refused = true
+		_, _ = io.WriteString(c.Conn, tooManyLines) // a courtesy
+		c.owner.closeWrite()
+	}
+}
+
+func (c *lentConn) read(p []byte) (int, error) {
 	if len(c.unread) == 0 {
 		return c.Conn.Read(p)
 	}

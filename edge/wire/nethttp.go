@@ -40,6 +40,7 @@ func (c *conn) serveNetHTTP(unread []byte) {
 			case http.StateActive:
 				c.enter(serving)
 			case http.StateIdle:
+				lent.nextHead()
 				c.enter(idle)
 			case http.StateHijacked:
 				c.enter(untimed)

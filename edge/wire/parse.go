@@ -20,6 +20,10 @@ const (
 const (
 	maxLaneHead   = 16 << 10
 	maxLaneFields = 100
+
+	// maxLanePieces bounds the reads that one head may take, since the lane
+	// parses it from the start after each.
+	maxLanePieces = 32
 )
 
 // head is a request as the lane parses it. Its strings borrow from the input,

@@ -8,6 +8,10 @@ import (
 // patrolInterval is the precision of the timeouts on TCP connections.
 const patrolInterval = 250 * time.Millisecond
 
+// stalledAfter is how long a client may keep a connection waiting before that
+// is among the first to go when connections run short.
+const stalledAfter = time.Second
+
 // patrol enforces the timeouts, and notices clients that left while their
 // request was being served. One sweep over all connections is far cheaper than
 // the deadlines and the watching goroutine that each request would need.
@@ -27,10 +31,15 @@ func (s *Server) patrol(ctx context.Context) {
 			limits.Header = min(limits.Header, 4*shutdownGrace)
 		}
 		conns = s.snapshot(conns[:0])
+		var busy int64
 		for _, c := range conns {
-			c.checkInput(now, limits)
-			c.checkOutput(now, limits)
+			kept := max(c.checkInput(now, limits), c.checkOutput(now, limits))
+			c.stalled.Store(kept >= stalledAfter)
+			if c.isTransfer() {
+				busy++
+			}
 		}
+		s.load.busy.Store(busy)
 		clear(conns)
 	}
 }
@@ -61,12 +70,13 @@ func (u *unchanged[T]) sample(value T, now time.Time) time.Duration {
 	return now.Sub(u.since)
 }
 
-func (c *conn) checkInput(now time.Time, limits Limits) {
+// checkInput returns how long the client has taken over a handshake or a head.
+func (c *conn) checkInput(now time.Time, limits Limits) time.Duration {
 	state := c.state.Load()
 	age := c.watch.state.sample(state, now)
 	if age == 0 {
 		c.watch.probed = false
-		return
+		return 0
 	}
 	switch p := phase(state); {
 	case p == serving:
@@ -87,17 +97,24 @@ func (c *conn) checkInput(now time.Time, limits Limits) {
 			c.socket.EndInput()
 		}
 	}
+	if phase(state) != opening {
+		return 0
+	}
+	return age
 }
 
-func (c *conn) checkOutput(now time.Time, limits Limits) {
+// checkOutput returns how long the client has taken none of its response.
+func (c *conn) checkOutput(now time.Time, limits Limits) time.Duration {
 	waits := c.socket.Waits()
 	if waits%2 == 0 {
-		return
+		return 0
 	}
 	// The kernel wakes a writer only when much of its buffer is free, which a
 	// slow but steady client can take longer than the limit to bring about.
-	if c.watch.output.sample(progress{waits, c.socket.Unsent()}, now) >= limits.Stall {
+	age := c.watch.output.sample(progress{waits, c.socket.Unsent()}, now)
+	if age >= limits.Stall {
 		c.socket.ResetOnClose(true) // frees the kernel's buffer too
 		go c.abort()                // it waits for the writer, and the patrol must not
 	}
+	return age
 }

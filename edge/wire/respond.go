@@ -20,6 +20,11 @@ func hasBody(method string, resp *message.Response) bool {
 	return method != http.MethodHead && !message.Bodiless(resp.Status)
 }
 
+// isLong reports whether a body may be larger than shortQueue.
+func isLong(resp *message.Response) bool {
+	return resp.Body != nil && (resp.Length < 0 || resp.Length > shortQueue)
+}
+
 // appendHead appends the status line and the fields that the handler gave.
 func appendHead(out []byte, resp *message.Response) []byte {
 	if resp.Status == http.StatusOK {
@@ -146,21 +151,48 @@ func (l *lane) sendsFiles() bool {
 	return socket.CanSendFile && l.port.tls == nil
 }
 
-// copyChunk sends out and chunk through the stream, many TLS records a write.
-func (l *lane) copyChunk(chunk message.Chunk) error {
-	pool := &l.server.buffers
+// copyChunk sends out and chunk through the stream. It prepares no more than
+// the socket has room for, so that little is held when the client stops reading.
+func (l *lane) copyChunk(chunk message.Chunk) (err error) {
+	for chunk.Size > 0 && err == nil {
+		size := l.socket.Room(min(chunk.Size, batchSize))
+		if size > lastPiece {
+			err = l.copyBatch(chunk.Slice(0, size))
+		} else {
+			size = min(chunk.Size, lastPiece)
+			err = l.copyPiece(chunk.Slice(0, size))
+		}
+		chunk = chunk.Slice(size, chunk.Size)
+	}
+	return err
+}
+
+// copyBatch sends many TLS records a write.
+func (l *lane) copyBatch(chunk message.Chunk) error {
 	var loaded []byte
 	if chunk.Data == nil {
-		buf := pool.batch()
-		defer pool.batches.Put(buf)
-		loaded = (*buf)[:batchSize]
+		buf := borrow[[batchSize]byte](&l.server.buffers.batches)
+		defer l.server.buffers.batches.Put(buf)
+		loaded = buf[:]
 	}
-	return l.socket.Gather(func() error {
-		if err := l.flush(); err != nil {
-			return err
-		}
-		return chunk.Write(l.stream, loaded)
-	})
+	return l.socket.Gather(func() error { return l.copyThrough(loaded, chunk) })
+}
+
+func (l *lane) copyPiece(chunk message.Chunk) error {
+	var loaded []byte
+	if chunk.Data == nil {
+		buf := borrow[[lastPiece]byte](&l.server.buffers.pieces)
+		defer l.server.buffers.pieces.Put(buf)
+		loaded = buf[:]
+	}
+	return l.copyThrough(loaded, chunk)
+}
+
+func (l *lane) copyThrough(buf []byte, chunk message.Chunk) error {
+	if err := l.flush(); err != nil {
+		return err
+	}
+	return chunk.Write(l.stream, buf)
 }
 
 func (l *lane) flushIfFull() error {

@@ -19,10 +19,12 @@ import (
 	"net"
 	"net/netip"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/ringcdn/ringcdn/internal/logonce"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/mux"
 	"github.com/ringcdn/ringcdn/internal/socket"
 	"github.com/ringcdn/ringcdn/internal/task"
 )
@@ -41,13 +43,17 @@ type Options struct {
 
 // Server serves any number of ports.
 type Server struct {
-	handler message.Handler
-	tls     *tls.Config
-	limits  Limits
-	log     *slog.Logger
-	faults  *logonce.Log
-	buffers buffers
-	splicer socket.Splicer
+	handler              message.Handler
+	tls                  *tls.Config
+	limits               Limits
+	log                  *slog.Logger
+	faults               *logonce.Log
+	buffers              buffers
+	splicer              socket.Splicer
+	roster               *roster
+	uploads, quicUploads mux.Budget    // apart, since idle QUIC connections keep their shares
+	shed                 atomic.Uint64 // connections closed or refused for lack of room
+	load                 load
 
 	closing    chan struct{} // closed once no more requests are wanted
 	patrolling *task.Group
@@ -58,7 +64,6 @@ type Server struct {
 	listeners []net.Listener
 	quic      []*quicPort
 	conns     map[*conn]struct{}
-	quicConns int
 }
 
 // New returns a server that listens nowhere yet. It must be closed.
@@ -73,16 +78,18 @@ func New(opts Options) *Server {
 		patrolling: task.NewGroup(),
 		conns:      map[*conn]struct{}{},
 	}
+	s.roster = newRoster(s.limits.Connections)
 	s.patrolling.Go(func() { s.patrol(s.patrolling.Context()) })
 	return s
 }
 
 // Connections returns how many connections are open, QUIC's included.
 func (s *Server) Connections() int {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return len(s.conns) + s.quicConns
+	return int(s.roster.taken.Load())
 }
+
+// Shed counts the connections that were closed or refused for lack of room.
+func (s *Server) Shed() uint64 { return s.shed.Load() }
 
 // Shutdown stops listening, lets the requests under way finish, and closes the
 // server. If ctx ends first, it cuts them and returns ctx's error.

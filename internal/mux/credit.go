@@ -1,9 +1,6 @@
 package mux
 
-import (
-	"slices"
-	"time"
-)
+import "time"
 
 // Grant adds to the connection's credit and returns the sum.
 func (w *Writer) Grant(n int64) int64 {
@@ -43,21 +40,19 @@ func (s *Stream) Spend(n int) bool {
 	return true
 }
 
-// awaitTurn waits until s may add a frame, and reports false if it never
-// may. Streams take turns in order, and only the first in line is woken.
-func (s *Stream) awaitTurn() bool {
+// awaitTurn waits until s may add a frame, and returns how large, or 0 if it
+// never may. Streams take turns in order, and only the first in line is woken.
+func (s *Stream) awaitTurn() int {
 	w := s.w
 	defer s.leaveQueue()
 	for waited := false; !s.over && w.err == nil; waited = true {
-		first := len(w.queue) == 0 || w.queue[0] == s
-		switch {
-		case s.credit <= 0:
+		if s.credit <= 0 {
 			s.leaveQueue()
-		case first && w.credit > 0 && w.backlog() < batchSize:
+		} else if turn := s.turn(); turn > 0 {
 			s.unwatch(waited)
-			return true
-		case !s.queued:
-			s.queued, w.queue = true, append(w.queue, s)
+			return turn
+		} else if s.queued == nil {
+			s.queued = w.queue.PushBack(s)
 		}
 		if !waited {
 			s.watch()
@@ -66,20 +61,29 @@ func (s *Stream) awaitTurn() bool {
 		s.wake.Wait()
 	}
 	s.unwatch(true)
-	return false
+	return 0
+}
+
+// turn returns how much s may add now.
+func (s *Stream) turn() int {
+	w := s.w
+	if w.queue.Front() != s.queued || w.credit <= 0 {
+		return 0
+	}
+	return int(min(s.credit, w.credit, int64(w.space())))
 }
 
 func (s *Stream) leaveQueue() {
-	if s.queued {
-		at := slices.Index(s.w.queue, s)
-		s.queued, s.w.queue = false, slices.Delete(s.w.queue, at, at+1)
+	if s.queued != nil {
+		s.w.queue.Remove(s.queued)
+		s.queued = nil
 		s.w.wakeNext()
 	}
 }
 
 func (w *Writer) wakeNext() {
-	if len(w.queue) > 0 {
-		w.queue[0].wake.Signal()
+	if first := w.queue.Front(); first != nil {
+		first.Value.(*Stream).wake.Signal()
 	}
 }
 
@@ -102,7 +106,7 @@ func (s *Stream) unwatch(waited bool) {
 // merely in line on a slow connection waits on.
 func (s *Stream) expire() {
 	s.w.mu.Lock()
-	moving := s.queued && (s.w.credit > 0 || s.w.sent != s.sentAt)
+	moving := s.queued != nil && (s.w.credit > 0 || s.w.sent != s.sentAt)
 	if moving {
 		s.watch()
 	}

@@ -25,9 +25,11 @@ const (
 )
 
 // A read buffer starts small, since most connections carry only short
-// requests, and doubles each time that a read fills it.
+// requests, and doubles each time that a read fills it. One above
+// keptReadBuffer is given back while the connection is quiet.
 const (
 	minReadBuffer  = 1 << 10
+	keptReadBuffer = 2 << 10
 	fullReadBuffer = 32 << 10
 )
 
@@ -72,12 +74,14 @@ type Reader struct {
 	src        io.Reader
 	maxPayload int
 	buf        []byte
-	start, end int // the bytes of buf not yet returned
+	segment    *[]byte // where buf is from, if it is borrowed
+	size       int     // of buf, or of the one to borrow after Rest
+	start, end int     // the bytes of buf not yet returned
 }
 
 // NewReader returns a Reader of frames of up to maxPayload bytes.
 func NewReader(src io.Reader, maxPayload int) *Reader {
-	return &Reader{src: src, maxPayload: maxPayload, buf: make([]byte, minReadBuffer)}
+	return &Reader{src: src, maxPayload: maxPayload, size: minReadBuffer}
 }
 
 // Next returns the next frame, whose payload is good until the next call.
@@ -120,14 +124,42 @@ func (r *Reader) fill(n int) error {
 	if r.end-r.start >= n {
 		return nil
 	}
-	held := r.buf[r.start:r.end]
-	if r.end == len(r.buf) && r.end < fullReadBuffer {
-		r.buf = make([]byte, max(n, 2*len(r.buf)))
-	} else if n > len(r.buf) {
-		r.buf = make([]byte, n)
+	held, old := r.buf[r.start:r.end], r.segment
+	if r.end == r.size && r.end < fullReadBuffer {
+		r.size *= 2
+	}
+	r.size = max(r.size, n)
+	if r.size > len(r.buf) {
+		r.grow()
 	}
 	r.start, r.end = 0, copy(r.buf, held)
+	if old != nil && old != r.segment {
+		freeSegment(old)
+	}
 	read, err := io.ReadAtLeast(r.src, r.buf[r.end:], n-r.end)
 	r.end += read
 	return err
+}
+
+func (r *Reader) grow() {
+	if r.size <= keptReadBuffer || r.size > maxSegment {
+		r.buf, r.segment = make([]byte, r.size), nil
+		return
+	}
+	r.segment = newSegment(r.size)
+	r.size = cap(*r.segment)
+	r.buf = (*r.segment)[:r.size]
+}
+
+// Borrowing reports whether frames are in a buffer that Rest would give back.
+func (r *Reader) Borrowing() bool { return r.segment != nil }
+
+// Rest gives back a large buffer, keeping only what is unread. Call it before
+// waiting for input.
+func (r *Reader) Rest() {
+	if r.segment != nil && r.end-r.start < HeaderSize {
+		r.buf = append([]byte(nil), r.buf[r.start:r.end]...)
+		freeSegment(r.segment)
+		r.segment, r.start, r.end = nil, 0, len(r.buf)
+	}
 }

@@ -12,6 +12,7 @@ import (
 const (
 	minSegmentBits = 10
 	maxSegmentBits = 16
+	maxSegment     = 1 << maxSegmentBits
 )
 
 var segments [maxSegmentBits + 1]sync.Pool
@@ -47,8 +48,9 @@ func NewPipe() *Pipe {
 	return &Pipe{ready: make(chan struct{}, 1)}
 }
 
-// Add copies data into p, and reports false if p has ended.
-func (p *Pipe) Add(data []byte) bool {
+// Add copies data into p, and reports false if p has ended. The stream's window
+// sets the size of segments, so that those partly used add little to it.
+func (p *Pipe) Add(data []byte, window int) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.err != nil {
@@ -58,7 +60,7 @@ func (p *Pipe) Add(data []byte) bool {
 	for len(data) > 0 {
 		last := len(p.queue) - 1
 		if last < 0 || len(*p.queue[last]) == cap(*p.queue[last]) {
-			p.queue, last = append(p.queue, newSegment(4*p.held)), last+1
+			p.queue, last = append(p.queue, newSegment(min(4*p.held, window/4))), last+1
 		}
 		segment := p.queue[last]
 		n := min(len(data), cap(*segment)-len(*segment))

@@ -1,6 +1,7 @@
 package mux
 
 import (
+	"container/list"
 	"context"
 	"errors"
 	"sync"
@@ -27,10 +28,10 @@ type Stream struct {
 	// Guarded by w.mu.
 	wake      sync.Cond
 	credit    int64
-	remaining int64 // of the declared length; negative if there is none
-	sentAt    int64 // w.sent when the timer was set
-	queued    bool
-	over      bool // ended or stopped: it sends no more
+	remaining int64         // of the declared length; negative if there is none
+	sentAt    int64         // w.sent when the timer was set
+	queued    *list.Element // its place in w.queue, if it has one
+	over      bool          // ended or stopped: it sends no more
 }
 
 // Open starts a stream that may send credit bytes until [Stream.Grant]. It is
@@ -94,7 +95,7 @@ func (s *Stream) Head(build func(dst []byte) (frames []byte, ended bool)) (more 
 // an error the stream has not ended, and the caller must reset it.
 func (s *Stream) Send(resp *message.Response) error {
 	s.remaining = resp.Length
-	err := resp.Copy(s.ctx, sender{s})
+	err := resp.Each(s.ctx, s.sendChunk)
 	s.w.mu.Lock()
 	defer s.w.mu.Unlock()
 	switch {
@@ -108,34 +109,64 @@ func (s *Stream) Send(resp *message.Response) error {
 		return errLength
 	}
 	s.add(nil, End)
+	s.push()
 	return nil
 }
 
-// sender is a Stream as the destination of a body.
-type sender struct{ *Stream }
+func (s *Stream) sendChunk(chunk message.Chunk) error {
+	s.w.mu.Lock()
+	defer s.w.mu.Unlock()
+	if s.remaining >= 0 && int64(chunk.Size) > s.remaining {
+		return errLength
+	}
+	for chunk.Size > 0 {
+		turn := s.awaitTurn()
+		if turn == 0 {
+			return errStopped
+		}
+		piece := chunk.Slice(0, min(chunk.Size, turn))
+		var sent int
+		var err error
+		if piece.Data != nil {
+			sent = s.sendData(piece.Data)
+			s.push()
+		} else if sent, err = s.sendFile(piece); err != nil {
+			return err
+		}
+		chunk = chunk.Slice(sent, chunk.Size)
+	}
+	return nil
+}
 
-func (s sender) Write(p []byte) (int, error) {
+// sendFile reads only once s has its turn, so that a stream that waits holds no
+// buffer. It releases the lock while it reads.
+func (s *Stream) sendFile(piece message.Chunk) (sent int, err error) {
+	segment := newSegment(piece.Size)
+	var data []byte
+	s.w.unlocked(func() { data, err = piece.Load((*segment)[:piece.Size]) })
+	if err == nil && !s.over && s.w.err == nil {
+		sent = s.sendData(data)
+	}
+	freeSegment(segment)
+	s.push()
+	return sent, err
+}
+
+// sendData adds as much of data as there is credit for, and returns how much.
+func (s *Stream) sendData(data []byte) int {
 	w := s.w
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	if s.remaining >= 0 && int64(len(p)) > s.remaining {
-		return 0, errLength
+	n := min(int64(len(data)), s.credit, w.credit)
+	if n <= 0 {
+		return 0
 	}
-	for sent := 0; sent < len(p); {
-		if !s.awaitTurn() {
-			return sent, errStopped
-		}
-		n := min(int64(len(p)-sent), s.credit, w.credit, batchSize)
-		s.credit, w.credit, s.remaining = s.credit-n, w.credit-n, s.remaining-n
-		w.sent += n
-		var flags uint8
-		if s.remaining == 0 {
-			flags = End
-		}
-		s.add(p[sent:sent+int(n)], flags)
-		sent += int(n)
+	s.credit, w.credit, s.remaining = s.credit-n, w.credit-n, s.remaining-n
+	w.sent += n
+	var flags uint8
+	if s.remaining == 0 {
+		flags = End
 	}
-	return len(p), nil
+	s.add(data[:n], flags)
+	return int(n)
 }
 
 func (s *Stream) add(data []byte, flags uint8) {
@@ -144,7 +175,6 @@ func (s *Stream) add(data []byte, flags uint8) {
 	if flags == End {
 		s.end()
 	}
-	s.push()
 }
 
 // push writes at once if no other stream is open that could share the write.

@@ -1,6 +1,7 @@
 package mux
 
 import (
+	"container/list"
 	"crypto/tls"
 	"math"
 	"net"
@@ -22,6 +23,10 @@ const (
 
 	maxRecord = 16 << 10 // of TLS
 
+	// lastTurn is what a stream may add when the socket is full: enough to make
+	// a write wait for room, and little to hold while it does.
+	lastTurn = 8<<10 - 256
+
 	// maxPooledBatch keeps a rare huge batch from staying in memory.
 	maxPooledBatch = 4 * maxBacklog
 
@@ -36,7 +41,8 @@ var batches = sync.Pool{New: func() any { return new([]byte) }}
 // It has no goroutine while there is nothing to write.
 type Writer struct {
 	conn    net.Conn
-	raw     net.Conn // what is under conn, if that is TLS
+	raw     net.Conn     // what is under conn, if that is TLS
+	socket  *socket.Conn // raw, if it is one
 	timeout time.Duration
 	workers *Workers
 	drainer func()    // w.drain, bound once
@@ -50,7 +56,9 @@ type Writer struct {
 	credit   int64     // body bytes that the connection may still carry
 	sent     int64     // body bytes that streams have added
 	streams  int       // open, and not yet ended or stopped
-	queue    []*Stream // waiting their turn for room or credit
+	queue    list.List // of the streams that wait their turn for room or credit
+	writing  int       // the size of the batch that is being written
+	full     bool      // the socket had no room when it was last asked
 }
 
 // NewWriter returns a Writer that fails if a batch takes about timeout to
@@ -62,6 +70,7 @@ func NewWriter(conn net.Conn, timeout time.Duration, credit int64, workers *Work
 		w.raw = secure.NetConn()
 	}
 	if s, ok := w.raw.(*socket.Conn); ok {
+		w.socket = s
 		s.KeepQueueShort(maxBacklog)
 	}
 	w.progress.L, w.drainer = &w.mu, w.drain
@@ -90,10 +99,42 @@ func (w *Writer) Add(f Frame) {
 }
 
 func (w *Writer) open() *[]byte {
-	if w.batch == nil {
+	switch {
+	case w.batch != nil:
+	case w.full: // it may wait long, and pooled buffers are large
+		w.batch = new([]byte)
+	default:
 		w.batch = batches.Get().(*[]byte)
 	}
 	return w.batch
+}
+
+// space returns how much body a stream may add now. Going by the room in the
+// socket leaves little in memory when the other side stops reading.
+func (w *Writer) space() int {
+	if w.backlog() >= batchSize {
+		return 0
+	}
+	if w.socket == nil {
+		return batchSize
+	}
+	held := w.writing + w.backlog()
+	room := w.socket.Room(held+batchSize) - held
+	w.full = room < lastTurn
+	switch {
+	case !w.full:
+		return room
+	case held == 0:
+		return lastTurn
+	}
+	return 0
+}
+
+// unlocked runs f with the lock released.
+func (w *Writer) unlocked(f func()) {
+	w.mu.Unlock()
+	defer w.mu.Lock()
+	f()
 }
 
 func (w *Writer) backlog() int {
@@ -146,7 +187,9 @@ func (w *Writer) writeBatch() {
 	if w.backlog() == 0 {
 		return
 	}
-	w.batch = nil
+	w.batch, w.writing = nil, len(*batch)
+	// A small buffer made for a full socket would have to grow for its next user.
+	reusable := cap(*batch) <= maxPooledBatch && (!w.full || cap(*batch) > maxRecord)
 	w.progress.Broadcast()
 	w.wakeNext()
 	// Moving a deadline costs more than reading the clock.
@@ -160,11 +203,13 @@ func (w *Writer) writeBatch() {
 		w.Abort(err)
 	}
 	*batch = (*batch)[:0]
-	if cap(*batch) <= maxPooledBatch {
+	if reusable {
 		batches.Put(batch)
 	}
 	w.mu.Lock()
+	w.writing, w.full = 0, false
 	w.progress.Broadcast()
+	w.wakeNext()
 }
 
 func (w *Writer) write(frames []byte) error {
@@ -172,8 +217,8 @@ func (w *Writer) write(frames []byte) error {
 		_, err := w.conn.Write(frames)
 		return err
 	}
-	if s, ok := w.raw.(*socket.Conn); ok && len(frames) > maxRecord {
-		return s.Gather(write)
+	if w.socket != nil && len(frames) > maxRecord {
+		return w.socket.Gather(write)
 	}
 	return write()
 }

@@ -43,7 +43,7 @@ func (s *Conn) Read(p []byte) (int, error) {
 	if s.drained {
 		return 0, ErrDrained
 	}
-	n, err := readOnce(s.polled, p)
+	n, err := s.readOnce(s.polled, p)
 	s.drained = n < len(p)
 	return n, err
 }
@@ -61,7 +61,7 @@ func (s *Conn) awaitInput(p []byte) (int, error) {
 }
 
 func (s *Conn) readReady(fd uintptr) bool {
-	s.in.n, s.in.err = readOnce(int(fd), s.in.buf)
+	s.in.n, s.in.err = s.readOnce(int(fd), s.in.buf)
 	return s.in.err != ErrDrained
 }
 
@@ -98,7 +98,7 @@ func (s *Conn) Quiet() bool {
 	return s.raw.Control(s.tryProbe) == nil && s.in.err == ErrDrained
 }
 
-func readOnce(fd int, p []byte) (int, error) {
+func (s *Conn) readOnce(fd int, p []byte) (int, error) {
 	for {
 		switch n, err := sysRead(fd, p); {
 		case err == syscall.EINTR:
@@ -109,6 +109,9 @@ func readOnce(fd int, p []byte) (int, error) {
 		case n == 0:
 			return 0, io.EOF
 		default:
+			if !s.heard.Load() {
+				s.heard.Store(true)
+			}
 			return n, nil
 		}
 	}

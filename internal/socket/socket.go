@@ -31,11 +31,14 @@ type Conn struct {
 	out     output
 	batch   *[]byte // set during Gather
 
-	waits atomic.Uint64
+	waits    atomic.Uint64
+	room     atomic.Int64 // as last measured, less what was written since
+	maxQueue atomic.Int64 // see KeepQueueShort
+	heard    atomic.Bool
 
 	// Bound once, since a method value that escapes is an allocation.
 	tryRead, tryWrite, tryAsk func(fd uintptr) bool
-	tryProbe                  func(fd uintptr)
+	tryProbe, measure         func(fd uintptr)
 }
 
 // Wrap returns conn as a Conn that sends no files, or unchanged if it is not
@@ -53,9 +56,13 @@ func (s *Conn) Init(tcp *net.TCPConn, shared *Splicer) (err error) {
 	s.tcp, s.splicer, s.polled = tcp, shared, -1
 	s.tryRead, s.tryWrite, s.tryAsk = s.readReady, s.writeReady, s.askReady
 	s.tryProbe = func(fd uintptr) { s.readReady(fd) }
+	s.measure = func(fd uintptr) { s.room.Store(sysRoom(fd, s.maxQueue.Load())) }
 	s.raw, err = tcp.SyscallConn()
 	return err
 }
+
+// Heard reports whether any input has been read.
+func (s *Conn) Heard() bool { return s.heard.Load() }
 
 // HungUp reports whether the client has closed or reset its side.
 func (s *Conn) HungUp() (gone bool) {

@@ -67,6 +67,19 @@ func (s *Conn) Gather(write func() error) (err error) {
 	return write()
 }
 
+// unknownRoom is the room of a socket that cannot be measured.
+const unknownRoom = 1 << 20
+
+// Room returns about how many bytes, up to most, can be written without a wait.
+// A writer that prepares no more than that holds no buffer while the other side
+// stalls. It asks the kernel only when the last answer is used up.
+func (s *Conn) Room(most int) int {
+	if s.room.Load() < int64(most) {
+		_ = s.raw.Control(s.measure) // if it is closed, the write says so
+	}
+	return int(min(max(s.room.Load(), 0), int64(most)))
+}
+
 // Waits changes whenever a write starts or stops waiting for the other side,
 // and is odd while one does.
 func (s *Conn) Waits() uint64 { return s.waits.Load() }
@@ -82,6 +95,9 @@ func (s *Conn) Send(head []byte, body message.Chunk) error {
 // send returns how much of the head was written. The caller holds s.writing.
 func (s *Conn) send(out output) (int, error) {
 	s.out = out
+	if s.room.Load() > 0 {
+		s.room.Add(-int64(len(out.head) + out.body.Size))
+	}
 	err := s.raw.Write(s.tryWrite)
 	if s.out.blocked {
 		s.waits.Add(1)

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/mux"
 	"github.com/ringcdn/ringcdn/internal/mux/muxtest"
 	"github.com/ringcdn/ringcdn/internal/testkit"
 )
@@ -28,8 +29,8 @@ const (
 
 func testOptions() Options {
 	return Options{
-		Request: message.Request{Scheme: "https"}, MaxHeaderBytes: headerLimit, Stall: stall,
-		Busy: func(bool) {}, Panicked: func(any) {},
+		Request: message.Request{Scheme: "https"}, MaxHeaderBytes: headerLimit, Stall: stall, Uploads: new(mux.Budget),
+		Busy: func(bool) {}, Transfers: func(int) {}, Panicked: func(any) {},
 		Poll: func(step func() bool) error {
 			step()
 			return nil

@@ -28,6 +28,9 @@ type Options struct {
 	Extra          message.Lines   // added to every response
 	MaxHeaderBytes int             // as RFC 9113 §6.5.2 counts them; more gets 431
 
+	// Uploads is shared by all of a server's connections.
+	Uploads *mux.Budget
+
 	// Stall is how long a stream may wait for the client's credit or upload.
 	// The other time limits are the caller's, who has Busy to go by. To end an
 	// idle connection politely, make its Read return io.EOF.
@@ -36,6 +39,10 @@ type Options struct {
 	// Busy is called with true when requests start to be under way, and with
 	// false each time that the last has been answered. Calls do not overlap.
 	Busy func(bool)
+
+	// Transfers is told of each change in the number of streams that hold
+	// memory. A small hit is not one of them.
+	Transfers func(change int)
 
 	// Shutdown, once closed, makes the next request ask the client to go away.
 	// All that it still sends is served.
@@ -73,6 +80,7 @@ type conn struct {
 
 	mu        sync.Mutex
 	streams   map[uint32]*stream // those that have a goroutine
+	heads     int                // the sum of their sizes
 	abandoned []uint32           // streams reset while the client was still sending
 	intake    intake
 }
@@ -94,6 +102,7 @@ func ServeConn(ctx context.Context, nc net.Conn, h message.Handler, opts Options
 	var err error
 	_ = c.Poll(func() bool { // however the input ends, the same is to be done
 		err = c.read()
+		c.in.Rest()
 		return !errors.Is(err, syscall.EAGAIN)
 	})
 	c.close(err)
@@ -132,6 +141,7 @@ func (c *conn) next() error {
 
 // close tells the client which requests were seen, and why there are no more.
 func (c *conn) close(cause error) {
+	c.dropPieces()
 	c.mu.Lock()
 	for _, s := range c.streams {
 		c.stop(s)

@@ -1,6 +1,7 @@
 package h2
 
 import (
+	"bytes"
 	"slices"
 
 	"golang.org/x/net/http2/hpack"
@@ -16,6 +17,10 @@ type headerBlock struct {
 	bytes  int    // as sent
 	frames int
 	size   int // decoded
+
+	// pieces are the fragments before the last. The decoder would take them as
+	// they come, but keep their memory for as long as the connection lasts.
+	pieces [][]byte
 }
 
 func (c *conn) onHeaders(f mux.Frame) (err error) {
@@ -33,7 +38,6 @@ func (c *conn) onHeaders(f mux.Frame) (err error) {
 	}
 	c.headerBlock = headerBlock{id: f.Stream, ends: f.Has(mux.End)}
 	c.head.reset(&c.Request)
-	c.decoder.SetEmitEnabled(true)
 	return c.onFragment(f.Payload, f.Has(flagEndHeaders))
 }
 
@@ -44,18 +48,25 @@ func (c *conn) onFragment(fragment []byte, last bool) error {
 	if b.bytes > 2*c.MaxHeaderBytes || b.frames > 1+maxContinuations {
 		return fault{codeCalm, "header block too long"}
 	}
-	_, err := c.decoder.Write(fragment)
-	if err == nil && last {
-		err = c.decoder.Close()
-	}
-	if err != nil {
-		return fault{codeCompression, err.Error()}
-	}
 	if !last {
+		if b.pieces == nil {
+			c.Transfers(1)
+		}
+		b.pieces = append(b.pieces, bytes.Clone(fragment))
 		return nil
+	}
+	if b.pieces != nil {
+		fragment = slices.Concat(append(b.pieces, fragment)...)
+		c.dropPieces()
+	}
+	if err := c.decode(fragment); err != nil {
+		return fault{codeCompression, err.Error()}
 	}
 	id := b.id
 	b.id = 0
+	if b.size > maxScratch {
+		defer func() { c.head = head{} }()
+	}
 	if id <= c.lastID {
 		return c.onTrailers(id)
 	}
@@ -63,13 +74,43 @@ func (c *conn) onFragment(fragment []byte, last bool) error {
 	return c.onRequest(id)
 }
 
+func (c *conn) dropPieces() {
+	if c.headerBlock.pieces != nil {
+		c.headerBlock.pieces = nil
+		c.Transfers(-1)
+	}
+}
+
+func (c *conn) decode(block []byte) error {
+	c.decoder.SetEmitEnabled(true)
+	if _, err := c.decoder.Write(block); err != nil {
+		return err
+	}
+	if err := c.decoder.Close(); err != nil || !c.in.Borrowing() && c.headerBlock.frames == 1 {
+		return err
+	}
+	// The decoder keeps a pointer to its last input, which must not be a large buffer.
+	c.decoder.SetEmitEnabled(false)
+	if _, err := c.decoder.Write(staticField); err != nil {
+		return err
+	}
+	return c.decoder.Close()
+}
+
+// staticField is a header block that leaves the table as it is.
+var staticField = []byte{status200}
+
 func (c *conn) decoded(f hpack.HeaderField) {
 	c.headerBlock.size += int(f.Size())
-	if c.headerBlock.size > c.MaxHeaderBytes {
+	if c.headTooLarge() {
 		c.decoder.SetEmitEnabled(false)
 		return
 	}
 	c.head.add(f.Name, f.Value)
+}
+
+func (c *conn) headTooLarge() bool {
+	return c.headerBlock.size > c.MaxHeaderBytes || c.head.req.Header.TooMany()
 }
 
 // onTrailers deals with a header block on a stream that has had one.

@@ -1,6 +1,10 @@
 package h2
 
-import "time"
+import (
+	"time"
+
+	"github.com/ringcdn/ringcdn/internal/mux"
+)
 
 // What one connection can hold.
 const (
@@ -11,9 +15,18 @@ const (
 	// or answered, so resetting streams is no way to start more of them.
 	maxHandlers = 2 * maxStreams
 
-	// Unread uploads. One that stalls leaves room for the others.
-	streamWindow = 512 << 10
-	connWindow   = 2 * streamWindow
+	// Unread uploads. A stream's window grows as it is read, if Options.Uploads
+	// has room. One that stalls leaves room for the connection's others.
+	streamWindow    = mux.MinWindow
+	maxStreamWindow = 512 << 10
+	connWindow      = 2 * maxStreamWindow
+
+	// UploadBudget is how much of Options.Uploads all connections may take.
+	UploadBudget = 8 << 20
+
+	// MaxHeads bounds the heads of the requests that wait for or stream a
+	// response. It fits a browser's 100 requests with 10 KiB of cookies each.
+	MaxHeads = 1 << 20
 
 	// maxInline is the largest body that is written together with its head.
 	maxInline = 64 << 10
@@ -22,7 +35,7 @@ const (
 	// bounded by twice Options.MaxHeaderBytes.
 	maxContinuations = 64
 
-	// maxScratch is the most memory that is kept from one request's head for the next.
+	// maxScratch is the largest head whose memory is kept for the next.
 	maxScratch = 8 << 10
 
 	// lingerTime is how long an upload may go on after its response has ended.

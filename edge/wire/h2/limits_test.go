@@ -185,8 +185,9 @@ func TestUnreadUploadsAreBoundedAndTheirCreditComesBack(t *testing.T) {
 			t.Errorf("credit given back = %d, want %d", got, want)
 		}
 
-		fill(c.post("/slow/60"), streamWindow)
-		fill(c.post("/slow/60"), streamWindow)
+		for range connWindow / streamWindow {
+			fill(c.post("/slow/60"), streamWindow)
+		}
 		fill(c.post("/slow/60"), 1)
 		c.expectClosed(http2.ErrCodeFlowControl)
 	})

@@ -21,6 +21,7 @@ type stream struct {
 	req    *message.Request // nil if resp is ready
 	resp   message.Response
 	isHead bool
+	size   int // of req's head
 
 	headed bool // the final head has been sent; guarded by conn.out
 	reset  bool // by either side; guarded by conn.mu
@@ -30,12 +31,12 @@ type stream struct {
 func (c *conn) onRequest(id uint32) error {
 	c.allowance.earn(perRequest)
 	c.warnOfShutdown()
-	tooLarge := c.headerBlock.size > c.MaxHeaderBytes
+	tooLarge := c.headTooLarge()
 	if !tooLarge && !c.head.finish(c.headerBlock.ends) {
 		return c.refuse(id, codeProtocol)
 	}
 	c.mu.Lock()
-	handlers := len(c.streams)
+	handlers, heads := len(c.streams), c.heads
 	if handlers == 0 {
 		c.Busy(false)
 	}
@@ -55,6 +56,9 @@ func (c *conn) onRequest(id uint32) error {
 		resp.Status = http.StatusRequestHeaderFieldsTooLarge
 	} else if !task.Guard(c.Panicked, func() { ready = c.handler.Hit(req, resp) }) {
 		return c.refuse(id, codeInternal)
+	}
+	if !ready && heads+c.headerBlock.size > MaxHeads {
+		return c.refuse(id, codeRefused)
 	}
 	if !ready || body != nil || !c.answerNow(id, req.Method == http.MethodHead) {
 		c.start(id, ready, body)
@@ -96,9 +100,11 @@ func (c *conn) start(id uint32, ready bool, body *upload) {
 	if ready {
 		s.resp, c.resp = c.resp, message.Response{}
 	} else {
-		s.req = c.head.req.Clone()
+		s.req, s.size = c.head.req.Clone(), c.headerBlock.size
 	}
+	c.Transfers(1)
 	c.mu.Lock()
+	c.heads += s.size
 	c.streams[id] = s
 	if len(c.streams) == 1 {
 		c.Busy(true)
@@ -124,6 +130,8 @@ func (s *stream) run() {
 	}
 	c.stop(s)
 	delete(c.streams, s.id)
+	c.heads -= s.size
+	c.Transfers(-1)
 	if len(c.streams) == 0 {
 		c.Busy(false)
 	}

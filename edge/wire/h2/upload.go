@@ -40,6 +40,7 @@ type upload struct {
 
 	// Guarded by conn.mu.
 	intake intake
+	size   int   // of its window
 	left   int64 // by Content-Length; negative if there was none
 	ended  bool
 }
@@ -47,7 +48,7 @@ type upload struct {
 // newUpload makes the body of req.
 func newUpload(req *message.Request) *upload {
 	u := &upload{
-		pipe: mux.NewPipe(), whole: make(chan struct{}), intake: intake{window: streamWindow}, left: req.Length,
+		pipe: mux.NewPipe(), whole: make(chan struct{}), intake: intake{window: streamWindow}, size: streamWindow, left: req.Length,
 		expects: strings.EqualFold(req.Header.Get("Expect"), "100-continue"),
 	}
 	if req.Length != 0 {
@@ -88,6 +89,7 @@ func (u *upload) await() (err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	u.resize(len(u.unread))
 	u.refund(len(u.unread))
 	return nil
 }
@@ -145,7 +147,7 @@ func (u *upload) add(data []byte, size int, last bool) code {
 	} else if u.left >= 0 && int64(len(data)) > u.left {
 		why = codeProtocol // RFC 9113 §8.1.1
 	}
-	if why == codeNone && u.pipe.Add(data) {
+	if why == codeNone && u.pipe.Add(data, u.size) {
 		u.refund(size - len(data))
 	} else {
 		c.refund(&c.intake, 0, size)
@@ -168,6 +170,16 @@ func (u *upload) end() bool {
 	return true
 }
 
+// resize widens the window by what was just read, which doubles it each round
+// trip, or narrows it by that much if others need the memory.
+func (u *upload) resize(read int) {
+	if u.stream.receiving() {
+		size := u.stream.conn.Uploads.Resize(u.size, u.size-read, min(u.size+read, maxStreamWindow), UploadBudget)
+		u.intake.owed += size - u.size
+		u.size = size
+	}
+}
+
 func (u *upload) refund(n int) {
 	s, c := u.stream, u.stream.conn
 	c.refund(&c.intake, 0, n)
@@ -179,4 +191,6 @@ func (u *upload) refund(n int) {
 func (u *upload) drop() {
 	c := u.stream.conn
 	c.refund(&c.intake, 0, u.pipe.Drop(errReset))
+	c.Uploads.Release(u.size)
+	u.size = mux.MinWindow
 }

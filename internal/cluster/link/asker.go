@@ -27,7 +27,7 @@ var (
 // asker is the requesting end of a connection.
 type asker struct {
 	member  string
-	budget  *budget
+	budget  *mux.Budget
 	out     *mux.Writer
 	pulse   pulse
 	workers mux.Workers
@@ -53,7 +53,7 @@ type call struct {
 
 func newCall() any { return &call{answered: make(chan struct{}, 1)} }
 
-func newAsker(member string, conn net.Conn, budget *budget) *asker {
+func newAsker(member string, conn net.Conn, budget *mux.Budget) *asker {
 	a := &asker{
 		member: member, budget: budget, proved: make(chan struct{}), done: make(chan struct{}),
 		calls: map[uint32]*call{}, bodies: map[uint32]*body{}, spare: sync.Pool{New: newCall},
@@ -80,9 +80,9 @@ func closed(c <-chan struct{}) bool {
 
 func (a *asker) fetch(ctx context.Context, req *message.Request, resp *message.Response) error {
 	c := a.spare.Get().(*call)
-	c.window = a.budget.open()
+	c.window = openWindow(a.budget, a.pulse.roundTrip())
 	defer func() {
-		a.budget.release(c.window)
+		a.budget.Release(c.window)
 		*c = call{answered: c.answered}
 		a.spare.Put(c)
 	}()
@@ -119,7 +119,7 @@ func (a *asker) send(c *call, req *message.Request) (uint32, error) {
 	var err error
 	if len(frames)-len(unsent) > maxFrame {
 		frames, err = unsent, errTooLarge
-	} else if len(unsent) > maxUnsent || len(a.calls)+len(a.bodies) >= maxStreams {
+	} else if len(unsent) > maxUnsent || len(a.calls) >= maxCalls {
 		frames, err = unsent, errBusy
 	} else {
 		a.calls[id] = c
@@ -257,7 +257,7 @@ func (a *asker) receive(f mux.Frame) error {
 	if b.allowed < 0 {
 		return errOverrun
 	}
-	b.pipe.Add(f.Payload)
+	b.pipe.Add(f.Payload, b.window)
 	if f.Has(mux.End) {
 		b.pipe.End(io.EOF)
 		delete(a.bodies, f.Stream)

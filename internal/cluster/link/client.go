@@ -8,13 +8,14 @@ import (
 	"sync"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/mux"
 	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // Client sends requests to members, over one connection to each.
 type Client struct {
 	dial   func(ctx context.Context, member string) (net.Conn, error)
-	budget budget
+	budget mux.Budget
 	tasks  *task.Group
 
 	mu    sync.RWMutex

@@ -50,9 +50,20 @@ const (
 )
 
 const (
-	maxFrame   = 2 << 20  // above any header that an edge accepts
-	maxInline  = 64 << 10 // body bytes in a response frame, which need no credit
-	maxStreams = 16384    // requests under way on one connection
+	maxFrame  = 2 << 20  // above any header that an edge accepts
+	maxInline = 64 << 10 // body bytes in a response frame, which need no credit
+
+	// maxInlineStart is maxInline for a body that goes on. The asker holds
+	// those bytes, on top of the window, for as long as the transfer lasts.
+	maxInlineStart = 16 << 10
+
+	// maxCalls bounds the requests on one connection that wait for a head. Bodies
+	// do not count, or stalled downloads would leave no room for hits.
+	maxCalls = 16384
+
+	// maxStreams bounds the handlers and bodies of one connection at the answerer.
+	// Small hits are answered even past it.
+	maxStreams = 1 << 17
 )
 
 const provenanceShift, provenanceMask = 1, 3
@@ -99,7 +110,7 @@ func parseRequest(payload []byte, req *message.Request) (window int64, err error
 // reports whether that is all. If not, resp is left as what is still to send.
 func appendResponse(dst []byte, id uint32, resp *message.Response) (frames []byte, ended bool) {
 	head, data := mux.Frame{Type: frameResponse, Flags: uint8(resp.Provenance) << provenanceShift, Stream: id}, resp.Data
-	if len(data) > maxInline {
+	if len(data) > maxInline || resp.Body != nil && len(data) > maxInlineStart {
 		data = nil
 	} else if resp.Body == nil {
 		ended = true

@@ -109,14 +109,14 @@ func FuzzAnswers(f *testing.F) {
 			near, far := net.Pipe()
 			go func() { _, _ = io.Copy(io.Discard, far) }()
 			time.AfterFunc(tick, func() { _, _ = far.Write(frames) })
-			var windows budget
+			var windows mux.Budget
 			a := newAsker("e2", near, &windows)
 			go a.run(t.Context())
 			var resp message.Response
 			if a.fetch(t.Context(), &sample, &resp) == nil {
 				_ = resp.Copy(t.Context(), io.Discard)
 			}
-			if taken := windows.taken.Load(); taken != 0 {
+			if taken := windows.Taken(); taken != 0 {
 				t.Errorf("%d bytes of the window budget were never returned", taken)
 			}
 			time.Sleep(tick)

@@ -59,7 +59,7 @@ func startMember(t testing.TB, h message.Handler) *member {
 		m.thaw()
 		m.client.Close()
 		serving.Wait()
-		if taken := m.client.budget.taken.Load(); taken != 0 {
+		if taken := m.client.budget.Taken(); taken != 0 {
 			t.Errorf("%d bytes of the window budget were never returned", taken)
 		}
 	})
@@ -238,8 +238,13 @@ func TestWindowGrowsWithDistance(t *testing.T) {
 		m.latency = 150 * time.Millisecond
 		resp := m.mustOpen(t, "/stream/10000000")
 		b := resp.Body.(*body)
-		if err := resp.Copy(t.Context(), io.Discard); err != nil || b.window != maxWindow {
-			t.Errorf("window = %d (%v), want %d", b.window, err, maxWindow)
+		widest := 0
+		err := resp.Each(t.Context(), func(message.Chunk) error {
+			widest = max(widest, b.window)
+			return nil
+		})
+		if err != nil || widest != maxWindow {
+			t.Errorf("window = %d (%v), want %d", widest, err, maxWindow)
 		}
 	})
 }
@@ -280,7 +285,7 @@ func TestRequestsPastTheLimitsAreRefused(t *testing.T) {
 	}
 	a := m.client.peer("e2").state.Load().asker
 	a.mu.Lock()
-	for range maxStreams {
+	for range maxCalls {
 		a.calls[a.nextID()] = newCall().(*call)
 	}
 	a.mu.Unlock()

@@ -106,11 +106,10 @@ func (a *answerer) answer(f mux.Frame) error {
 		a.out.Commit(frames)
 		return nil
 	}
-	// Twice the asker's limit: handlers outlive the streams that it gives up.
 	switch twin, open := a.stream(f.Stream); {
 	case twin != nil:
 		return errMalformed
-	case open >= 2*maxStreams:
+	case open >= maxStreams:
 		a.reset(f.Stream)
 	case hit:
 		a.start(f.Stream, window, nil, a.resp)

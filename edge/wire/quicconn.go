@@ -1,0 +1,142 @@
+package wire
+
+import (
+	"context"
+	"errors"
+	"net/http"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+
+	"github.com/quic-go/quic-go"
+	"github.com/quic-go/quic-go/http3"
+
+	"github.com/ringcdn/ringcdn/edge/wire/h2"
+	"github.com/ringcdn/ringcdn/internal/mux"
+)
+
+// startQUICWindow is what a connection may have unread before it takes from the
+// budget for uploads. It is above a stream's, so one that stalls leaves room.
+const startQUICWindow = mux.MinWindow * 3 / 2
+
+var errFull = errors.New("too many connections")
+
+// quicConn is a client's QUIC connection.
+type quicConn struct {
+	server   *Server
+	seat     seat
+	conn     atomic.Pointer[quic.Conn] // nil during the handshake
+	requests atomic.Int32
+	heads    atomic.Int32 // the size of theirs
+
+	mu     sync.Mutex
+	window int // as the budget for uploads counts it; 0 once closed
+}
+
+type quicConnKey struct{}
+
+func quicConnOf(ctx context.Context) *quicConn { return ctx.Value(quicConnKey{}).(*quicConn) }
+
+// admitQUIC seats a new connection for as long as ctx lasts, or refuses it.
+func (s *Server) admitQUIC(ctx context.Context, info *quic.ClientInfo) (context.Context, error) {
+	c := &quicConn{server: s, window: mux.MinWindow}
+	c.seat.occupant = c
+	// Unproven addresses count as one, or a forger could have another's connections closed.
+	var client netip.Addr
+	if info.AddrVerified {
+		client = addrOf(info.RemoteAddr).Addr()
+	}
+	if !s.seat(&c.seat, client) {
+		return nil, errFull
+	}
+	s.load.quic.Add(1)
+	context.AfterFunc(ctx, c.forget)
+	return context.WithValue(ctx, quicConnKey{}, c), nil
+}
+
+// establishQUIC is called after the handshake, which proves the client's address.
+func (s *Server) establishQUIC(ctx context.Context, conn *quic.Conn) context.Context {
+	c := quicConnOf(ctx)
+	c.conn.Store(conn)
+	if !s.roster.move(&c.seat, addrOf(conn.RemoteAddr()).Addr()) {
+		c.evict()
+	}
+	return ctx
+}
+
+// widenQUIC reports whether a connection's window for uploads may grow. The
+// library never narrows one, so its share is held until it closes.
+func (s *Server) widenQUIC(conn *quic.Conn, growth uint64) bool {
+	c := quicConnOf(conn.Context())
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.window == 0 {
+		return false
+	}
+	wanted := c.window + int(growth)
+	window := s.quicUploads.Resize(c.window, c.window, wanted, h2.UploadBudget)
+	if window < wanted {
+		s.quicUploads.Resize(window, c.window, c.window, h2.UploadBudget)
+		return false
+	}
+	c.window = window
+	return true
+}
+
+func (c *quicConn) forget() {
+	c.server.roster.leave(&c.seat)
+	c.server.load.quic.Add(-1)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.server.quicUploads.Release(c.window)
+	c.window = 0
+}
+
+func (c *quicConn) activity() activity {
+	switch {
+	case c.conn.Load() == nil:
+		return starting
+	case c.requests.Load() == 0:
+		return resting
+	}
+	return working
+}
+
+// evict cannot end a handshake, so it leaves such a connection to establishQUIC.
+func (c *quicConn) evict() {
+	if conn := c.conn.Load(); conn != nil {
+		_ = conn.CloseWithError(quic.ApplicationErrorCode(http3.ErrCodeExcessiveLoad), errFull.Error()) // always nil
+	}
+}
+
+// begin counts a request until end, and reports whether there is room for its head.
+func (c *quicConn) begin(headSize int) bool {
+	c.requests.Add(1)
+	c.server.load.streams.Add(1)
+	return c.heads.Add(int32(headSize)) <= h2.MaxHeads
+}
+
+func (c *quicConn) end(headSize int) {
+	c.heads.Add(-int32(headSize))
+	c.server.load.streams.Add(-1)
+	c.requests.Add(-1)
+}
+
+// headSize counts a head as HTTP/2 does.
+func headSize(r *http.Request) int {
+	const perField = 32 // RFC 9114 §4.2.2
+	size := len(r.Method) + len(r.Host) + len(r.RequestURI)
+	for name, values := range r.Header {
+		for _, value := range values {
+			size += len(name) + len(value) + perField
+		}
+	}
+	return size
+}
+
+// reject resets a request in a way that makes it safe to retry (RFC 9114 §4.1.1).
+func reject(w http.ResponseWriter) {
+	stream := w.(http3.HTTPStreamer).HTTPStream()
+	stream.CancelRead(quic.StreamErrorCode(http3.ErrCodeRequestRejected))
+	stream.CancelWrite(quic.StreamErrorCode(http3.ErrCodeRequestRejected))
+}

@@ -1,0 +1,114 @@
+package wire
+
+import (
+	"bytes"
+	"context"
+	"crypto/tls"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/net/http2"
+	"golang.org/x/net/http2/hpack"
+
+	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/testkit"
+)
+
+// awaitFullSocket waits until a write to some client has had to wait.
+func (r *rig) awaitFullSocket(t *testing.T) {
+	t.Helper()
+	testkit.Await(t, "a socket to fill", func() bool {
+		return slices.ContainsFunc(r.snapshot(nil), func(c *conn) bool { return c.socket.Waits()%2 == 1 })
+	})
+}
+
+func TestBodyIsWholeAfterItsSocketWasFull(t *testing.T) {
+	data := pattern(12 << 20)
+	name := filepath.Join(t.TempDir(), "body")
+	testkit.Must(t, os.WriteFile(name, data, 0o600))
+	file, err := os.Open(name)
+	testkit.Must(t, err)
+	defer func() { _ = file.Close() }()
+	for _, chunk := range []message.Chunk{message.Bytes(data), {Size: len(data), File: file}} {
+		r := start(t, Limits{}, func(_ context.Context, _ *message.Request, resp *message.Response) {
+			resp.Status, resp.Length, resp.Body = 200, int64(len(data)), chunks(io.EOF, chunk)
+		})
+		c := r.dial(true)
+		c.send(get("/hit") + get("/"))
+		r.awaitFullSocket(t)
+		wantBody(t, c.response(), data)
+		wantBody(t, c.response(), data)
+
+		framer := r.dialHTTP2(t)
+		askHTTP2(t, framer, 1, "/", true)
+		r.awaitFullSocket(t)
+		var got []byte
+		for ended := false; !ended; {
+			f, err := framer.ReadFrame()
+			testkit.Must(t, err)
+			if f, ok := f.(*http2.DataFrame); ok {
+				got, ended = append(got, f.Data()...), f.StreamEnded()
+			}
+		}
+		if !bytes.Equal(got, data) {
+			t.Errorf("over HTTP/2, got %d bytes that are not the %d sent", len(got), len(data))
+		}
+	}
+}
+
+// dialHTTP2 opens a connection that gives all the credit that it can.
+func (r *rig) dialHTTP2(t *testing.T) *http2.Framer {
+	t.Helper()
+	config := r.trust.Clone()
+	config.NextProtos = []string{"h2"}
+	c, err := tls.Dial("tcp", r.secure.String(), config)
+	testkit.Must(t, err)
+	t.Cleanup(func() { _ = c.NetConn().Close() })
+	testkit.Must(t, c.SetDeadline(time.Now().Add(patience)))
+	_, err = io.WriteString(c, http2.ClientPreface)
+	testkit.Must(t, err)
+	framer := http2.NewFramer(c, c)
+	testkit.Must(t, framer.WriteSettings(http2.Setting{ID: http2.SettingInitialWindowSize, Val: 1 << 30}))
+	testkit.Must(t, framer.WriteWindowUpdate(0, 1<<30))
+	return framer
+}
+
+func askHTTP2(t *testing.T, framer *http2.Framer, id uint32, target string, ends bool) {
+	t.Helper()
+	var block bytes.Buffer
+	encoder := hpack.NewEncoder(&block)
+	for name, value := range map[string]string{":method": "GET", ":scheme": "https", ":authority": "a.test", ":path": target} {
+		testkit.Must(t, encoder.WriteField(hpack.HeaderField{Name: name, Value: value, Sensitive: true}))
+	}
+	testkit.Must(t, framer.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: block.Bytes(), EndHeaders: true, EndStream: ends}))
+}
+
+func TestHTTP2ClientThatStopsReadingStallsOnlyItself(t *testing.T) {
+	t.Parallel()
+	page := strings.Repeat("x", 60<<10)
+	r := start(t, Limits{}, func(_ context.Context, req *message.Request, resp *message.Response) {
+		if req.Body != nil {
+			_, _ = io.Copy(io.Discard, req.Body) // it ends with the connection
+		}
+		reply(resp, page)
+	})
+	deaf := r.dialHTTP2(t)
+	askHTTP2(t, deaf, 1, "/upload", false)
+	for i := range uint32(200) { // the read loop answers these itself, and blocks
+		askHTTP2(t, deaf, 3+2*i, "/hit", true)
+	}
+	r.awaitFullSocket(t)
+	testkit.Must(t, deaf.WriteData(1, false, pattern(1000)))
+	for _, via := range routes {
+		c := r.client(via)
+		wantBody(t, c.get("/hit"), []byte(page))
+		wantBody(t, c.open(c.request(t.Context(), "POST", "/", bytes.NewReader(pattern(1<<20)))), []byte(page))
+	}
+	r.Close()
+	testkit.Await(t, "the budgets for uploads to be whole", func() bool { return r.uploads.Taken()+r.quicUploads.Taken() == 0 })
+}
