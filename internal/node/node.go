@@ -53,6 +53,7 @@ type Node struct {
 	meter   *sample.Meter
 	server  *wire.Server
 	access  *accesslog.Log
+	room    *heapRoom // nil unless Options.HeapRoom is set
 
 	firstHTTP netip.AddrPort
 	peers     peerTransfers

@@ -52,8 +52,8 @@ type Options struct {
 	Log     *slog.Logger
 	Stdout  io.Writer // for access_log: stdout
 
-	// HeapRoom is told how much Go heap the cache may take. It is for a
-	// process that has one node, to set its memory limit by.
+	// HeapRoom is told how much Go heap the cache and the clients may take. It
+	// is for a process that has one node, to set its memory limit by.
 	HeapRoom func(bytes int64)
 
 	memoryLimit memoryLimit // found once, at the start

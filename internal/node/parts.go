@@ -45,7 +45,7 @@ func (n *Node) openStore(c *config.Config) error {
 		opts.Dir = filepath.Join(n.opts.Data, "cache")
 	}
 	if n.opts.Edge {
-		opts.Memory, opts.Disk, opts.HeapRoom = n.opts.cache(c).Memory, n.disk, n.opts.HeapRoom
+		opts.Memory, opts.Disk, opts.HeapRoom = n.opts.cache(c).Memory, n.disk, n.cacheRoom()
 	}
 	s, err := store.Open(opts)
 	if err != nil {
@@ -92,6 +92,7 @@ func (n *Node) openEdge() {
 	n.onClose(n.edge.Close)
 	n.server = wire.New(wire.Options{Handler: n.edge, TLS: secure, Log: n.log})
 	n.onClose(n.server.Close)
+	n.followLoad()
 }
 
 // edgeCluster is the cluster as the edge needs it. A PURGE takes the same way
