@@ -14,8 +14,7 @@ const (
 	// batchSize is how much of a file is read at a time, where it must be copied.
 	batchSize = 128 << 10
 
-	// lastPiece is how much is copied at a time while the socket is full, and so
-	// what a stalled client holds.
+	// lastPiece is the least that is copied at a time, however full the socket.
 	lastPiece = 8 << 10
 
 	// shortQueue is what the kernel may queue of a body that is being relayed. With

@@ -50,7 +50,7 @@ func (p phase) hasRequest() bool { return p != opening && p != idle }
 
 func newConn(s *Server, p *port, tcp *net.TCPConn) (*conn, error) {
 	c := &conn{server: s, port: p, client: addrOf(tcp.RemoteAddr()).Addr()}
-	if err := c.socket.Init(tcp, &s.splicer); err != nil {
+	if err := c.socket.Init(tcp, &s.sockets); err != nil {
 		return nil, err
 	}
 	c.stream, c.seat.occupant = &c.socket, c

@@ -156,6 +156,12 @@ func (l *lane) sendsFiles() bool {
 func (l *lane) copyChunk(chunk message.Chunk) (err error) {
 	for chunk.Size > 0 && err == nil {
 		size := l.socket.Room(min(chunk.Size, batchSize))
+		if size < min(chunk.Size, batchSize) {
+			if err := l.socket.AwaitRoom(); err != nil {
+				return err
+			}
+			size = l.socket.Room(min(chunk.Size, batchSize))
+		}
 		if size > lastPiece {
 			err = l.copyBatch(chunk.Slice(0, size))
 		} else {

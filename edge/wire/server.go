@@ -49,7 +49,7 @@ type Server struct {
 	log                  *slog.Logger
 	faults               *logonce.Log
 	buffers              buffers
-	splicer              socket.Splicer
+	sockets              socket.Group
 	roster               *roster
 	uploads, quicUploads mux.Budget    // apart, since idle QUIC connections keep their shares
 	shed                 atomic.Uint64 // connections closed or refused for lack of room
@@ -123,7 +123,7 @@ func (s *Server) Close() {
 		c.abort()
 	}
 	s.running.Wait()
-	s.splicer.Close()
+	s.sockets.Close()
 	s.patrolling.Close()
 }
 

@@ -16,14 +16,15 @@ import (
 	"golang.org/x/net/http2/hpack"
 
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/socket"
 	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
-// awaitFullSocket waits until a write to some client has had to wait.
-func (r *rig) awaitFullSocket(t *testing.T) {
+// awaitFullSockets waits until writes to so many clients are waiting.
+func (r *rig) awaitFullSockets(t *testing.T, n int) {
 	t.Helper()
-	testkit.Await(t, "a socket to fill", func() bool {
-		return slices.ContainsFunc(r.snapshot(nil), func(c *conn) bool { return c.socket.Waits()%2 == 1 })
+	testkit.Await(t, "sockets to fill", func() bool {
+		return len(slices.DeleteFunc(r.snapshot(nil), func(c *conn) bool { return c.socket.Waits()%2 == 0 })) >= n
 	})
 }
 
@@ -33,20 +34,24 @@ func TestBodyIsWholeAfterItsSocketWasFull(t *testing.T) {
 	testkit.Must(t, os.WriteFile(name, data, 0o600))
 	file, err := os.Open(name)
 	testkit.Must(t, err)
-	defer func() { _ = file.Close() }()
+	t.Cleanup(func() { _ = file.Close() }) // after the servers have closed
 	for _, chunk := range []message.Chunk{message.Bytes(data), {Size: len(data), File: file}} {
 		r := start(t, Limits{}, func(_ context.Context, _ *message.Request, resp *message.Response) {
 			resp.Status, resp.Length, resp.Body = 200, int64(len(data)), chunks(io.EOF, chunk)
 		})
+		for range socket.FreeWaiters { // so that the next go by the room in their sockets
+			r.dial(false).send(get("/"))
+		}
+		r.awaitFullSockets(t, socket.FreeWaiters)
 		c := r.dial(true)
 		c.send(get("/hit") + get("/"))
-		r.awaitFullSocket(t)
+		r.awaitFullSockets(t, socket.FreeWaiters+1)
 		wantBody(t, c.response(), data)
 		wantBody(t, c.response(), data)
 
 		framer := r.dialHTTP2(t)
 		askHTTP2(t, framer, 1, "/", true)
-		r.awaitFullSocket(t)
+		r.awaitFullSockets(t, socket.FreeWaiters+1)
 		var got []byte
 		for ended := false; !ended; {
 			f, err := framer.ReadFrame()
@@ -102,7 +107,7 @@ func TestHTTP2ClientThatStopsReadingStallsOnlyItself(t *testing.T) {
 	for i := range uint32(200) { // the read loop answers these itself, and blocks
 		askHTTP2(t, deaf, 3+2*i, "/hit", true)
 	}
-	r.awaitFullSocket(t)
+	r.awaitFullSockets(t, 1)
 	testkit.Must(t, deaf.WriteData(1, false, pattern(1000)))
 	for _, via := range routes {
 		c := r.client(via)

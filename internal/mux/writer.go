@@ -23,8 +23,8 @@ const (
 
 	maxRecord = 16 << 10 // of TLS
 
-	// lastTurn is what a stream may add when the socket is full: enough to make
-	// a write wait for room, and little to hold while it does.
+	// lastTurn is what a stream may add when the socket is full: it starts a write
+	// that waits for room, and is little to hold meanwhile.
 	lastTurn = 8<<10 - 256
 
 	// maxPooledBatch keeps a rare huge batch from staying in memory.
@@ -190,6 +190,7 @@ func (w *Writer) writeBatch() {
 	w.batch, w.writing = nil, len(*batch)
 	// A small buffer made for a full socket would have to grow for its next user.
 	reusable := cap(*batch) <= maxPooledBatch && (!w.full || cap(*batch) > maxRecord)
+	waits := w.full && len(*batch) <= maxRecord // a larger batch was made to fit
 	w.progress.Broadcast()
 	w.wakeNext()
 	// Moving a deadline costs more than reading the clock.
@@ -199,7 +200,7 @@ func (w *Writer) writeBatch() {
 	}
 	w.mu.Unlock()
 
-	if err := w.write(*batch); err != nil {
+	if err := w.write(*batch, waits); err != nil {
 		w.Abort(err)
 	}
 	*batch = (*batch)[:0]
@@ -212,7 +213,12 @@ func (w *Writer) writeBatch() {
 	w.wakeNext()
 }
 
-func (w *Writer) write(frames []byte) error {
+func (w *Writer) write(frames []byte, waits bool) error {
+	if waits {
+		if err := w.socket.AwaitRoom(); err != nil {
+			return err
+		}
+	}
 	write := func() error {
 		_, err := w.conn.Write(frames)
 		return err

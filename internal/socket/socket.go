@@ -16,9 +16,9 @@ import (
 // An ordinary Read tries the socket, finds it empty, waits and tries again.
 // Inside [Conn.Poll] the first try is saved.
 type Conn struct {
-	tcp     *net.TCPConn
-	raw     syscall.RawConn
-	splicer *Splicer
+	tcp   *net.TCPConn
+	raw   syscall.RawConn
+	group *Group
 
 	polled  int  // the descriptor while Poll's step runs, else -1
 	drained bool // the last read in this step emptied the socket
@@ -51,9 +51,9 @@ func Wrap(conn net.Conn) net.Conn {
 	return conn
 }
 
-// Init makes s the owner of tcp. It needs shared only to send files.
-func (s *Conn) Init(tcp *net.TCPConn, shared *Splicer) (err error) {
-	s.tcp, s.splicer, s.polled = tcp, shared, -1
+// Init makes s the owner of tcp. Without a group it sends no files.
+func (s *Conn) Init(tcp *net.TCPConn, group *Group) (err error) {
+	s.tcp, s.group, s.polled = tcp, group, -1
 	s.tryRead, s.tryWrite, s.tryAsk = s.readReady, s.writeReady, s.askReady
 	s.tryProbe = func(fd uintptr) { s.readReady(fd) }
 	s.measure = func(fd uintptr) { s.room.Store(sysRoom(fd, s.maxQueue.Load())) }

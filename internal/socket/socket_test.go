@@ -17,7 +17,7 @@ import (
 )
 
 // pair returns the two ends of a connection.
-func pair(t *testing.T, splicer *Splicer) (*Conn, net.Conn) {
+func pair(t *testing.T, splicer *Group) (*Conn, net.Conn) {
 	l, err := net.Listen("tcp", "127.0.0.1:0")
 	testkit.Must(t, err)
 	defer func() { _ = l.Close() }()
@@ -49,7 +49,7 @@ func TestFullSocketsGetOnlyTheirOwnBytes(t *testing.T) {
 	file, err := os.Open(path)
 	testkit.Must(t, err)
 	defer func() { _ = file.Close() }()
-	var splicer Splicer
+	var splicer Group
 	defer splicer.Close()
 
 	var sending sync.WaitGroup

@@ -61,6 +61,13 @@ func sysHungUp(fd int) bool {
 	return err == nil && n > 0
 }
 
+// sysWritable also has the kernel report when a socket that is not writable
+// becomes so. A socket that has failed counts as writable.
+func sysWritable(fd int) bool {
+	n, err := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLOUT}}, 0)
+	return err != nil || n > 0
+}
+
 func sysUnsent(fd int) int {
 	n, _ := unix.IoctlGetInt(fd, unix.SIOCOUTQ) // zero if unknown
 	return n

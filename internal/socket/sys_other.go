@@ -39,6 +39,8 @@ func sysHungUp(fd int) bool {
 	return err == syscall.ECONNRESET || err == nil && n == 0
 }
 
+func sysWritable(int) bool { return true }
+
 func sysUnsent(int) int {
 	return 0
 }

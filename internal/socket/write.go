@@ -14,6 +14,7 @@ type output struct {
 	head    []byte
 	body    message.Chunk
 	hasty   bool // it stops where it would wait
+	patient bool // it first waits until the socket has plenty of room
 	blocked bool
 	err     error
 }
@@ -67,17 +68,12 @@ func (s *Conn) Gather(write func() error) (err error) {
 	return write()
 }
 
-// unknownRoom is the room of a socket that cannot be measured.
-const unknownRoom = 1 << 20
-
-// Room returns about how many bytes, up to most, can be written without a wait.
-// A writer that prepares no more than that holds no buffer while the other side
-// stalls. It asks the kernel only when the last answer is used up.
-func (s *Conn) Room(most int) int {
-	if s.room.Load() < int64(most) {
-		_ = s.raw.Control(s.measure) // if it is closed, the write says so
-	}
-	return int(min(max(s.room.Load(), 0), int64(most)))
+// AwaitRoom waits, as a write would, until much of the socket's queue is free.
+func (s *Conn) AwaitRoom() error {
+	s.writing.Lock()
+	defer s.writing.Unlock()
+	_, err := s.send(output{patient: true})
+	return err
 }
 
 // Waits changes whenever a write starts or stops waiting for the other side,
@@ -101,6 +97,7 @@ func (s *Conn) send(out output) (int, error) {
 	err := s.raw.Write(s.tryWrite)
 	if s.out.blocked {
 		s.waits.Add(1)
+		s.group.countWaiting(-1)
 	}
 	if err == nil {
 		err = s.out.err
@@ -112,18 +109,18 @@ func (s *Conn) send(out output) (int, error) {
 
 func (s *Conn) writeReady(fd uintptr) bool {
 	out := &s.out
+	if out.patient && !sysWritable(int(fd)) {
+		s.noteWait()
+		return false
+	}
 	for len(out.head)+out.body.Size > 0 {
-		n, err := out.writeOnce(int(fd), s.splicer)
+		n, err := out.writeOnce(int(fd), s.group)
 		switch {
 		case err == syscall.EINTR:
 		case err == syscall.EAGAIN && out.hasty:
 			return true
 		case err == syscall.EAGAIN:
-			if out.blocked {
-				s.waits.Add(1)
-			}
-			s.waits.Add(1)
-			out.blocked = true
+			s.noteWait()
 			return false
 		case err != nil:
 			out.err = os.NewSyscallError("write", err)
@@ -139,7 +136,17 @@ func (s *Conn) writeReady(fd uintptr) bool {
 	return true
 }
 
-func (o *output) writeOnce(fd int, splicer *Splicer) (int, error) {
+func (s *Conn) noteWait() {
+	if s.out.blocked {
+		s.waits.Add(1)
+	} else {
+		s.group.countWaiting(1)
+	}
+	s.waits.Add(1)
+	s.out.blocked = true
+}
+
+func (o *output) writeOnce(fd int, group *Group) (int, error) {
 	switch {
 	case len(o.head) > 0 && o.body.Size > 0 && o.body.File == nil:
 		return sysWriteTwo(fd, o.head, o.body.Data)
@@ -148,7 +155,7 @@ func (o *output) writeOnce(fd int, splicer *Splicer) (int, error) {
 	case o.body.File == nil:
 		return sysWrite(fd, o.body.Data)
 	case o.body.Data != nil && !o.blocked: // a full socket would waste most of the splicer's work
-		if n, ok, err := splicer.send(fd, o.body.Data); ok {
+		if n, ok, err := group.send(fd, o.body.Data); ok {
 			return n, err
 		}
 	}
