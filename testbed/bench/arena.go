@@ -99,9 +99,11 @@ func nginx(a *arena) (server, error)       { return a.startNginx("nginx", "off")
 func nginxNoPush(a *arena) (server, error) { return a.startNginx("nginx, tcp_nopush", "on") }
 
 func (a *arena) startNginx(name, noPush string) (server, error) {
-	return a.startPeer(name, "nginx.conf", []string{"@NOPUSH@", noPush}, func(dir, config string) []string {
-		return []string{"nginx", "-e", "stderr", "-p", dir, "-c", config}
-	})
+	return a.startPeer(name, "nginx.conf", []string{"@NOPUSH@", noPush}, nginxCommand)
+}
+
+func nginxCommand(dir, config string) []string {
+	return []string{"nginx", "-e", "stderr", "-p", dir, "-c", config}
 }
 
 func haproxy(a *arena) (server, error) {

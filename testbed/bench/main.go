@@ -5,8 +5,8 @@
 //	go run ./testbed/bench -rows 'hit-*,dns'
 //
 // It needs Linux, two cores, and on PATH the programs that the chosen rows use:
-// taskset, nginx, haproxy, gdnsd, wrk, h2load and dnsperf. A missed target is
-// printed; only a row that could not be measured makes it exit with 1.
+// taskset, chrt, prlimit, nginx, haproxy, gdnsd, wrk, h2load and dnsperf. A missed
+// target is printed; only a row that could not be measured makes it exit with 1.
 package main
 
 import (
@@ -32,6 +32,7 @@ func allRows() []row {
 		throughputRows(),
 		scalingRows(),
 		memoryRows(),
+		isolationRows(),
 		storageRows(),
 		reportRows(),
 		changeRows(),
@@ -58,6 +59,7 @@ func main() {
 	patterns := flag.String("rows", "*", "the rows to run: `names` with commas between, in which * matches anything")
 	list := flag.Bool("list", false, "list the rows, and run none")
 	null := flag.String("null-server", "", "be the server that does no work, on this `address`")
+	plan := flag.String("trouble", "", "be the troubled site's origin and clients, by this `plan`")
 	rows := allRows()
 	flag.Parse()
 
@@ -69,9 +71,11 @@ func main() {
 		os.Exit(2)
 	case *null != "":
 		err = serveNull(*null)
+	case *plan != "":
+		err = makeTrouble(*plan)
 	case *list:
 		for _, r := range rows {
-			fmt.Printf("%-20s %s\n", r.name, r.about)
+			fmt.Printf("%-24s %s\n", r.name, r.about)
 		}
 	default:
 		err = run(s, rows)

@@ -109,10 +109,7 @@ func (b *bench) reportIdle(bed *testbed.Bed) error {
 
 // pause waits, unless the benchmark is interrupted.
 func (b *bench) pause(d time.Duration) {
-	select {
-	case <-b.ctx.Done():
-	case <-time.After(d):
-	}
+	sleep(b.ctx, d)
 }
 
 func ringRebuildRow(b *bench) error {

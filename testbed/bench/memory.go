@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -93,55 +94,75 @@ func (a *arena) stallReaders(s server, size, readers int) error {
 	return cmp.Or(group.Wait(), a.fetchAll(s, w))
 }
 
-// judgePeak samples a process's memory while work runs.
+// memoryBound is what an edge with this cache.memory may take, besides its connections.
+func memoryBound(memory int64) int64 { return memory/4*5 + 64*mebibyte }
+
+// judgePeak judges an edge's peak memory while work runs.
 func (b *bench) judgePeak(pid int, memory int64, work func() error) error {
+	peak, err := peakMemory(pid, work)
+	if err == nil {
+		b.judgeMemory(peak, memoryBound(memory))
+	}
+	return err
+}
+
+func (b *bench) judgeMemory(peak, bound int64) {
+	b.judge("peak memory, with the memory files", inMiB(peak), "under "+inMiB(bound), peak < bound)
+}
+
+func inMiB(bytes int64) string { return fmt.Sprint(bytes/mebibyte, " MiB") }
+
+// peakMemory samples a process's memory while work runs.
+func peakMemory(pid int, work func() error) (peak int64, err error) {
+	files := memoryFilesOf(pid)
 	done := make(chan error, 1)
 	go func() { done <- work() }()
 	ticker := time.NewTicker(5 * time.Millisecond)
 	defer ticker.Stop()
-	file := memoryFileOf(pid)
-	var peak int64
 	for {
 		select {
 		case <-ticker.C:
-			now, err := resident(pid, file)
+			now, err := resident(pid, files)
 			if err != nil {
-				return cmp.Or(<-done, err)
+				return 0, cmp.Or(<-done, err)
 			}
 			peak = max(peak, now)
 		case err := <-done:
-			highWater, statusErr := statusBytes("VmHWM", pid) // in case the samples missed it
-			if err := cmp.Or(err, statusErr); err != nil {
-				return err
-			}
-			peak, bound := max(peak, highWater), memory/4*5+64*mebibyte
-			b.judge("peak memory, with the memory file", fmt.Sprint(peak/mebibyte, " MiB"), fmt.Sprint("under ", bound/mebibyte, " MiB"), peak < bound)
-			return nil
+			// The samples may have missed the peak, and they leave out nginx's worker.
+			highWater, statusErr := statusBytes("VmHWM", family(pid)...)
+			return max(peak, highWater), cmp.Or(err, statusErr)
 		}
 	}
 }
 
-// memoryFileOf returns a path to the file in which an edge keeps its blocks, or "".
-func memoryFileOf(pid int) string {
-	files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
-	for _, file := range files {
-		if target, _ := os.Readlink(file); strings.HasPrefix(target, "/memfd:") {
-			return file
-		}
+// descriptorsOf returns a path to each file that these processes have open.
+func descriptorsOf(pids ...int) (paths []string) {
+	for _, pid := range pids {
+		files, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid)) // the pattern is valid
+		paths = append(paths, files...)
 	}
-	return ""
+	return paths
 }
 
-// resident is a process's resident memory with all of its memory file, of
+// memoryFilesOf returns paths to the files in which an edge keeps its blocks.
+func memoryFilesOf(pid int) []string {
+	return slices.DeleteFunc(descriptorsOf(pid), func(file string) bool {
+		target, _ := os.Readlink(file) // one that has been closed has none
+		return !strings.HasPrefix(target, "/memfd:")
+	})
+}
+
+// resident is a process's resident memory with all of its memory files, of
 // which VmRSS has only the pages that were read through a mapping.
-func resident(pid int, memoryFile string) (int64, error) {
-	var stat unix.Stat_t
-	if memoryFile != "" {
-		if err := unix.Stat(memoryFile, &stat); err != nil {
+func resident(pid int, memoryFiles []string) (total int64, err error) {
+	for _, file := range memoryFiles {
+		var stat unix.Stat_t
+		if err := unix.Stat(file, &stat); err != nil {
 			return 0, err
 		}
+		total += stat.Blocks * 512
 	}
 	heap, heapErr := statusBytes("RssAnon", pid)
 	code, codeErr := statusBytes("RssFile", pid)
-	return heap + code + stat.Blocks*512, cmp.Or(heapErr, codeErr)
+	return total + heap + code, cmp.Or(heapErr, codeErr)
 }

@@ -12,13 +12,16 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/ringcdn/ringcdn/edge/wire"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // origin has a body of any size at /SIZE/anything, which may be cached for an
-// hour, and at /pass/SIZE/anything, which may not. It ignores Range. It shares
-// a core with the load, so it must cost little.
+// hour, and at /pass/SIZE/anything, which may not. Bodies start alike, except
+// those at /distinct/SIZE/anything. It ignores Range. It shares a core with the
+// load, so it must cost little.
 type origin struct {
 	addr     netip.AddrPort
 	requests atomic.Int64
@@ -51,9 +54,19 @@ func (o *origin) url() string { return "http://" + o.addr.String() }
 // objectPrefix is the start of the targets whose bodies have this size.
 func objectPrefix(size int) string { return fmt.Sprintf("/%d/", size) }
 
+const distinctPrefix = "/distinct"
+
+// distinctBody is a part of the noise that depends on the target, so that a
+// client can tell its object from another of the same size.
+func (o *origin) distinctBody(target string, size int) []byte {
+	start := xxhash.Sum64String(target) % uint64(len(o.noise)-size+1)
+	return o.noise[start:][:size]
+}
+
 func (o *origin) Hit(req *message.Request, resp *message.Response) bool {
 	o.requests.Add(1)
 	target, pass := strings.CutPrefix(req.Target, "/pass")
+	target, distinct := strings.CutPrefix(target, distinctPrefix)
 	digits, _, _ := strings.Cut(strings.TrimPrefix(target, "/"), "/")
 	size, err := strconv.ParseInt(digits, 10, 64)
 	if err != nil || size < 0 {
@@ -70,6 +83,9 @@ func (o *origin) Hit(req *message.Request, resp *message.Response) bool {
 		return true
 	}
 	resp.Data = o.noise[:min(size, int64(len(o.noise)))]
+	if distinct {
+		resp.Data = o.distinctBody(req.Target, len(resp.Data))
+	}
 	if left := size - int64(len(resp.Data)); left > 0 {
 		resp.Body = &repeats{data: o.noise, left: left}
 	}
