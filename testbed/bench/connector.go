@@ -84,7 +84,7 @@ func (c *connector) connect(ctx context.Context, client int) (connection, error)
 	if c.protocol == http3Protocol {
 		return c.connectQUIC(ctx, client)
 	}
-	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: c.address(client).AsSlice()}, Control: resembleEthernet}
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: c.address(client).AsSlice()}, Control: resembleInternet}
 	transport := http.Transport{
 		DialContext:        dialer.DialContext,
 		TLSClientConfig:    c.tls.Clone(),
@@ -101,14 +101,14 @@ func (c *connector) connect(ctx context.Context, client int) (connection, error)
 	return transport.NewClientConn(ctx, c.protocol.scheme, server.String())
 }
 
-// resembleEthernet gives a socket a network's segments and a small buffer. With
+// resembleInternet gives a socket a network's segments and a small buffer. With
 // loopback's segments of 64 KiB the kernel would queue megabytes for each
 // stalled client, and run out of memory for all of the host's sockets.
-func resembleEthernet(_, _ string, raw syscall.RawConn) error {
+func resembleInternet(_, _ string, raw syscall.RawConn) error {
 	var err error
 	controlErr := raw.Control(func(fd uintptr) {
 		err = cmp.Or(
-			syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_MAXSEG, 1460),
+			syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_MAXSEG, 1360),
 			syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF, clientWindow))
 	})
 	return cmp.Or(controlErr, err)

@@ -30,14 +30,15 @@ func newCrowd(plan troublePlan, p protocol, counts *ledger) (*crowd, error) {
 func (c *crowd) arrive(ctx context.Context, n int, visit func(i int, conn connection)) error {
 	const (
 		handshakes = 256 // at once; more would only time out
-		patience   = 5 * onset
+		patience   = 3 * onset
 	)
 	start := time.Now()
 	var connecting errgroup.Group
 	connecting.SetLimit(handshakes)
 	for i := range ticks(ctx, n, onset/time.Duration(n)) {
 		if time.Since(start) > patience {
-			return fmt.Errorf("only %d of %d clients had their turn in %v; is the machine busy?", i, n, patience)
+			c.counts.record(func(t *tally) { t.Absent = int64(n - i) })
+			break
 		}
 		connecting.Go(func() error {
 			conn, err := c.connect(ctx, i)

@@ -67,6 +67,7 @@ func (sites twoSites) replaceWithNginx(a *arena) (server, error) {
 	a.connections = sharedFiles
 	return a.startPeer("nginx", "nginx-sites.conf", []string{
 		"@CACHE_BYTES@", strconv.Itoa(sharedCache), "@HEALTHY_NAME@", testbed.Host, "@TROUBLED_NAME@", troubledHost,
+		"@DOWNLOAD_BYTES@", strconv.Itoa(coldDownload),
 		"@TROUBLED_ORIGIN@", sites.troubledOrigin.String(), "@ORIGIN_CONNECTIONS@", strconv.Itoa(sites.originConnections),
 	}, func(dir, config string) []string { return withFileLimit(nginxCommand(dir, config)) })
 }
@@ -163,6 +164,9 @@ func (b *bench) reportTrouble(s server, o ordeal) {
 	t := o.trouble
 	b.report(s.name+": the troubled site's clients", fmt.Sprintf("%d connections in %.1f s; %d requests, %d at once; %d idle at the end",
 		t.Connections, t.Onset.Seconds(), t.Requests, t.Transfers.Peak, t.Idle))
+	if t.Absent > 0 {
+		b.report("  LESS TROUBLE THAN PLANNED", fmt.Sprint(t.Absent, " clients never had their turn: the server or the load fell behind"))
+	}
 	b.report("  got", t.describeAnswers())
 	b.report("  its origin", fmt.Sprintf("%d requests, %d at once; sent %s", t.OriginRequests, t.AtOrigin.Peak, describeBytes(t.OriginBytes)))
 	b.report("  the server", fmt.Sprintf("%.1f CPU-seconds in %.1f s; %d open files at the end", o.cpu.Seconds(), (t.Onset+hold).Seconds(), o.descriptors))

@@ -16,6 +16,7 @@ import (
 type tally struct {
 	Onset                 time.Duration // as long as it really took
 	Connections, Requests int64
+	Absent                int64         // clients whose turn to connect never came
 	Transfers             gauge         // requests that were sent, and neither finished nor given up
 	Idle                  int64         // connections still open at the end
 	Statuses              map[int]int64 // how many responses began with each

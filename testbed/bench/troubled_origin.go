@@ -12,7 +12,7 @@ import (
 )
 
 // troubledBandwidth is shared by all of the troubled origin's files.
-const troubledBandwidth = 200 * mebibyte
+const troubledBandwidth = 128 * mebibyte
 
 // troubledOrigin never answers at /hung/, trickles at /trickle/, and has files
 // of any size, with ranges. Its ledger counts what it does.

@@ -58,13 +58,15 @@ func tricklingOrigin(ctx context.Context, c *crowd) error {
 	})
 }
 
+const coldDownload = 32 * mebibyte
+
 func slowDownloads(ctx context.Context, c *crowd) error {
 	return c.arrive(ctx, 3000, func(i int, conn connection) {
 		read := readNothing
 		if i%2 == 0 {
 			read = readAt(16 << 10)
 		}
-		c.get(ctx, conn, troubledFile(32*mebibyte, i), read)
+		c.get(ctx, conn, troubledFile(coldDownload, i), read)
 	})
 }
 
