@@ -94,6 +94,8 @@ func probeOrigin(ctx context.Context, s site.Config, cfg origin.Config) (string,
 	status := page.status
 	found := fmt.Sprintf("%s answers %d to GET %s", cfg.URLs[0].Redacted(), status, target)
 	switch {
+	case status == http.StatusLoopDetected:
+		return "", fmt.Errorf("%s; origin leads back to the edges, so give the origin's own address there", found)
 	case status >= http.StatusInternalServerError:
 		return "", fmt.Errorf("%s; see the origin's log", found)
 	case status >= http.StatusBadRequest && status != http.StatusNotFound:
