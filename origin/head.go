@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/textproto"
 	"strconv"
 	"strings"
 
@@ -148,67 +147,42 @@ func normalise(block []byte, start int) ([]byte, error) {
 // interpret copies the end-to-end fields of all, and works out the framing
 // from the others (RFC 9112 §6.3).
 func (h *head) interpret(all message.Lines, http10 bool) error {
-	var connections, codingLists, lengthLists, statuses listField
+	var connections, codingLists, lengthLists, statuses message.ListBuilder
 	for name, value := range all.All() {
 		switch name {
 		case "Connection":
-			connections.add(value)
+			connections.Add(value)
 		case "Transfer-Encoding":
-			codingLists.add(value)
+			codingLists.Add(value)
 		case "Content-Length":
-			lengthLists.add(value)
+			lengthLists.Add(value)
 		case "Cache-Status":
-			statuses.add(value)
+			statuses.Add(value)
 		case "Content-Type":
 			mediaType, _, _ := strings.Cut(value, ";")
 			h.eventStream = strings.EqualFold(message.Trim(mediaType), "text/event-stream")
 		}
 	}
-	connection, codings, lengths := connections.joined(), codingLists.joined(), lengthLists.joined()
-	h.cacheStatus = strings.Clone(statuses.joined())
+	connection, codings, lengths := connections.String(), codingLists.String(), lengthLists.String()
+	h.cacheStatus = strings.Clone(statuses.String())
 	h.keepAlive = !message.ListHas(connection, "close") && (!http10 || message.ListHas(connection, "keep-alive"))
-	named := namedBy(connection)
+	hops := message.NewHops(connection, func() (names []string) {
+		for name := range all.All() {
+			names = append(names, name)
+		}
+		return names
+	})
 	h.fields = message.Lines(message.Borrow(all.AppendWithout(make([]byte, 0, len(all)), func(name string) bool {
 		if h.status == http.StatusSwitchingProtocols && (name == "Connection" || name == "Upgrade") {
 			return false
 		}
-		return name == "Content-Length" || name == "Cache-Status" || message.HopByHop(name, "") || named[name]
+		return name == "Content-Length" || name == "Cache-Status" || hops.Has(name)
 	})))
 	if codings == "" {
 		return h.setLength(lengths)
 	}
 	h.keepAlive = h.keepAlive && lengths == "" && !http10 // the framing is in doubt
 	return h.setCodings(codings)
-}
-
-// listField gathers a field's lines, to be joined all at once. One by one, the
-// cost would be quadratic.
-type listField struct {
-	first string
-	more  []string
-}
-
-func (l *listField) add(value string) {
-	if l.first == "" {
-		l.first = value
-	} else if value != "" {
-		l.more = append(l.more, value)
-	}
-}
-
-func (l *listField) joined() string { return message.JoinList(l.first, strings.Join(l.more, ", ")) }
-
-// namedBy returns the fields that a Connection field names, as a set, so that
-// the list is not searched once for each field.
-func namedBy(connection string) map[string]bool {
-	if connection == "" || strings.EqualFold(connection, "keep-alive") {
-		return nil // it names nothing that is not dropped anyway
-	}
-	named := map[string]bool{}
-	for name := range message.List(connection) {
-		named[textproto.CanonicalMIMEHeaderKey(name)] = true
-	}
-	return named
 }
 
 // beginsStream reports whether what follows h may last for ever.

@@ -2,9 +2,9 @@ package wire
 
 import (
 	"cmp"
-	"math"
-	"syscall"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/socket"
 )
 
 // MaxHeaderBytes bounds a request's line and header. A longer one gets 431.
@@ -33,7 +33,6 @@ type Limits struct {
 }
 
 const (
-	maxConnections = 100_000
 	crowdedSpeedup = 10
 
 	// shutdownGrace is how long a closing server keeps a connection after its
@@ -47,8 +46,9 @@ const (
 )
 
 func (l Limits) withDefaults() Limits {
+	clients, _ := socket.FileShares()
 	return Limits{
-		Connections: cmp.Or(l.Connections, min(openFileLimit()/4*3, maxConnections)),
+		Connections: cmp.Or(l.Connections, clients),
 		Header:      cmp.Or(l.Header, 20*time.Second),
 		Idle:        cmp.Or(l.Idle, 120*time.Second),
 		Stall:       cmp.Or(l.Stall, 60*time.Second),
@@ -68,12 +68,4 @@ func (l Limits) at(open int) Limits {
 		l.Stall /= crowdedSpeedup
 	}
 	return l
-}
-
-func openFileLimit() int {
-	var limit syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
-		return math.MaxInt32
-	}
-	return int(min(limit.Cur, math.MaxInt32))
 }

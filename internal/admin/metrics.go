@@ -57,6 +57,7 @@ type scrape chan<- prometheus.Metric
 func (out scrape) addEdge(e *sample.Edge) {
 	out.add("ring_share_ratio", "This edge's share of its region's slots.", e.Share)
 	out.add("connections", "Open connections from clients.", float64(e.Connections))
+	out.add("connections_shed_total", "Clients' connections that were closed or refused for lack of room.", float64(e.ConnectionsShed))
 	out.add("requests_total", "Requests from clients.", float64(e.Requests))
 	out.add("peer_requests_total", "Requests that other edges forwarded.", float64(e.PeerRequests))
 	out.add("failovers_total", "Times that a peer did not answer and the next was tried.", float64(e.Failovers))

@@ -27,7 +27,7 @@ func (n *Node) snapshot() sample.Snapshot {
 		s.Edge = &sample.Edge{
 			Counts: n.traffic.Counts(), Store: n.store.Stats(), Load: n.meter.Load(),
 			Memory: n.opts.cache(n.config.Load()).Memory, Disk: n.disk, Share: v.Rings[v.Region].Share(n.opts.Name),
-			Connections: n.server.Connections(), AccessLogDropped: n.access.Dropped(),
+			Connections: n.server.Connections(), ConnectionsShed: n.server.Shed(), AccessLogDropped: n.access.Dropped(),
 		}
 	}
 	if n.front != nil {

@@ -47,9 +47,12 @@ func sysWriteTwo(fd int, a, b []byte) (int, error) {
 }
 
 // sysSendFile counts on the chunk being in the page cache, as [message.Chunk] asks.
-func sysSendFile(fd int, c message.Chunk) (int, error) {
+// After a wait for a slow client it may have left, and a raw call that waited
+// for a stalled disk would stop the whole process at the next collection.
+func sysSendFile(fd int, c message.Chunk, mayWaitForDisk bool) (int, error) {
 	offset := c.Offset
-	if unsafe.Sizeof(uintptr(0)) < unsafe.Sizeof(offset) { // there the plain call takes a narrower offset
+	narrow := unsafe.Sizeof(uintptr(0)) < unsafe.Sizeof(offset) // there the raw call takes a narrower offset
+	if narrow || mayWaitForDisk {
 		return unix.Sendfile(fd, int(c.File.Fd()), &offset, c.Size)
 	}
 	return result(syscall.RawSyscall6(unix.SYS_SENDFILE, uintptr(fd), c.File.Fd(), uintptr(unsafe.Pointer(&offset)), uintptr(c.Size), 0, 0))

@@ -24,7 +24,7 @@ func sysWriteTwo(fd int, a, _ []byte) (int, error) {
 	return syscall.Write(fd, a)
 }
 
-func sysSendFile(int, message.Chunk) (int, error) {
+func sysSendFile(int, message.Chunk, bool) (int, error) {
 	return 0, errors.ErrUnsupported
 }
 

@@ -159,5 +159,5 @@ func (o *output) writeOnce(fd int, group *Group) (int, error) {
 			return n, err
 		}
 	}
-	return sysSendFile(fd, o.body)
+	return sysSendFile(fd, o.body, o.blocked && o.body.Data == nil)
 }

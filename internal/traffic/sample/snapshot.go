@@ -41,5 +41,6 @@ type Edge struct {
 	Memory, Disk     int64   // the cache's limits, in bytes
 	Share            float64 // of its region's slots, from 0 to 1
 	Connections      int
+	ConnectionsShed  uint64 // closed or refused for lack of room
 	AccessLogDropped uint64 // lines
 }
