@@ -164,7 +164,7 @@ func (c *visitorConn) exchange(request string, want []byte) error {
 		return err
 	}
 	if resp.StatusCode != http.StatusOK {
-		return fmt.Errorf("got a %d", resp.StatusCode)
+		return fmt.Errorf("got a %d, with Cache-Status %q", resp.StatusCode, resp.Header.Get("Cache-Status"))
 	}
 	body := bodies.Get().(*bytes.Buffer)
 	defer bodies.Put(body)
