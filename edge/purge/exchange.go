@@ -226,7 +226,7 @@ func (l *Log) digest() string {
 
 // publish ends a change, by showing it to those who take no lock.
 func (l *Log) publish() {
-	p := &position{stamp: l.stamp, digest: l.digest(), floor: l.Floor, edge: l.edge, base: l.base, sites: l.sites}
+	p := &position{stamp: l.stamp, digest: l.digest(), floor: l.Floor, names: l.Names, base: l.base, sites: l.sites}
 	if l.unsure {
 		p.unsureBelow = l.First
 	}
@@ -236,6 +236,7 @@ func (l *Log) publish() {
 		s.digest.Store(&digest)
 	}
 	clear(l.touched)
+	l.ownsSites = false
 	l.position.Store(p)
 	l.covered.Add(digest, struct{}{})
 }

@@ -149,3 +149,31 @@ func TestStalledSaveHoldsUpOnlyAcknowledgements(t *testing.T) {
 	testkit.Must(t, l.AwaitSave(t.Context()))
 	wantVerdict(t, reopen(t, l, dir), "/a", old, Hard)
 }
+
+func TestPurgeOfOneEdgeOutlastsItsName(t *testing.T) {
+	dir := t.TempDir()
+	l := open(t, Options{Dir: dir, Sweep: neverSweep})
+	l.SetEdge("first")
+	old := l.Stamp()
+	l.Skip(Update{Lost: Vector{"x": 5}, LostSites: []string{"shop"}})
+	for i := range 3 * recentNames {
+		testkit.Must(t, l.Save())
+		l = reopen(t, l, dir)
+		l.SetEdge(fmt.Sprint("host", i))
+		l.CaughtUp()
+		wantVerdict(t, l, "/a", old, Hard)
+	}
+	if len(l.Names) > recentNames+2 {
+		t.Errorf("the log keeps the names %q", l.Names)
+	}
+
+	// This one was made while the edge was away, under the name that it had.
+	old = l.Stamp()
+	testkit.Must(t, l.Save())
+	l = reopen(t, l, dir)
+	l.SetEdge("last")
+	l.CaughtUp()
+	wantVerdict(t, l, "/a", old, Keep)
+	start(t, l, Rule{Site: "shop", Kind: Edge, Value: fmt.Sprint("host", 3*recentNames-1)})
+	wantVerdict(t, l, "/a", old, Hard)
+}

@@ -97,13 +97,13 @@ func (l *Log) purgeSites(names []string, reason string) {
 	for _, name := range names {
 		l.touched[l.site(name)] = struct{}{}
 	}
-	if l.edge == "" { // an Edge rule needs a name
+	if len(l.Names) == 0 { // an Edge rule needs a name
 		l.purgeEverything(reason)
 		return
 	}
 	l.warnings = append(l.warnings, fmt.Sprintf("emptying the cache of sites %q: %s", names, reason))
 	for _, name := range names {
-		l.apply(Record{l.source, l.seen[l.source] + 1, Rule{Site: name, Kind: Edge, Value: l.edge}})
+		l.apply(Record{l.source, l.seen[l.source] + 1, Rule{Site: name, Kind: Edge, Value: l.Names[len(l.Names)-1]}})
 	}
 }
 

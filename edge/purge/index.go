@@ -47,8 +47,11 @@ func (s *index) add(r Rule, stamp uint64) {
 	}
 }
 
-func (s *index) find(edge, spelling string, tags []string) marks {
-	m := s.all.latest(s.edges[edge]).latest(s.urls[spelling])
+func (s *index) find(edges []string, spelling string, tags []string) marks {
+	m := s.all.latest(s.urls[spelling])
+	for _, edge := range edges {
+		m = m.latest(s.edges[edge])
+	}
 	for _, tag := range tags {
 		m = m.latest(s.tags[tag])
 	}

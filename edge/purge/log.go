@@ -18,6 +18,7 @@ import (
 	"crypto/rand"
 	"log/slog"
 	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
@@ -50,18 +51,18 @@ type Log struct {
 
 	mu sync.RWMutex
 	state
-	stamp    uint64 // the last given out; ahead of position during a change
-	seen     Vector
-	sum      uint64 // of the hashes of seen's elements
-	sites    sites
-	touched  map[*siteLog]struct{} // by the change under way
-	base     string                // the digest for a site that has had no purge in this run
-	losses   losses
-	warnings []string // for unlock to log
-	edge     string   // whose objects are judged
-	size     int      // of records, roughly, in bytes
-	unsure   bool     // objects from before First may have missed purges
-	reshaped bool     // the file needs more than an append
+	stamp     uint64 // the last given out; ahead of position during a change
+	seen      Vector
+	sum       uint64 // of the hashes of seen's elements
+	sites     sites
+	ownsSites bool                  // no position shares that map yet
+	touched   map[*siteLog]struct{} // by the change under way
+	base      string                // the digest for a site that has had no purge in this run
+	losses    losses
+	warnings  []string // for unlock to log
+	size      int      // of records, roughly, in bytes
+	unsure    bool     // objects from before First may have missed purges
+	reshaped  bool     // the file needs more than an append
 
 	file *file // nil if in memory only
 	log  *slog.Logger
@@ -83,7 +84,8 @@ type position struct {
 
 	// Copies, so that hits need not take the log's lock.
 	floor, unsureBelow uint64
-	edge, base         string
+	base               string
+	names              []string
 	sites              sites
 }
 
@@ -98,6 +100,10 @@ type head struct {
 	First   uint64 `json:"first"`   // the first stamp of this run
 	Floor   uint64 `json:"floor"`   // everything with a lower stamp is purged
 	Trimmed Vector `json:"trimmed"` // seen, but no longer among the records
+
+	// Names are those of the edge whose objects are judged, with the present one
+	// last. An [Edge] rule for a former name still holds for what it stored then.
+	Names []string `json:"names,omitempty"`
 }
 
 type stamped struct {
@@ -168,7 +174,7 @@ func (s state) lastStamp() uint64 {
 
 func (l *Log) load(s state) {
 	l.state, l.seen, l.sum, l.reshaped = s, Vector{}, 0, true
-	l.sites, l.touched = nil, map[*siteLog]struct{}{}
+	l.sites, l.ownsSites, l.touched = nil, false, map[*siteLog]struct{}{}
 	l.losses = losses{bySite: map[string]Vector{}, unknown: maps.Clone(s.Trimmed)}
 	for source, n := range s.Trimmed {
 		l.advance(source, n)
@@ -206,19 +212,34 @@ func (l *Log) Stamp() uint64 {
 	return l.position.Load().stamp
 }
 
+// recentNames is how many former names are kept although no rule has them.
+const recentNames = 4
+
 // SetEdge names the edge whose objects the log judges, for [Edge] rules. Call
 // it before the first [Log.Check].
 func (l *Log) SetEdge(name string) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.edge = name
+	if n := len(l.Names); n > 0 && l.Names[n-1] == name {
+		return
+	}
+	// Other members may hold rules for the latest names that have not arrived yet.
+	var names []string
+	for i, former := range l.Names {
+		ruled := slices.ContainsFunc(l.records, func(r stamped) bool { return r.Kind == Edge && r.Value == former })
+		if former != name && (ruled || i >= len(l.Names)-recentNames) {
+			names = append(names, former)
+		}
+	}
+	l.Names, l.reshaped = append(names, name), true
 	l.publish()
+	l.SaveSoon()
 }
 
 // Check judges an object whose fill began at the stamp since.
 func (l *Log) Check(site, spelling string, tags []string, since uint64) Verdict {
 	p := l.position.Load()
-	m := p.sites[site].find(p.edge, spelling, tags)
+	m := p.sites[site].find(p.names, spelling, tags)
 	unsure := since < p.unsureBelow
 	switch {
 	case since < max(m.hard, p.floor):

@@ -18,7 +18,7 @@ type siteLog struct {
 	size int // of its records; Log.mu guards it
 }
 
-// sites is replaced, never changed, since [position] shares it.
+// sites is not changed once a [position] shares it.
 type sites map[string]*siteLog
 
 // site returns a site's part, which it makes if need be. The caller holds l.mu.
@@ -26,9 +26,12 @@ func (l *Log) site(name string) *siteLog {
 	s := l.sites[name]
 	if s == nil {
 		s = &siteLog{index: newIndex()}
-		grown := sites{name: s}
-		maps.Copy(grown, l.sites)
-		l.sites, l.touched[s] = grown, struct{}{}
+		if !l.ownsSites {
+			copied := sites{}
+			maps.Copy(copied, l.sites)
+			l.sites, l.ownsSites = copied, true
+		}
+		l.sites[name], l.touched[s] = s, struct{}{}
 	}
 	return s
 }
@@ -40,13 +43,13 @@ func (s *siteLog) add(r stamped) {
 	s.index.add(r.Rule, r.Stamp)
 }
 
-func (s *siteLog) find(edge, spelling string, tags []string) marks {
+func (s *siteLog) find(edges []string, spelling string, tags []string) marks {
 	if s == nil {
 		return marks{}
 	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return s.index.find(edge, spelling, tags)
+	return s.index.find(edges, spelling, tags)
 }
 
 // TagPurged reports whether any tag of a site was purged after the stamp since.

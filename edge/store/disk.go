@@ -33,6 +33,8 @@ type disk struct {
 	reads  *reads
 	usable atomic.Int64 // the writer's limit, for others to read
 
+	renewing atomic.Int64 // bytes of renewals in the queue
+
 	wake chan struct{}
 	done chan struct{} // closed when the writer has ended
 
@@ -54,6 +56,7 @@ type job struct {
 	kind      kind
 	cost      int64 // counted in budget.queued
 	cancelled bool
+	renewal   bool // it takes none of the budget; see [disk.saveRenewal]
 
 	entry *Entry
 	block *Block
@@ -95,11 +98,11 @@ func (d *disk) signal() {
 func (d *disk) putEntry(hash uint64, e *Entry) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	return d.replaceEntry(hash, e)
+	return d.replaceEntry(hash, e, false)
 }
 
-func (d *disk) replaceEntry(hash uint64, e *Entry) bool {
-	j := &job{row: row{hash: hash, tag: d.salt.variant(e)}, kind: e.kind(), cost: jobOverhead + e.cost(), entry: e}
+func (d *disk) replaceEntry(hash uint64, e *Entry, renewal bool) bool {
+	j := &job{row: row{hash: hash, tag: d.salt.variant(e)}, kind: e.kind(), cost: jobOverhead + e.cost(), entry: e, renewal: renewal}
 	d.forget(hash, j.tag)
 	if e.Lease != 0 || e.cost() > BlockSize {
 		return true
@@ -126,7 +129,7 @@ func (d *disk) putBlock(name blockName, b *Block) bool {
 
 func (d *disk) enqueue(j *job) bool {
 	m := d.memory
-	full := m.queued.Load()+j.cost > max(min(m.room()/2, m.unprotected()-m.pinned.Load()), minQueued)
+	full := !j.renewal && m.queued.Load()+j.cost > max(min(m.room()/2, m.unprotected()-m.pinned.Load()), minQueued)
 	if full || d.paused || d.closed {
 		d.faults.skipped.Add(1)
 		return !full
@@ -141,9 +144,12 @@ func (d *disk) enqueue(j *job) bool {
 // account takes (1) or gives back (-1) the memory that a queued job holds.
 func (d *disk) account(j *job, sign int) {
 	d.memory.queued.Add(int64(sign) * j.cost)
-	if j.block != nil {
+	switch {
+	case j.renewal:
+		d.renewing.Add(int64(sign) * j.cost)
+	case j.block != nil:
 		j.block.count(0, sign) // a block counts its own memory
-	} else {
+	default:
 		d.memory.used.Add(int64(sign) * j.cost)
 	}
 }

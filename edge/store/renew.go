@@ -14,13 +14,14 @@ import (
 //   - If nothing but the date has changed, the older record stands in for it.
 //     Loading that is safe: it has the same header, and is only staler.
 //   - Otherwise the record is removed, and the renewal is written when memory
-//     evicts it.
-//
-// Both kinds are written when the store closes.
+//     evicts it or the store closes.
 
 // rewriteInterval is how much newer than the last write a renewal must be, to be
 // written at once. It keeps the records of long-lived objects fresh.
 const rewriteInterval = 5 * time.Minute
+
+// maxRenewing bounds the evicted renewals that wait for the disk.
+const maxRenewing = 8 << 20
 
 // saving says how the disk holds an entry.
 type saving uint8
@@ -87,18 +88,18 @@ func (d *disk) renew(hash uint64, e, old *Entry) bool {
 // saveEvicted queues the renewals that have no record. The caller holds their shard.
 func (d *disk) saveEvicted(it *item) {
 	for _, e := range it.entries {
-		if e.saving == notYet {
+		if e.saving == notYet && d.renewing.Load() < maxRenewing {
 			d.saveRenewal(it.hash, e)
 		}
 	}
 }
 
-// saveRenewals queues all that are in memory.
+// saveRenewals queues all that have no record, when the store closes.
 func (d *disk) saveRenewals() {
 	for i := range d.memory.shards {
 		d.memory.shards[i].each(func(it *item) {
 			for _, e := range it.entries {
-				if e.saving != asItIs {
+				if e.saving == notYet {
 					d.saveRenewal(it.hash, e)
 				}
 			}
@@ -106,11 +107,13 @@ func (d *disk) saveRenewals() {
 	}
 }
 
+// saveRenewal does not charge the write to the memory. If it did, evicting a
+// renewal would free nothing, and one insert could evict all of them.
 func (d *disk) saveRenewal(hash uint64, e *Entry) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	// A sweep that has done the disk, and not yet memory, would miss the entry in both.
 	if d.sweeps == 0 && !d.closed {
-		d.replaceEntry(hash, e)
+		d.replaceEntry(hash, e, true)
 	}
 }

@@ -49,8 +49,8 @@ func TestRevalidationsDoNotWriteTheBodyAgain(t *testing.T) {
 			t.Errorf("%s: %d bytes were written", name, got)
 		}
 		s.Close()
-		if e := open(t, o).Load("/page", anyEntry); e == nil || !e.sameVersion(last) {
-			t.Errorf("%s: the last version did not outlive a restart", name)
+		if e := open(t, o).Load("/page", anyEntry); e == nil || !e.onlyRedates(last) {
+			t.Errorf("%s: the last header did not outlive a restart", name)
 		}
 	}
 }
@@ -122,5 +122,52 @@ func TestEvictedRenewalIsSavedButNotPastASweep(t *testing.T) {
 	testkit.Must(t, s.Sweep(context.Background(), func(*Entry) bool { evict(); return true }))
 	if s.Load("/page", anyEntry) != nil {
 		t.Error("a renewal that was evicted during a sweep outlived it")
+	}
+}
+
+// putPages stores n pages of 30 KB as they were at a time, and waits for the disk.
+func putPages(t *testing.T, s *Store, n int, at time.Duration, fields string) {
+	body := content("page", 30_000)
+	for i := range n {
+		e := newEntry(fmt.Sprint("/p", i), body)
+		e.Fields = message.Lines("Date: " + time.Unix(0, int64(at)).String() + "\r\n" + fields)
+		e.Freshness = policy.NewFreshness(e.Status, e.Fields, int64(at))
+		s.Put(e)
+		if s.Get([]byte(e.Key), anyEntry); i%200 == 0 {
+			settle(t, s)
+		}
+	}
+	settle(t, s)
+}
+
+func TestStopLosesNoRevalidatedPage(t *testing.T) {
+	const pages = 2000 // more than the disk's queue takes
+	for _, renewed := range []string{shortLived, shortLived + "X-Request-Id: 2\r\n"} {
+		o, _ := diskOptions(t, 72*mib, 512*mib)
+		s := open(t, o)
+		putPages(t, s, pages, time.Second, shortLived)
+		putPages(t, s, pages, 3*time.Second, renewed)
+		s.Close()
+		s = open(t, o)
+		for i := range pages {
+			if len(s.Peek(fmt.Sprint("/p", i))) == 0 {
+				t.Fatalf("renewed with %q: page %d is gone", renewed, i)
+			}
+		}
+	}
+}
+
+func TestEvictingARevalidatedPageMakesRoom(t *testing.T) {
+	o, _ := diskOptions(t, 64*mib, 512*mib)
+	s := open(t, o)
+	putPages(t, s, 1900, time.Second, shortLived)
+	putPages(t, s, 1900, 3*time.Second, shortLived+"X-Request-Id: 2\r\n")
+	before := s.Stats().Objects
+	for i := range 8 {
+		put(s, fmt.Sprint("/large", i), mib)
+		settle(t, s)
+	}
+	if lost := before - s.Stats().Objects; lost > 8*mib/30_000 {
+		t.Errorf("8 MiB displaced %d pages of 30 KB", lost)
 	}
 }
