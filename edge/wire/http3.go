@@ -18,8 +18,12 @@ import (
 )
 
 const (
-	maxQUICStreams = 100     // requests at a time on one connection
-	maxQUICWindow  = 2 << 20 // bytes of uploads that one connection may have unread
+	maxQUICStreams = 100 // requests at a time on one connection
+
+	// These bound the unread uploads of a stream and of its connection. The heads of
+	// requests need the connection's credit too, so a stalled upload must leave some.
+	maxQUICStreamWindow = 512 << 10
+	quicConnWindow      = 2 * maxQUICStreamWindow
 )
 
 // quicPort serves HTTP/3 on one UDP socket.
@@ -59,15 +63,14 @@ func (s *Server) newQUICPort(udp *net.UDPConn, resetSecret []byte) (*quicPort, e
 	var err error
 	// Listen, unlike ListenEarly, takes no 0-RTT data, which could be replayed.
 	p.listener, err = p.transport.Listen(offering(s.tls, http3.NextProtoH3), &quic.Config{
-		HandshakeIdleTimeout:       s.limits.Header / 2, // the whole handshake gets twice this
-		KeepAlivePeriod:            15 * time.Second,    // an event stream may be silent for long
-		MaxIncomingStreams:         maxQUICStreams,
-		MaxStreamReceiveWindow:     maxQUICWindow,
-		MaxConnectionReceiveWindow: maxQUICWindow,
+		HandshakeIdleTimeout: s.limits.Header / 2, // the whole handshake gets twice this
+		KeepAlivePeriod:      15 * time.Second,    // an event stream may be silent for long
+		MaxIncomingStreams:   maxQUICStreams,
 
 		InitialStreamReceiveWindow:     mux.MinWindow,
-		InitialConnectionReceiveWindow: startQUICWindow,
-		AllowConnectionWindowIncrease:  s.widenQUIC,
+		MaxStreamReceiveWindow:         maxQUICStreamWindow,
+		InitialConnectionReceiveWindow: quicConnWindow,
+		MaxConnectionReceiveWindow:     quicConnWindow,
 	})
 	return p, err
 }

@@ -18,7 +18,7 @@ type load struct {
 	busy    atomic.Int64 // TCP connections, as the patrol last found them
 }
 
-// Load takes constant time, and may lag by a quarter of a second.
+// Load takes constant time, and may lag by half a second.
 func (s *Server) Load() Load {
 	quic := int(s.load.quic.Load())
 	return Load{TCP: max(s.Connections()-quic, 0), QUIC: quic, Transfers: int(s.load.streams.Load() + s.load.busy.Load())}

@@ -3,10 +3,20 @@ package wire
 import (
 	"context"
 	"time"
+
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // patrolInterval is the precision of the timeouts on TCP connections.
 const patrolInterval = 250 * time.Millisecond
+
+// A sweep pauses between its steps, since checking thousands of waiting
+// connections at once would hold up a core's other requests for milliseconds.
+const (
+	maxPatrolSteps = 128
+	minPatrolStep  = 32 // connections
+	patrolPause    = time.Millisecond
+)
 
 // stalledAfter is how long a client may keep a connection waiting before that
 // is among the first to go when connections run short.
@@ -25,23 +35,33 @@ func (s *Server) patrol(ctx context.Context) {
 			return
 		case <-ticker.C:
 		}
-		now, limits := time.Now(), s.limits.at(s.Connections())
-		if s.isClosing() {
-			limits.Idle = min(limits.Idle, shutdownGrace)
-			limits.Header = min(limits.Header, 4*shutdownGrace)
-		}
 		conns = s.snapshot(conns[:0])
-		var busy int64
-		for _, c := range conns {
-			kept := max(c.checkInput(now, limits), c.checkOutput(now, limits))
-			c.stalled.Store(kept >= stalledAfter)
-			if c.isTransfer() {
-				busy++
-			}
-		}
-		s.load.busy.Store(busy)
+		s.sweep(ctx, conns)
 		clear(conns)
 	}
+}
+
+func (s *Server) sweep(ctx context.Context, conns []*conn) {
+	began, limits := time.Now(), s.limits.at(s.Connections())
+	if s.isClosing() {
+		limits.Idle = min(limits.Idle, shutdownGrace)
+		limits.Header = min(limits.Header, 4*shutdownGrace)
+	}
+	var busy int64
+	now, step := began, max(len(conns)/maxPatrolSteps, minPatrolStep)
+	for i, c := range conns {
+		// On a saturated core pauses last long, and the sweep must still end in time.
+		if i%step == step-1 && now.Sub(began) < patrolInterval {
+			task.Pause(ctx, patrolPause)
+			now = time.Now()
+		}
+		kept := max(c.checkInput(now, limits), c.checkOutput(now, limits))
+		c.stalled.Store(kept >= stalledAfter)
+		if c.isTransfer() {
+			busy++
+		}
+	}
+	s.load.busy.Store(busy)
 }
 
 // watch is what the patrol remembers of a connection.

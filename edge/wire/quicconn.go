@@ -5,19 +5,13 @@ import (
 	"errors"
 	"net/http"
 	"net/netip"
-	"sync"
 	"sync/atomic"
 
 	"github.com/quic-go/quic-go"
 	"github.com/quic-go/quic-go/http3"
 
 	"github.com/ringcdn/ringcdn/edge/wire/h2"
-	"github.com/ringcdn/ringcdn/internal/mux"
 )
-
-// startQUICWindow is what a connection may have unread before it takes from the
-// budget for uploads. It is above a stream's, so one that stalls leaves room.
-const startQUICWindow = mux.MinWindow * 3 / 2
 
 var errFull = errors.New("too many connections")
 
@@ -28,9 +22,6 @@ type quicConn struct {
 	conn     atomic.Pointer[quic.Conn] // nil during the handshake
 	requests atomic.Int32
 	heads    atomic.Int32 // the size of theirs
-
-	mu     sync.Mutex
-	window int // as the budget for uploads counts it; 0 once closed
 }
 
 type quicConnKey struct{}
@@ -39,7 +30,7 @@ func quicConnOf(ctx context.Context) *quicConn { return ctx.Value(quicConnKey{})
 
 // admitQUIC seats a new connection for as long as ctx lasts, or refuses it.
 func (s *Server) admitQUIC(ctx context.Context, info *quic.ClientInfo) (context.Context, error) {
-	c := &quicConn{server: s, window: mux.MinWindow}
+	c := &quicConn{server: s}
 	c.seat.occupant = c
 	// Unproven addresses count as one, or a forger could have another's connections closed.
 	var client netip.Addr
@@ -64,32 +55,9 @@ func (s *Server) establishQUIC(ctx context.Context, conn *quic.Conn) context.Con
 	return ctx
 }
 
-// widenQUIC reports whether a connection's window for uploads may grow. The
-// library never narrows one, so its share is held until it closes.
-func (s *Server) widenQUIC(conn *quic.Conn, growth uint64) bool {
-	c := quicConnOf(conn.Context())
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.window == 0 {
-		return false
-	}
-	wanted := c.window + int(growth)
-	window := s.quicUploads.Resize(c.window, c.window, wanted, h2.UploadBudget)
-	if window < wanted {
-		s.quicUploads.Resize(window, c.window, c.window, h2.UploadBudget)
-		return false
-	}
-	c.window = window
-	return true
-}
-
 func (c *quicConn) forget() {
 	c.server.roster.leave(&c.seat)
 	c.server.load.quic.Add(-1)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.server.quicUploads.Release(c.window)
-	c.window = 0
 }
 
 func (c *quicConn) activity() activity {

@@ -43,17 +43,17 @@ type Options struct {
 
 // Server serves any number of ports.
 type Server struct {
-	handler              message.Handler
-	tls                  *tls.Config
-	limits               Limits
-	log                  *slog.Logger
-	faults               *logonce.Log
-	buffers              buffers
-	sockets              socket.Group
-	roster               *roster
-	uploads, quicUploads mux.Budget    // apart, since idle QUIC connections keep their shares
-	shed                 atomic.Uint64 // connections closed or refused for lack of room
-	load                 load
+	handler message.Handler
+	tls     *tls.Config
+	limits  Limits
+	log     *slog.Logger
+	faults  *logonce.Log
+	buffers buffers
+	sockets socket.Group
+	roster  *roster
+	uploads mux.Budget    // of HTTP/2
+	shed    atomic.Uint64 // connections closed or refused for lack of room
+	load    load
 
 	closing    chan struct{} // closed once no more requests are wanted
 	patrolling *task.Group

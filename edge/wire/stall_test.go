@@ -115,5 +115,53 @@ func TestHTTP2ClientThatStopsReadingStallsOnlyItself(t *testing.T) {
 		wantBody(t, c.open(c.request(t.Context(), "POST", "/", bytes.NewReader(pattern(1<<20)))), []byte(page))
 	}
 	r.Close()
-	testkit.Await(t, "the budgets for uploads to be whole", func() bool { return r.uploads.Taken()+r.quicUploads.Taken() == 0 })
+	testkit.Await(t, "the budget for uploads to be whole", func() bool { return r.uploads.Taken() == 0 })
+}
+
+func TestWaitingUploadsLeaveTheirConnectionToOtherRequests(t *testing.T) {
+	eachRoute(t, func(t *testing.T, via route) {
+		waiting := make(chan struct{})
+		r := start(t, Limits{}, func(ctx context.Context, req *message.Request, resp *message.Response) {
+			if req.Body == nil {
+				reply(resp, "page")
+				return
+			}
+			if req.Length > 1<<20 {
+				_, _ = io.CopyN(io.Discard, req.Body, 4<<20) // so that its window grows
+			}
+			waiting <- struct{}{}
+			<-ctx.Done()
+		})
+		c := r.client(via)
+		wantBody(t, c.get("/a"), []byte("page"))
+		for _, size := range []int{8 << 20, 60 << 10, 60 << 10} {
+			go func() { _, _ = c.fetch(c.request(t.Context(), "POST", "/", bytes.NewReader(pattern(size)))) }()
+			<-waiting
+		}
+		for range 20 {
+			wantBody(t, c.get("/a"), []byte("page"))
+		}
+	})
+}
+
+// curl waits for ever for credit, if its upload is not done when a 200 comes.
+func TestUnreadHTTP2UploadGetsCreditBeforeItsAnswer(t *testing.T) {
+	t.Parallel()
+	r := start(t, Limits{}, func(_ context.Context, _ *message.Request, resp *message.Response) { reply(resp, "early") })
+	client := r.dialHTTP2(t)
+	askHTTP2(t, client, 1, "/upload", false)
+	var credit uint32
+	for {
+		frame, err := client.ReadFrame()
+		testkit.Must(t, err)
+		if update, ok := frame.(*http2.WindowUpdateFrame); ok && update.StreamID == 1 {
+			credit += update.Increment
+		}
+		if frame.Header().Type == http2.FrameHeaders {
+			break
+		}
+	}
+	if credit < 400<<10 {
+		t.Errorf("the upload got %d more bytes of credit", credit)
+	}
 }

@@ -21,11 +21,11 @@ const (
 	maxStreamWindow = 512 << 10
 	connWindow      = 2 * maxStreamWindow
 
-	// UploadBudget is how much of Options.Uploads all connections may take.
-	UploadBudget = 8 << 20
+	// uploadBudget is how much of Options.Uploads all connections may take.
+	uploadBudget = 8 << 20
 
 	// MaxHeads bounds the heads of the requests that wait for or stream a
-	// response. It fits a browser's 100 requests with 10 KiB of cookies each.
+	// response. It fits a browser's 100 requests with 8 KiB of cookies each.
 	MaxHeads = 1 << 20
 
 	// maxInline is the largest body that is written together with its head.

@@ -147,6 +147,9 @@ func (s *stream) respond() bool {
 	if resp.Status < http.StatusOK { // HTTP/2 has no 101
 		return false
 	}
+	if s.upload != nil {
+		s.upload.widen()
+	}
 	more := s.out.Head(func(dst []byte) ([]byte, bool) {
 		s.headed = true
 		if frames, whole := c.appendWhole(dst, s.id, resp, s.isHead, s.out.Spend); whole {

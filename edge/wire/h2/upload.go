@@ -94,6 +94,19 @@ func (u *upload) await() (err error) {
 	return nil
 }
 
+// widen gives an upload all the window it may have, before its answer goes out.
+// curl takes no credit after that, and would never finish.
+func (u *upload) widen() {
+	c := u.stream.conn
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if u.stream.receiving() {
+		size := c.Uploads.Resize(u.size, u.size, maxStreamWindow, uploadBudget)
+		c.refund(&u.intake, u.stream.id, size-u.size)
+		u.size = size
+	}
+}
+
 // linger lets the client finish an upload that is no longer wanted. Some take
 // a reset for a failure even after a whole response.
 func (u *upload) linger() {
@@ -174,7 +187,7 @@ func (u *upload) end() bool {
 // trip, or narrows it by that much if others need the memory.
 func (u *upload) resize(read int) {
 	if u.stream.receiving() {
-		size := u.stream.conn.Uploads.Resize(u.size, u.size-read, min(u.size+read, maxStreamWindow), UploadBudget)
+		size := u.stream.conn.Uploads.Resize(u.size, u.size-read, min(u.size+read, maxStreamWindow), uploadBudget)
 		u.intake.owed += size - u.size
 		u.size = size
 	}

@@ -25,6 +25,9 @@ const (
 	// Until it is past that, a reader has shown nothing of its rate.
 	absorbed = 512 << 10
 
+	// longestSample keeps one pause, as a player makes, from slowing a reader long after.
+	longestSample = 250 * time.Millisecond
+
 	// nearby is the round trip up to which a small window costs little speed.
 	// It is also the time that a busy host may add to any round trip.
 	nearby = 10 * time.Millisecond
@@ -45,7 +48,7 @@ func (p *pace) add(bytes int, spent time.Duration) {
 	if p.bytes > 4*absorbed {
 		p.bytes, p.spent = p.bytes/2, p.spent/2
 	}
-	p.total, p.bytes, p.spent = p.total+int64(bytes), p.bytes+bytes, p.spent+spent
+	p.total, p.bytes, p.spent = p.total+int64(bytes), p.bytes+bytes, p.spent+min(spent, longestSample)
 }
 
 // window returns the window that keeps the reader supplied, and how much of the
