@@ -5,6 +5,7 @@ import (
 	"os"
 	"sync"
 	"syscall"
+	"time"
 
 	"github.com/ringcdn/ringcdn/internal/message"
 )
@@ -16,8 +17,12 @@ type output struct {
 	hasty   bool // it stops where it would wait
 	patient bool // it first waits until the socket has plenty of room
 	blocked bool
+	since   time.Time // when it first blocked
 	err     error
 }
+
+// staysCached is how long a file's bytes that were just read are taken to be in the page cache.
+const staysCached = time.Second
 
 // gatherSize is how much Gather holds back. More measured slower.
 const gatherSize = 48 << 10
@@ -141,6 +146,7 @@ func (s *Conn) noteWait() {
 		s.waits.Add(1)
 	} else {
 		s.group.countWaiting(1)
+		s.out.since = time.Now()
 	}
 	s.waits.Add(1)
 	s.out.blocked = true
@@ -159,5 +165,5 @@ func (o *output) writeOnce(fd int, group *Group) (int, error) {
 			return n, err
 		}
 	}
-	return sysSendFile(fd, o.body, o.blocked && o.body.Data == nil)
+	return sysSendFile(fd, o.body, o.blocked && o.body.Data == nil && time.Since(o.since) > staysCached)
 }
