@@ -101,7 +101,10 @@ type attempt struct {
 func (s *server) dialAddress(ctx context.Context, addr netip.Addr) attempt {
 	a := attempt{addr: addr}
 	a.err = guarded("a dial", func() (err error) {
-		a.tcp, err = s.dialer.DialTCP(ctx, "tcp", netip.AddrPort{}, netip.AddrPortFrom(addr, s.port))
+		// DialTCP would bind first, and so take a port that no connection to any other
+		// address may share. One origin's closed connections could then use up all ports.
+		conn, err := s.dialer.DialContext(ctx, "tcp", netip.AddrPortFrom(addr, s.port).String())
+		a.tcp, _ = conn.(*net.TCPConn)
 		return err
 	})
 	return a

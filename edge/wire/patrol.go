@@ -13,9 +13,10 @@ const patrolInterval = 250 * time.Millisecond
 // A sweep pauses between its steps, since checking thousands of waiting
 // connections at once would hold up a core's other requests for milliseconds.
 const (
-	maxPatrolSteps = 128
-	minPatrolStep  = 32 // connections
-	patrolPause    = time.Millisecond
+	maxPatrolSteps  = 128
+	minPatrolStep   = 32 // transfers, each of which costs a system call or two
+	idlePerTransfer = 64 // idle connections are checked in the time of one
+	patrolPause     = time.Millisecond
 )
 
 // stalledAfter is how long a client may keep a connection waiting before that
@@ -48,17 +49,17 @@ func (s *Server) sweep(ctx context.Context, conns []*conn) {
 		limits.Header = min(limits.Header, 4*shutdownGrace)
 	}
 	var busy int64
-	now, step := began, max(len(conns)/maxPatrolSteps, minPatrolStep)
-	for i, c := range conns {
+	now, work, step := began, 0, max(int(s.load.busy.Load())/maxPatrolSteps, minPatrolStep)*idlePerTransfer
+	for _, c := range conns {
 		// On a saturated core pauses last long, and the sweep must still end in time.
-		if i%step == step-1 && now.Sub(began) < patrolInterval {
+		if work++; work >= step && now.Sub(began) < patrolInterval {
 			task.Pause(ctx, patrolPause)
-			now = time.Now()
+			now, work = time.Now(), 0
 		}
 		kept := max(c.checkInput(now, limits), c.checkOutput(now, limits))
 		c.stalled.Store(kept >= stalledAfter)
 		if c.isTransfer() {
-			busy++
+			busy, work = busy+1, work+idlePerTransfer
 		}
 	}
 	s.load.busy.Store(busy)
