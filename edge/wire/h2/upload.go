@@ -89,8 +89,11 @@ func (u *upload) await() (err error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	u.resize(len(u.unread))
-	u.refund(len(u.unread))
+	// Widening by what was read doubles the window each round trip. It narrows by
+	// that much instead if others need the memory.
+	read := len(u.unread)
+	u.resize(u.size-read, u.size+read)
+	u.refund(read)
 	return nil
 }
 
@@ -101,9 +104,8 @@ func (u *upload) widen() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if u.stream.receiving() {
-		size := c.Uploads.Resize(u.size, u.size, maxStreamWindow, uploadBudget)
-		c.refund(&u.intake, u.stream.id, size-u.size)
-		u.size = size
+		u.resize(u.size, maxStreamWindow)
+		c.refund(&u.intake, u.stream.id, 0) // sends what is now owed
 	}
 }
 
@@ -183,11 +185,10 @@ func (u *upload) end() bool {
 	return true
 }
 
-// resize widens the window by what was just read, which doubles it each round
-// trip, or narrows it by that much if others need the memory.
-func (u *upload) resize(read int) {
+// resize moves the window towards wanted, as far as the budget allows, but not below least.
+func (u *upload) resize(least, wanted int) {
 	if u.stream.receiving() {
-		size := u.stream.conn.Uploads.Resize(u.size, u.size-read, min(u.size+read, maxStreamWindow), uploadBudget)
+		size := u.stream.conn.Uploads.Resize(u.size, least, min(wanted, maxStreamWindow), uploadBudget)
 		u.intake.owed += size - u.size
 		u.size = size
 	}
