@@ -73,8 +73,8 @@ func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) 
 	}
 
 	if a.conn != nil && isLong(&resp) {
-		a.conn.socket.KeepQueueShort(shortQueue)
-		defer a.conn.socket.KeepQueueShort(0)
+		a.conn.socket.Ration()
+		defer a.conn.socket.EndRation()
 	}
 	keep := a.conn != nil && !a.server.isClosing() && body.nearlyRead()
 	if a.conn != nil && !keep {

@@ -16,10 +16,6 @@ const (
 
 	// lastPiece is the least that is copied at a time, however full the socket.
 	lastPiece = 8 << 10
-
-	// shortQueue is what the kernel may queue of a body that is being relayed. With
-	// megabytes, a stalled client would look fast, and be given memory upstream.
-	shortQueue = 256 << 10
 )
 
 // workspace is the memory that the lane needs while it has a request. An idle

@@ -184,12 +184,13 @@ func (l *lane) answer(body *upload) outcome {
 		if l.resp.OriginWait > 0 {
 			l.server.sockets.Relayed.Join()
 		}
-		if isLong(&l.resp) {
-			l.socket.KeepQueueShort(shortQueue)
-			defer l.socket.KeepQueueShort(0)
-		}
 	} else if l.resp.Body != nil || len(l.resp.Data) > maxRecord {
 		l.releaseInput()
+	}
+	// With megabytes queued, a stalled client of a relayed body would look fast, and be given memory upstream.
+	if isLong(&l.resp) && (!hit || l.server.sockets.Crowded()) {
+		l.socket.Ration()
+		defer l.socket.EndRation()
 	}
 	last := l.close || l.server.isClosing() || !body.nearlyRead()
 	switch {

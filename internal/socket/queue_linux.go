@@ -7,15 +7,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// KeepQueueShort makes writes wait while the kernel has over size bytes that
-// it has not begun to send; 0 lifts the limit. On a slow path it would otherwise
-// queue megabytes of one response, and all later ones would have to wait behind them.
-func (s *Conn) KeepQueueShort(size int) {
-	s.maxQueue.Store(int64(size))
-	s.room.Store(0)
-	_ = s.raw.Control(func(fd uintptr) { // if either fails, only latency is lost
-		_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, size)
-	})
+func sysLimitQueue(fd uintptr, size int64) {
+	_ = unix.SetsockoptInt(int(fd), unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, int(size)) // only an old kernel refuses
 }
 
 // sysRoom estimates what a socket takes without a wait.

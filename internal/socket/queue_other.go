@@ -2,7 +2,6 @@
 
 package socket
 
-// KeepQueueShort does nothing on this system.
-func (*Conn) KeepQueueShort(int) {}
+func sysLimitQueue(uintptr, int64) {}
 
 func sysRoom(uintptr, int64) int64 { return unknownRoom }

@@ -144,6 +144,9 @@ func (s *Conn) writeReady(fd uintptr) bool {
 		default:
 			ofHead := min(n, len(out.head))
 			out.head, out.body = out.head[ofHead:], out.body.Slice(n-ofHead, out.body.Size)
+			if s.earning {
+				s.earn(fd, n)
+			}
 		}
 	}
 	return true

@@ -48,7 +48,6 @@ type connector struct {
 	protocol protocol
 	plan     troublePlan
 	tls      *tls.Config
-	buffer   int               // for receiving, of each TCP socket
 	udp      []*quic.Transport // one for each address, if the protocol needs them
 }
 
@@ -57,7 +56,7 @@ func newConnector(plan troublePlan, p protocol) (*connector, error) {
 	if err != nil {
 		return nil, err
 	}
-	c := &connector{protocol: p, plan: plan, buffer: clientWindow, tls: &tls.Config{ServerName: troubledHost, RootCAs: x509.NewCertPool()}}
+	c := &connector{protocol: p, plan: plan, tls: &tls.Config{ServerName: troubledHost, RootCAs: x509.NewCertPool()}}
 	if !c.tls.RootCAs.AppendCertsFromPEM(ca) {
 		return nil, fmt.Errorf("%s holds no certificate", plan.CA)
 	}
@@ -85,7 +84,7 @@ func (c *connector) connect(ctx context.Context, client int) (connection, error)
 	if c.protocol == http3Protocol {
 		return c.connectQUIC(ctx, client)
 	}
-	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: c.address(client).AsSlice()}, Control: c.resembleInternet}
+	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: c.address(client).AsSlice()}, Control: resembleInternet}
 	transport := http.Transport{
 		DialContext:        dialer.DialContext,
 		TLSClientConfig:    c.tls.Clone(),
@@ -105,12 +104,12 @@ func (c *connector) connect(ctx context.Context, client int) (connection, error)
 // resembleInternet gives a socket a network's segments and a small buffer. With
 // loopback's segments of 64 KiB the kernel would queue megabytes for each
 // stalled client, and run out of memory for all of the host's sockets.
-func (c *connector) resembleInternet(_, _ string, raw syscall.RawConn) error {
+func resembleInternet(_, _ string, raw syscall.RawConn) error {
 	var err error
 	controlErr := raw.Control(func(fd uintptr) {
 		err = cmp.Or(
 			syscall.SetsockoptInt(int(fd), syscall.IPPROTO_TCP, syscall.TCP_MAXSEG, 1360),
-			syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF, c.buffer))
+			syscall.SetsockoptInt(int(fd), syscall.SOL_SOCKET, syscall.SO_RCVBUF, clientWindow))
 	})
 	return cmp.Or(controlErr, err)
 }

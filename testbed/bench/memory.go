@@ -124,7 +124,7 @@ func peakMemory(pid int, work func() error) (peak int64, err error) {
 	for sample := 0; ; sample++ {
 		select {
 		case <-ticker.C:
-			if sample%10 == 0 { // listing them costs more than the rest
+			if sample%50 == 0 { // listing them takes half a millisecond, which would show in the 99th percentiles
 				children = family(pid)[1:]
 			}
 			now, err := resident(pid, files)

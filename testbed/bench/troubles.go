@@ -86,11 +86,6 @@ func stall(ctx context.Context, c *crowd, streams int) error {
 	if err := c.warm(ctx, target); err != nil {
 		return err
 	}
-	if streams == 1 {
-		// A server's socket queues several times what its client has taken. With
-		// this many, the kernel would then ration memory to the healthy site's too.
-		c.buffer = 2 << 10
-	}
 	return c.arrive(ctx, downloads/streams, func(_ int, conn connection) {
 		// One connection has begun all its streams when the next arrives.
 		for range ticks(ctx, streams, onset/downloads) {
