@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net"
 	"net/http"
 	"net/netip"
 	"net/url"
@@ -89,7 +90,7 @@ func memberProbes(ctx context.Context, cfg *config.Config, client *remote.Client
 	for _, m := range status.Members {
 		if m.Has(api.Edge) && m.State == api.Up {
 			for _, addr := range m.Public {
-				probes = append(probes, edgeProbe(m.Name, netip.AddrPortFrom(addr, cfg.Ports.HTTP)))
+				probes = append(probes, edgeProbes(cfg, m.Name, addr)...)
 			}
 		}
 	}
@@ -104,7 +105,15 @@ func memberProbes(ctx context.Context, cfg *config.Config, client *remote.Client
 	}})
 }
 
-func edgeProbe(name string, addr netip.AddrPort) probe {
+func edgeProbes(cfg *config.Config, name string, addr netip.Addr) []probe {
+	probes := []probe{httpProbe(name, netip.AddrPortFrom(addr, cfg.Ports.HTTP))}
+	if cfg.TLS != nil {
+		probes = append(probes, httpsProbe(name, netip.AddrPortFrom(addr, cfg.Ports.HTTPS)))
+	}
+	return probes
+}
+
+func httpProbe(name string, addr netip.AddrPort) probe {
 	return probe{"edge " + name, func(ctx context.Context) (string, error) {
 		answer, err := fetchSample(ctx, origin.Config{URLs: []*url.URL{{Scheme: "http", Host: addr.String()}}, Host: site.ProbeHost}, "/")
 		switch {
@@ -114,6 +123,19 @@ func edgeProbe(name string, addr netip.AddrPort) probe {
 			return "", fmt.Errorf("another server answers at %s; correct the edge's --public", addr)
 		}
 		return addr.String() + " serves HTTP", nil
+	}}
+}
+
+// httpsProbe finds a firewall that front ends miss, since they probe only the
+// HTTP port. It makes no handshake: members report missing certificates.
+func httpsProbe(name string, addr netip.AddrPort) probe {
+	return probe{"edge " + name, func(ctx context.Context) (string, error) {
+		dialer := net.Dialer{Timeout: probeTimeout}
+		conn, err := dialer.DialContext(ctx, "tcp", addr.String())
+		if err != nil {
+			return "", fmt.Errorf("%w; open TCP port %d there", err, addr.Port())
+		}
+		return addr.String() + " is open for HTTPS", conn.Close()
 	}}
 }
 
