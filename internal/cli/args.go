@@ -62,6 +62,10 @@ func arrange(commands []*cli.Command, args []string) ([]string, error) {
 		}
 	}
 	if len(operands) > 0 && !command.Args {
+		// apply takes a config as its argument, so users expect check to.
+		if name == "check" {
+			return nil, usagef("check takes no arguments; to check a file, run: ringcdn check --config %s", operands[0])
+		}
 		return nil, usagef("%s takes no arguments, but got %q; see: ringcdn help %[1]s", name, operands[0])
 	}
 	return slices.Concat([]string{name}, flags, []string{"--"}, operands), nil

@@ -71,6 +71,7 @@ func TestWrongUsageExitsWithTwoAndOneLine(t *testing.T) {
 		"testbed --ttl soon":             `--ttl: "soon" is not a duration`,
 		"edge --ttl 5m":                  "--ttl goes with --origin",
 		"status e1":                      `takes no arguments, but got "e1"`,
+		"check new.yaml":                 "run: ringcdn check --config new.yaml",
 		"locate":                         "exactly one URL",
 		"locate /a -H Cookie:a":          "-H goes with --explain",
 		"locate /a --explain -H Cookie":  "'Name: value'",
