@@ -84,6 +84,10 @@ func TestPackagesHoldAWorkingBinaryUnitAndCompletion(t *testing.T) {
 			`(?s)/etc/ringcdn/ringcdn.env.*/usr/bin/ringcdn\n.*/usr/lib/systemd/system/ringcdn.service`)
 	})
 
+	t.Run("changelog", func(t *testing.T) {
+		wantMatch(t, "the changelog", runScript(t, root, "cat usr/share/doc/ringcdn/CHANGELOG.md"), "Before you upgrade")
+	})
+
 	t.Run("notices", func(t *testing.T) {
 		notices := runScript(t, root, "cat usr/share/doc/ringcdn/copyright")
 		for module := range strings.Lines(runScript(t, root, `go version -m usr/bin/ringcdn | awk '$1 == "dep" { print $2, $3 }'`)) {
