@@ -15,7 +15,7 @@ import (
 // The manual's table of tests that fail on purpose is the list that may fail.
 // The suite counts on lifetimes of a second or two, so this runs alone.
 func TestPublicCacheSuiteFailsOnlyWhatTheManualLists(t *testing.T) {
-	manual, err := os.ReadFile("../docs/caching.md")
+	manual, err := os.ReadFile("../docs/internals/conformance.md")
 	must(t, err)
 
 	// The suite's origin binds 127.0.0.1, on a port that it is given.
