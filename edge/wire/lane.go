@@ -187,10 +187,8 @@ func (l *lane) answer(body *upload) outcome {
 	} else if l.resp.Body != nil || len(l.resp.Data) > maxRecord {
 		l.releaseInput()
 	}
-	// With megabytes queued, a stalled client of a relayed body would look fast, and be given memory upstream.
-	if isLong(&l.resp) && (!hit || l.server.sockets.Crowded()) {
-		l.socket.Ration()
-		defer l.socket.EndRation()
+	if l.limitQueue(&l.resp, hit) {
+		defer l.socket.FreeQueue()
 	}
 	last := l.close || l.server.isClosing() || !body.nearlyRead()
 	switch {

@@ -16,6 +16,8 @@ type load struct {
 	quic    atomic.Int64
 	streams atomic.Int64
 	busy    atomic.Int64 // TCP connections, as the patrol last found them
+
+	slowQueues atomic.Int64 // bytes that the kernel holds for slow clients, likewise
 }
 
 // Load takes constant time, and may lag by half a second.

@@ -58,7 +58,7 @@ func (s *Server) sweep(ctx context.Context, conns []*conn, step time.Duration) (
 		limits.Idle = min(limits.Idle, shutdownGrace)
 		limits.Header = min(limits.Header, 4*shutdownGrace)
 	}
-	var busy int64
+	var busy, slowQueues int64
 	now := began // as the current step began
 	for i, c := range conns {
 		// On a saturated core pauses last long, and the sweep must still end in time.
@@ -69,6 +69,7 @@ func (s *Server) sweep(ctx context.Context, conns []*conn, step time.Duration) (
 		}
 		kept := max(c.checkInput(now, limits), c.checkOutput(now, limits))
 		c.stalled.Store(kept >= stalledAfter)
+		slowQueues += int64(c.slowQueue(now))
 		if !c.phase().hasRequest() {
 			c.socket.Tick()
 		}
@@ -77,12 +78,14 @@ func (s *Server) sweep(ctx context.Context, conns []*conn, step time.Duration) (
 		}
 	}
 	s.load.busy.Store(busy)
+	s.load.slowQueues.Store(slowQueues)
 	return work + time.Since(now)
 }
 
 // watch is what the patrol remembers of a connection.
 type watch struct {
 	state  unchanged[uint64]
+	wait   unchanged[uint64] // of a write
 	output unchanged[progress]
 	looked time.Time // for output
 	probed time.Time // for a hang-up; zero if not yet in this state
@@ -178,4 +181,12 @@ func (c *conn) checkOutput(now time.Time, limits Limits) time.Duration {
 		go c.abort()                // it waits for the writer, and the patrol must not
 	}
 	return age
+}
+
+// slowQueue returns what checkOutput found queued, if one write has waited for long.
+func (c *conn) slowQueue(now time.Time) int {
+	if waits := c.socket.Waits(); waits%2 == 0 || c.watch.wait.sample(waits, now) < stalledAfter {
+		return 0
+	}
+	return c.watch.output.value.unsent
 }

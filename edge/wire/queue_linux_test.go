@@ -12,26 +12,29 @@ import (
 )
 
 func TestKernelQueuesLittleForEachOfACrowdThatStopsReading(t *testing.T) {
+	t.Parallel()
 	const packet = 64 << 10 // the kernel fills its last one past any limit
-	data := pattern(16 << 20)
+	data := pattern(48 << 20)
 	r := start(t, Limits{}, func(_ context.Context, _ *message.Request, resp *message.Response) {
 		resp.Status, resp.Length, resp.Body = 200, int64(len(data)), chunks(io.EOF, message.Bytes(data))
 	})
-	for range socket.FreeWaiters {
-		r.dial(false).send(get("/"))
+	stalled := 4 * maxSlowQueues / longQueue
+	for range stalled {
+		r.dial(false).send(get("/hit"))
 	}
-	stalled := socket.FreeWaiters
 	r.awaitFullSockets(t, stalled)
+	testkit.Await(t, "the patrol to find the queues", func() bool { return r.load.slowQueues.Load() >= 3*maxSlowQueues/2 })
 
 	for _, c := range []struct {
 		name, target string
 		secure       bool
 		reads, most  int
 	}{
-		{"a hit that is not read", "/hit", false, 0, socket.ShortQueue / 2},
-		{"the same under TLS", "/hit", true, 0, socket.ShortQueue / 2},
-		{"a miss that is not read", "/", false, 0, socket.ShortQueue / 2},
-		{"a hit that is read in part", "/hit", false, 4 << 20, socket.ShortQueue + packet},
+		{"a hit that is not read", "/hit", false, 0, 2 * packet},
+		{"the same under TLS", "/hit", true, 0, 2 * packet},
+		{"a miss that is not read", "/", false, 0, 2 * packet},
+		{"a hit that is read in part", "/hit", false, 2 << 20, 1 << 20},
+		{"a miss that is read in part", "/", false, 8 << 20, shortQueue + packet},
 	} {
 		others := r.snapshot(nil)
 		client := r.dial(c.secure)

@@ -20,11 +20,6 @@ func hasBody(method string, resp *message.Response) bool {
 	return method != http.MethodHead && !message.Bodiless(resp.Status)
 }
 
-// isLong reports whether a body may be larger than a rationed queue.
-func isLong(resp *message.Response) bool {
-	return resp.Body != nil && (resp.Length < 0 || resp.Length > socket.ShortQueue)
-}
-
 // appendHead appends the status line and the fields that the handler gave.
 func appendHead(out []byte, resp *message.Response) []byte {
 	if resp.Status == http.StatusOK {

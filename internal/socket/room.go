@@ -28,7 +28,7 @@ func (g *Group) Close() {
 // the group's writes wait, that is about what the socket takes without a wait,
 // so that the writer holds no buffer if the other side stalls.
 func (s *Conn) Room(most int) int {
-	if !s.group.Crowded() {
+	if s.group == nil || s.group.waiting.Load() < FreeWaiters {
 		return most
 	}
 	if s.room.Load() < int64(most) {
@@ -36,9 +36,6 @@ func (s *Conn) Room(most int) int {
 	}
 	return int(min(max(s.room.Load(), 0), int64(most)))
 }
-
-// Crowded reports whether so many writes wait that their buffers add up.
-func (g *Group) Crowded() bool { return g != nil && g.waiting.Load() >= FreeWaiters }
 
 func (g *Group) countWaiting(change int64) {
 	if g != nil {

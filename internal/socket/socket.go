@@ -33,8 +33,8 @@ type Conn struct {
 	out     output
 	batch   *[]byte // set during Gather
 	corked  bool    // see Cork
-	earning bool    // its queue may yet grow; see Ration
-	earned  int64   // bytes written meanwhile
+	ration  int64   // the most that its queue may grow to; 0 outside Ration
+	earned  int64   // bytes written under all rations
 
 	waits    atomic.Uint64
 	room     atomic.Int64 // as last measured, less what was written since

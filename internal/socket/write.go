@@ -144,7 +144,7 @@ func (s *Conn) writeReady(fd uintptr) bool {
 		default:
 			ofHead := min(n, len(out.head))
 			out.head, out.body = out.head[ofHead:], out.body.Slice(n-ofHead, out.body.Size)
-			if s.earning {
+			if s.ration > 0 {
 				s.earn(fd, n)
 			}
 		}
