@@ -70,6 +70,9 @@ func (e *Edge) Configure(set *site.Set, access func(Access)) {
 	e.gate.ConfigureLogins(set)
 	e.purges.SetLayouts(set.Layouts())
 	e.purges.SetHosts(set.Hosts())
+	if len(old.Sites) == 0 && len(set.Sites) > 0 {
+		e.resumeLosses(next)
+	}
 	e.sites.Store(next)
 	rerouted := false
 	for _, s := range old.served {

@@ -2,7 +2,6 @@ package edge
 
 import (
 	"context"
-	"maps"
 	"math/bits"
 	"sync"
 	"sync/atomic"
@@ -16,7 +15,12 @@ import (
 // of writes. If the slot came back, its objects could be obsolete, so they are
 // dropped. Every view is reviewed as it is set, since a loss counts however short it is.
 //
-// A sweep of a large store takes minutes. Until it ends, the objects count as purged.
+// A sweep of a large store takes minutes. Until it ends, the objects count as purged,
+// also in the edge's next run.
+
+// maxUnswept bounds the configs whose losses await a sweep, which a stalled disk
+// never ends. Past it, the edge purges all that it has.
+const maxUnswept = 16
 
 // holdings are the slots that an edge may have objects of, and those that it has lost.
 type holdings struct {
@@ -29,42 +33,7 @@ type holdings struct {
 	used slotMarks  // owned or filled since they were last lost
 }
 
-type (
-	slotMarks  [ring.Slots]bool
-	slotStamps [ring.Slots]uint64
-)
-
-// losses has the stamps at which slots were lost, by the config that says which
-// objects are in them. It is immutable.
-type losses map[*sites]*slotStamps
-
-func (l losses) with(t *sites, slots []ring.Slot, stamp uint64) *losses {
-	lostAt := new(slotStamps)
-	if earlier := l[t]; earlier != nil {
-		*lostAt = *earlier
-	}
-	for _, slot := range slots {
-		lostAt[slot] = stamp
-	}
-	next := maps.Clone(l)
-	next[t] = lostAt
-	return &next
-}
-
-func (l losses) without(swept losses) *losses {
-	next := maps.Clone(l)
-	maps.DeleteFunc(next, func(t *sites, lostAt *slotStamps) bool { return swept[t] == lostAt })
-	return &next
-}
-
-func (l losses) include(entry *store.Entry) bool {
-	for t, lostAt := range l {
-		if slot, ok := t.slotOf(entry); ok && entry.Stamp <= lostAt[slot] {
-			return true
-		}
-	}
-	return false
-}
+type slotMarks [ring.Slots]bool
 
 // replaceView puts a view in force, and reviews it.
 func (e *Edge) replaceView(v *View) (earlier *View) {
@@ -105,11 +74,35 @@ func (e *Edge) reviewSlots(before, v *View) {
 			lost = append(lost, slot)
 		}
 	}
-	if lost != nil {
-		h.unswept.Store(h.unswept.Load().with(e.sites.Load(), lost, stamp))
-		e.purges.Advance() // only now, or an entry could be checked at the new stamp and kept
-		task.Signal(h.lost)
+	e.loseSlots(e.sites.Load(), lost, stamp)
+}
+
+// resumeLosses takes up what the last run left unswept. t is this run's first config.
+func (e *Edge) resumeLosses(t *sites) {
+	e.holdings.mu.Lock()
+	defer e.holdings.mu.Unlock()
+	e.loseSlots(t, t.slotsOf(e.purges.Unswept()), e.purges.Stamp())
+}
+
+// loseSlots purges the objects up to a stamp that t puts in some slots. The caller holds holdings.mu.
+func (e *Edge) loseSlots(t *sites, slots []ring.Slot, stamp uint64) {
+	if len(slots) == 0 {
+		return
 	}
+	unswept := e.holdings.unswept.Load().with(t, slots, stamp)
+	if len(unswept) > maxUnswept {
+		e.purges.Distrust("slots are lost faster than the cache can be swept")
+		unswept = losses{}
+	}
+	e.setUnswept(unswept)
+	e.purges.Advance() // only now, or an entry could be checked at the new stamp and kept
+	task.Signal(e.holdings.lost)
+}
+
+// setUnswept's caller holds holdings.mu.
+func (e *Edge) setUnswept(l losses) {
+	e.holdings.unswept.Store(&l)
+	e.purges.SetUnswept(l.forNextRun())
 }
 
 // isUnheld reports whether this edge is up, and yet not told of a slot's writes.
@@ -134,12 +127,11 @@ func (e *Edge) dropUnheld(ctx context.Context) {
 		if len(lost) == 0 {
 			continue
 		}
-		_ = e.store.Sweep(ctx, lost.include) // if it fails, the store has logged why
-		if ctx.Err() != nil {
-			return // the losses stay, and keep their objects out of the saved cache
+		if e.store.Sweep(ctx, lost.include) != nil {
+			continue // the files may still have the objects, so the losses stay for the next sweep
 		}
 		h.mu.Lock()
-		h.unswept.Store(h.unswept.Load().without(lost))
+		e.setUnswept(h.unswept.Load().without(lost))
 		h.mu.Unlock()
 	}
 }

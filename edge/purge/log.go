@@ -110,6 +110,7 @@ type head struct {
 
 	Layouts map[string]Layout `json:"layouts,omitempty"` // by site
 	Hosts   hostHistory       `json:"hosts,omitempty"`
+	Unswept Unswept           `json:"unswept,omitzero"`
 }
 
 type stamped struct {
