@@ -3,7 +3,8 @@ package purge
 import (
 	"maps"
 	"slices"
-	"strings"
+
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 // While a host name leads to another site, its purges and writes go to that one.
@@ -48,11 +49,12 @@ func (l *Log) SetHosts(siteOf map[string]string) {
 func (h hostHistory) follow(siteOf map[string]string) (next hostHistory, regainers map[string]string) {
 	next, regainers = hostHistory{}, map[string]string{}
 	maps.Copy(next, h)
+	inHistory, inConfig := closestIn(h), closestIn(siteOf)
 	for name, site := range siteOf {
 		if _, known := h[name]; known {
 			continue
 		}
-		wildcard := closest(h, name)
+		wildcard := inHistory(name)
 		next[name] = h[wildcard]
 		// The site is purged below, which leaves nothing from when it had the wildcard.
 		// If that were remembered, each new name under it would purge the site again.
@@ -61,7 +63,7 @@ func (h hostHistory) follow(siteOf map[string]string) (next hostHistory, regaine
 		}
 	}
 	for name, sites := range next {
-		site := siteOf[closest(siteOf, name)]
+		site := siteOf[inConfig(name)]
 		if next.hasLeft(name, site) {
 			regainers[site] = name
 		}
@@ -82,13 +84,17 @@ func without(sites []string, site string) []string {
 	return slices.DeleteFunc(slices.Clone(sites), func(s string) bool { return s == site })
 }
 
-// closest returns a name if the table has it, or else the narrowest wildcard there that covers it, or "*".
-func closest[V any](table map[string]V, name string) string {
-	_, parent, _ := strings.Cut(name, ".")
-	for _, key := range [...]string{name, "*." + parent} {
-		if _, ok := table[key]; ok {
+// closestIn returns a function that finds the key of a table which a name or wildcard
+// falls under, or "" if there is none.
+func closestIn[V any](table map[string]V) func(name string) string {
+	keys := message.NewHosts[string]()
+	for key := range table {
+		keys.Add(key, key)
+	}
+	return func(name string) string {
+		if key, ok := keys.Listed(name); ok {
 			return key
 		}
+		return keys.Closest(name)
 	}
-	return "*"
 }

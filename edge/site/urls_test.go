@@ -97,7 +97,7 @@ func FuzzClientURL(f *testing.F) {
 		}
 		got := deliveryOf(s, "GET", "http", "alias.test", target).clientURL(location, 302)
 		after, err := url.Parse(got)
-		if err != nil || after.Path != before.Path || after.Host != before.Host && (before.Host == "" || s.set.names.byHost[after.Hostname()].site == nil) {
+		if err != nil || after.Path != before.Path || after.Host != before.Host && (before.Host == "" || s.set.names.Lister(after.Hostname()) == nil) {
 			t.Errorf("for %q, %q became %q", target, location, got)
 		}
 	})
