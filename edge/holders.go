@@ -39,8 +39,12 @@ func (v *View) holdersIn(region *ring.Ring, slot ring.Slot) iter.Seq[string] {
 	}
 }
 
-// listing reports how the cluster lists an edge.
+// listing reports how the cluster lists an edge. This one counts as away while
+// its disk misses writes, so that each URL is purged once for all that time.
 func (e *Edge) listing(name string) (live, known bool) {
+	if name == e.name && e.store.Behind() {
+		return false, true
+	}
 	state, known := e.view.Load().States[name]
 	return known && state != Down, known
 }

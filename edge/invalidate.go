@@ -81,8 +81,16 @@ func (e *Edge) atOnce(n int, work func(i int)) {
 
 func (e *Edge) invalidateHere(r *request) {
 	e.noteWrite(r)
+	lasts := true
 	for _, key := range r.place.Keys() {
-		e.store.Delete(key)
+		lasts = e.store.Delete(key) && lasts
+	}
+	if !lasts && e.cluster != nil {
+		// The disk has missed the write, as an absent edge does. Other members keep
+		// the purge, and this edge's next run catches up before it uses its disk.
+		ctx, cancel := context.WithTimeout(e.tasks.Context(), tellTimeout/2)
+		defer cancel()
+		e.missed.Note(ctx, r.site.Name, strings.Clone(ring.Spelling(r.place.Target)), []string{e.name})
 	}
 }
 
@@ -130,6 +138,6 @@ func (e *Edge) recordMissed(rules []purge.Rule, silent []string) {
 		}
 	}
 	if err := e.cluster.Record(e.tasks.Context(), rules, silent); err != nil && e.tasks.Context().Err() == nil {
-		e.log.Error("an edge that missed a write may serve the old copy; purge the site", "site", rules[0].Site, "error", err)
+		e.complaints.Error("missed write "+rules[0].Site, "an edge that missed a write may serve the old copy; purge the site", "site", rules[0].Site, "error", err)
 	}
 }

@@ -1,11 +1,15 @@
 package edge_test
 
 import (
+	"context"
 	"fmt"
 	"net/http"
+	"os"
 	"path/filepath"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 
 	"github.com/ringcdn/ringcdn/edge"
 	"github.com/ringcdn/ringcdn/edge/purge"
@@ -83,6 +87,40 @@ func TestLossesThatOutrunTheSweepEmptyTheCache(t *testing.T) {
 				r.setEdges("e1")
 			}
 			r.expect(r.get(told), "page", "stored")
+		})
+	})
+}
+
+// countingCluster counts the rules that it is asked to record.
+type countingCluster struct {
+	fakeCluster
+	rules atomic.Int64
+}
+
+func (c *countingCluster) Record(_ context.Context, rules []purge.Rule, _ []string) error {
+	c.rules.Add(int64(len(rules)))
+	return nil
+}
+
+func TestWritesThatADiskMissesArePurgedOnceUntilItIsMended(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, cluster := t.TempDir(), new(countingCluster)
+		obstacle := filepath.Join(dir, "cache")
+		testkit.Must(t, os.WriteFile(obstacle, nil, 0o600))
+		runOn(t, dir, cluster, site.Config{}, func(r *rig) {
+			writeThrice := func(wantRules int64) {
+				t.Helper()
+				for range 3 {
+					r.do(t.Context(), request(http.MethodPut, "/a"))
+					time.Sleep(time.Minute)
+				}
+				if got := cluster.rules.Load(); got != wantRules {
+					t.Errorf("%d rules were recorded, want %d", got, wantRules)
+				}
+			}
+			writeThrice(1)
+			testkit.Must(t, os.Remove(obstacle))
+			writeThrice(2)
 		})
 	})
 }

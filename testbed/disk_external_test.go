@@ -11,11 +11,17 @@ import (
 	"github.com/ringcdn/ringcdn/testbed"
 )
 
-// withVolume puts the edge's data on a file system of its own, which needs root.
-func withVolume(t *testing.T, size string) option {
+// mountVolume returns a folder with a file system of its own, which needs root.
+func mountVolume(t *testing.T, size string) string {
 	dir := t.TempDir()
 	must(t, unix.Mount("tmpfs", dir, "tmpfs", 0, "size="+size))
 	t.Cleanup(func() { must(t, unix.Unmount(dir, unix.MNT_DETACH)) })
+	return dir
+}
+
+// withVolume puts the edge's data on such a file system.
+func withVolume(t *testing.T, size string) option {
+	dir := mountVolume(t, size)
 	return withMembers(func(spec *testbed.Spec) { spec.Data = dir })
 }
 
@@ -61,4 +67,21 @@ func TestReadOnlyVolumeCostsOnlyHits(t *testing.T) {
 	l.expectSaidOnce("read-only file system")
 	remount(0)
 	l.saveAll()
+}
+
+func TestWriteHoldsThoughTheDataFolderWasReadOnly(t *testing.T) {
+	t.Parallel()
+	for name, cache := range map[string]string{"disk cache": "{disk: 16MiB, save: false}", "saved cache": "{disk: 0}"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			dir := mountVolume(t, "32m")
+			cdn := startCDN(t, 2, withFrontEnds(0), asProcesses(), withConfig("cache: "+cache), withMembers(func(spec *testbed.Spec) {
+				if spec.Name == "e1" {
+					spec.Data = dir
+				}
+			}))
+			remount := func(flags uintptr) { must(t, unix.Mount("", dir, "", unix.MS_REMOUNT|flags, "")) }
+			writeDuringFault(cdn, func() { remount(unix.MS_RDONLY) }, func() { remount(0) })
+		})
+	}
 }

@@ -1,6 +1,7 @@
 package testbed_test
 
 import (
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -54,5 +55,35 @@ func TestMemberWithAStalledDiskFollowsEachApply(t *testing.T) {
 	await(t, "e2 to save the config", func() bool {
 		_, err := os.Stat(savedCopyOf(e2))
 		return err == nil && !strings.Contains(cdn.applyTroubles(), "cannot save")
+	})
+}
+
+// writeDuringFault has e1 keep two objects on disk, and be told of a write to one of them
+// during a fault that outlasts it. Its next run must serve only the other.
+func writeDuringFault(cdn *testCDN, fault, mend func()) {
+	cdn.t.Helper()
+	kept, written := cdn.cacheOld("e1", "/kept"), cdn.cacheOld("e1", "/written")
+	cdn.stop("e1")
+	fault()
+	cdn.start("e1")
+	cdn.do(cdn.request(http.MethodPost, "e2", written, nil))
+	cdn.kill("e1")
+	mend()
+	cdn.start("e1")
+	cdn.awaitTrusted("e1", kept)
+	cdn.wantEverywhere(written, "new")
+	cdn.wantEverywhere(kept, "old")
+}
+
+func TestWriteHoldsThoughTheDiskCacheCouldNotBeReached(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 2, withFrontEnds(0), withConfig("cache: {disk: 64MiB}"))
+	folder := filepath.Join(cdn.member("e1").Data, "cache")
+	writeDuringFault(cdn, func() {
+		must(t, os.Rename(folder, folder+".away"))
+		must(t, os.WriteFile(folder, nil, 0o600))
+	}, func() {
+		must(t, os.Remove(folder))
+		must(t, os.Rename(folder+".away", folder))
 	})
 }

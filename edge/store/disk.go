@@ -36,6 +36,7 @@ type disk struct {
 	usable atomic.Int64 // the writer's limit, for others to read
 
 	renewing atomic.Int64 // bytes of renewals in the queue
+	stranded atomic.Bool  // files that the index lacks could not be removed, so a later run may load them
 
 	wake chan struct{}
 	done chan struct{} // closed when the writer has ended
@@ -45,6 +46,7 @@ type disk struct {
 	queue    []*job
 	pending  map[uint64][]*job // by hash, oldest first: jobs that are not yet in the index
 	removals []place           // whose rows are still to be zeroed
+	unerased map[uint64]bool   // the hashes of those, and of the rows being zeroed
 	round    *round            // the writer's next
 	walkers  int               // records do not move while there are any
 	sweeps   int               // under way
@@ -78,14 +80,17 @@ type round struct {
 func newRound() *round { return &round{done: make(chan struct{})} }
 
 // awaitBriefly waits for the round, unless the writer is known to be held up.
-func (r *round) awaitBriefly() {
+// It reports whether it saw the round end.
+func (r *round) awaitBriefly() bool {
 	if r.late.Load() {
-		return
+		return false
 	}
 	select {
 	case <-r.done:
+		return true
 	case <-time.After(deleteWait):
 		r.late.Store(true)
+		return false
 	}
 }
 
@@ -181,7 +186,7 @@ func (d *disk) cancel(j *job) {
 func (d *disk) remove(p place) {
 	if rec := p.current(); rec != nil {
 		d.index.unlink(p.seg, rec)
-		d.removals = append(d.removals, p)
+		d.removals, d.unerased[p.hash] = append(d.removals, p), true
 		task.Signal(d.wake)
 	}
 }
@@ -263,13 +268,13 @@ func (d *disk) dropVersion(hash uint64, v version) {
 	}
 }
 
-// dropKey removes all of a key's entries. If there were any, it returns the
-// round that will remove them from the files.
+// dropKey removes all of a key's entries. If the files may have any, it returns
+// the round that will remove them.
 func (d *disk) dropKey(hash uint64) *round {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	saved := d.index.find(nil, hash)
-	if len(saved)+len(d.pending[hash]) == 0 || d.closed {
+	if len(saved)+len(d.pending[hash]) == 0 && !d.unerased[hash] || d.closed {
 		return nil
 	}
 	for len(d.pending[hash]) > 0 {
@@ -280,6 +285,24 @@ func (d *disk) dropKey(hash uint64) *round {
 	}
 	task.Signal(d.wake)
 	return d.round
+}
+
+// awaitErased waits briefly for what dropKey returned, and reports whether the
+// files are rid of the key's entries.
+func (d *disk) awaitErased(hash uint64, r *round) bool {
+	ended := r == nil || r.awaitBriefly()
+	if !ended {
+		d.mu.Lock()
+		ended = !d.unerased[hash] // they may have been only in the queue
+		d.mu.Unlock()
+	}
+	return ended && !d.stranded.Load()
+}
+
+func (d *disk) isBehind() bool {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	return d.round.late.Load() || d.stranded.Load()
 }
 
 func (d *disk) countSweeps(change int) {

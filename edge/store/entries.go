@@ -141,9 +141,9 @@ func (s *Store) remove(v version) {
 	})
 }
 
-// Delete drops all entries of key. If any were on disk it waits, briefly,
-// until they are gone from the files too, so that a restart cannot bring them back.
-func (s *Store) Delete(key string) {
+// Delete drops all entries of key. If any were on disk it waits, briefly, until
+// they are gone from the files too. It reports false if a restart could bring them back.
+func (s *Store) Delete(key string) (lasts bool) {
 	var r *round
 	s.edit(key, func(hash uint64, _ []*Entry) []*Entry {
 		if s.disk != nil {
@@ -151,10 +151,11 @@ func (s *Store) Delete(key string) {
 		}
 		return nil
 	})
-	if r != nil {
-		r.awaitBriefly()
-	}
+	return (s.disk == nil || s.disk.awaitErased(s.salt.key(key), r)) && !s.savedStays.Load()
 }
+
+// Behind reports whether the disk is stalled or cannot be changed, so that deletions may not last.
+func (s *Store) Behind() bool { return s.disk != nil && s.disk.isBehind() || s.savedStays.Load() }
 
 // edit replaces key's entries in memory, with its shard locked, and frees the
 // blocks that they no longer use.

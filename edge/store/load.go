@@ -16,7 +16,7 @@ func openDisk(o Options, m *memory, f *faults) (*disk, error) {
 	d := &disk{
 		memory: m, salt: salt(rand.Uint64()), faults: f, reads: newReads(f),
 		wake: make(chan struct{}, 1), done: make(chan struct{}),
-		index: index{budget: &m.budget}, pending: map[uint64][]*job{}, round: newRound(),
+		index: index{budget: &m.budget}, pending: map[uint64][]*job{}, unerased: map[uint64]bool{}, round: newRound(),
 	}
 	w := &writer{disk: d, dir: o.Dir, epoch: o.Epoch, capacity: o.Disk, limit: o.Disk, next: 1, untidy: true}
 	d.usable.Store(o.Disk)
@@ -29,6 +29,7 @@ func openDisk(o Options, m *memory, f *faults) (*disk, error) {
 		err = w.load()
 	}
 	if err != nil {
+		d.stranded.Store(true)
 		w.fail(err)
 	}
 	go w.run()
@@ -54,6 +55,7 @@ func (w *writer) load() error {
 	for _, number := range numbers {
 		seg, openErr := openSegment(w.folder, w.salt, number, 0)
 		if openErr != nil {
+			w.stranded.Store(true)
 			w.faults.fail(faultOf(openErr), openErr)
 			continue
 		}

@@ -181,6 +181,7 @@ func (d *disk) places(seg *segment, from int) []place {
 func (w *writer) drop(seg *segment) {
 	if err := w.folder.remove(seg.name+indexSuffix, seg.name+dataSuffix); err != nil {
 		w.untidy = true
+		w.stranded.Store(true)
 		w.fail(err)
 	}
 	w.unload(seg)

@@ -29,6 +29,7 @@ func (s *Store) Restore(ctx context.Context, run string) (entries int, err error
 	if durable.Absent(err) {
 		return 0, nil
 	}
+	s.savedStays.Store(removeErr != nil)
 	if err != nil {
 		return 0, err
 	}

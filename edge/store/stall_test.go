@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"slices"
 	"strings"
 	"sync"
@@ -86,6 +87,43 @@ func TestWritesDoNotEachWaitForAStalledWriter(t *testing.T) {
 		}
 	}()
 	testkit.Receive(t, done, "removals to stop waiting")
+}
+
+// gatedWriter holds up every write until it is closed.
+type gatedWriter chan struct{}
+
+func (g gatedWriter) Write(p []byte) (int, error) {
+	<-g
+	return len(p), nil
+}
+
+func TestDeleteSaysWhatAStalledWriterLeavesInTheFiles(t *testing.T) {
+	t.Parallel()
+	o, _ := diskOptions(t, 8*mib, 64*mib)
+	gate := make(gatedWriter)
+	o.Log = slog.New(slog.NewTextHandler(gate, nil))
+	s := open(t, o)
+	resume := sync.OnceFunc(func() { close(gate) })
+	defer resume()
+	put(s, "/a", 10)
+	removed := put(s, "/removed", 10)
+	settle(t, s)
+	testkit.Must(t, s.disk.index.segments[0].index.Close()) // the writer will stall as it logs its failure
+
+	s.Delete("/a")
+	testkit.Await(t, "the writer to stall", func() bool { return s.Stats().DiskErrors > 0 })
+	s.Remove(removed)
+	put(s, "/queued", 10)
+	for key, want := range map[string]bool{"/a": false, "/removed": false, "/queued": true, "/absent": true} {
+		if got := s.Delete(key); got != want {
+			t.Errorf("Delete(%q) = %t, want %t", key, got, want)
+		}
+	}
+	if !s.Behind() {
+		t.Error("the store is not behind")
+	}
+	resume()
+	testkit.Await(t, "the writer to catch up", func() bool { return !s.Behind() && s.Delete("/a") && s.Delete("/removed") })
 }
 
 // cancelStalled starts a walk over 50 objects on a stalled disk, and cancels it once

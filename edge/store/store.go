@@ -6,7 +6,8 @@
 // may be held in part and may exceed memory. The store knows no cache rule.
 //
 // Both tiers are bounded in bytes. Nothing that was removed or replaced comes
-// back, and nothing is returned from disk unless it has passed its checksum.
+// back, unless the disk fails and [Store.Delete] says so, and nothing is returned
+// from disk unless it has passed its checksum.
 // A full, failing, stalled or damaged disk costs hits, and no call returns an
 // error for it but Sweep, which promises that its removals last, and Save and
 // Restore, which carry the memory over a restart.
@@ -60,6 +61,8 @@ type Store struct {
 	diskSize int64
 	dir      string
 	claimed  atomic.Int64 // by ClaimSpare
+
+	savedStays atomic.Bool // Restore could not remove its file
 }
 
 // Open returns a store with all that its folder held. It fails if another

@@ -83,7 +83,9 @@ func (w *writer) fail(err error) {
 
 // watch notices what others have done to the folder, and recovers from failures.
 func (w *writer) watch() {
-	if err := w.tidy(); err != nil {
+	err := w.tidy()
+	w.stranded.Store(err != nil)
+	if err != nil {
 		w.fail(err)
 		return
 	}
@@ -184,6 +186,9 @@ func (w *writer) eraseRemovals() []place {
 	removals := w.removals
 	w.removals = nil
 	w.mu.Unlock()
+	if len(removals) == 0 {
+		return nil
+	}
 	var zeros [rowSize]byte
 	for _, p := range removals {
 		if p.seg.handle == 0 {
@@ -193,6 +198,12 @@ func (w *writer) eraseRemovals() []place {
 			w.fail(err)
 			w.drop(p.seg) // the only other way to keep the record from coming back
 		}
+	}
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.unerased = map[uint64]bool{}
+	for _, p := range w.removals {
+		w.unerased[p.hash] = true
 	}
 	return removals
 }
