@@ -151,7 +151,12 @@ func (a *arena) configurePeer(s server, template string, values []string, comman
 }
 
 // nullServer starts the server that does no work, which shows the kernel's limit.
-func nullServer(a *arena) (server, error) {
+func nullServer(a *arena) (server, error) { return a.startNull() }
+
+// nullRelay is the same for requests that reach the origin.
+func nullRelay(a *arena) (server, error) { return a.startNull("-null-origin", a.origin.addr.String()) }
+
+func (a *arena) startNull(flags ...string) (server, error) {
 	s, err := a.newServer("no work")
 	if err != nil {
 		return s, err
@@ -160,7 +165,7 @@ func nullServer(a *arena) (server, error) {
 	if err != nil {
 		return s, err
 	}
-	return a.launch(s, s.http, self, "-null-server", s.http.String())
+	return a.launch(s, s.http, append([]string{self, "-null-server", s.http.String()}, flags...)...)
 }
 
 func (a *arena) newServer(name string) (server, error) {

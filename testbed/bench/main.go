@@ -80,6 +80,7 @@ func main() {
 	patterns := flag.String("rows", "*", "the rows to run: `names` with commas between, in which * matches anything")
 	list := flag.Bool("list", false, "list the rows, and run none")
 	null := flag.String("null-server", "", "be the server that does no work, on this `address`")
+	nullOrigin := flag.String("null-origin", "", "have that server relay to this `address`")
 	plan := flag.String("trouble", "", "be the troubled site's origin and clients, by this `plan`")
 	rows := allRows()
 	flag.Parse()
@@ -90,6 +91,8 @@ func main() {
 	case s.rounds < 1 || s.soak < time.Second || s.round < time.Second || s.round%time.Second != 0 || flag.NArg() > 0:
 		flag.Usage()
 		os.Exit(2)
+	case *nullOrigin != "":
+		err = relayNull(*null, *nullOrigin)
 	case *null != "":
 		err = serveNull(*null)
 	case *plan != "":

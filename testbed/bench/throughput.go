@@ -23,16 +23,16 @@ type duel struct {
 	options  testbed.Options
 	cacheMiB int       // of ringcdn and HAProxy, if not the default
 	peers    []starter // nil for all of them
-	null     bool      // the server that does no work runs too
+	null     starter   // of a server that does no work, if one is to run too
 }
 
 func throughputRows() []row {
 	nginxOnly := []starter{nginx, nginxNoPush}
 	return []row{
 		{"hit-1k", "HTTP/1.1 hits of 1 KiB",
-			duel{load: workload{size: small}, target: 1.15, null: true}.run},
+			duel{load: workload{size: small}, target: 1.15, null: nullServer}.run},
 		{"hit-browser", "HTTP/1.1 hits of 1 KiB, with a browser's headers and cookies",
-			duel{load: workload{size: small, header: browserHeader()}, target: 1.2, null: true}.run},
+			duel{load: workload{size: small, header: browserHeader()}, target: 1.2, null: nullServer}.run},
 		{"hit-100k", "HTTP/1.1 hits of 100 KiB",
 			duel{load: workload{size: medium}, target: 1}.run},
 		{"hit-4m", "HTTP/1.1 hits of 4 MiB",
@@ -77,8 +77,16 @@ func throughputRows() []row {
 // as it does in service. nginx keeps its 1 GiB, and evicts nothing.
 func missDuel(size int, target float64) duel {
 	const cacheMiB = 64
-	return duel{load: workload{size: size, objects: cacheMiB << 20 / size, outcome: miss}, target: target,
-		cacheMiB: cacheMiB, peers: []starter{nginx, haproxy}}
+	load := workload{size: size, objects: cacheMiB << 20 / size, outcome: miss}
+	return duel{load: load, target: target, cacheMiB: cacheMiB, peers: []starter{nginx, haproxy}, null: nullRelayFor(load)}
+}
+
+// nullRelayFor returns nil for a load that the relay could not carry in single reads, or at all.
+func nullRelayFor(load workload) starter {
+	if load.tls || max(load.size, load.upload) > modest {
+		return nil
+	}
+	return nullRelay
 }
 
 func memoryConfig(mib int) string { return fmt.Sprintf("cache: {memory: %dMiB}", mib) }
@@ -95,7 +103,7 @@ const passRule = "rules: [{path: /pass/*, bypass: true}]"
 // passDuel goes past every cache. A GET needs a rule for that, and a POST none.
 func passDuel(load workload) duel {
 	load.outcome = pass
-	d := duel{load: load, target: 1, peers: []starter{nginx, atFront(haproxy), h2o(load)}}
+	d := duel{load: load, target: 1, peers: []starter{nginx, atFront(haproxy), h2o(load)}, null: nullRelayFor(load)}
 	if load.upload == 0 {
 		d.options.Site = passRule
 	}
@@ -119,8 +127,8 @@ func (d duel) run(b *bench) error {
 		if d.cacheMiB != 0 {
 			a.cacheMiB, d.options.Config = d.cacheMiB, memoryConfig(d.cacheMiB)
 		}
-		if d.null {
-			d.peers = append(d.peers, nullServer)
+		if d.null != nil {
+			d.peers = append(d.peers, d.null)
 		}
 		servers, err := a.startAll(d.options, d.peers...)
 		if err != nil {
@@ -134,7 +142,7 @@ func (d duel) run(b *bench) error {
 		if err != nil {
 			return err
 		}
-		if last := len(scores) - 1; d.null {
+		if last := len(scores) - 1; d.null != nil {
 			a.compare([]score{scores[0], scores[last]}, 0)
 			scores = scores[:last]
 		}
