@@ -78,6 +78,7 @@ type ordeal struct {
 	trouble                tally
 	descriptors            int // the server's, at the end
 	peakMemory             int64
+	socketMemory           int64 // the whole host's, at the end
 	cpu                    time.Duration // the server's, through the trouble
 }
 
@@ -154,7 +155,9 @@ func (a *arena) endure(s server, t trouble, sites twoSites) (o ordeal, err error
 		o.disturbed = visitors.visit(troubled)
 		cpuAfter, err := cpuTime(processes...)
 		o.cpu, o.descriptors = cpuAfter-cpuBefore, len(descriptorsOf(processes...))
-		return cmp.Or(group.Wait(), maker.stop(), err)
+		var socketErr error
+		o.socketMemory, socketErr = tcpMemory()
+		return cmp.Or(group.Wait(), maker.stop(), err, socketErr)
 	})
 	return o, err
 }
@@ -170,6 +173,7 @@ func (b *bench) reportTrouble(s server, o ordeal) {
 	b.report("  got", t.describeAnswers())
 	b.report("  its origin", fmt.Sprintf("%d requests, %d at once; sent %s", t.OriginRequests, t.AtOrigin.Peak, describeBytes(t.OriginBytes)))
 	b.report("  the server", fmt.Sprintf("%.1f CPU-seconds in %.1f s; %d open files at the end", o.cpu.Seconds(), (t.Onset+hold).Seconds(), o.descriptors))
+	b.report("  the kernel's TCP memory, with the clients'", inMiB(o.socketMemory))
 }
 
 // reportService prints how the healthy site fared, through a func like [bench.judge].

@@ -36,6 +36,17 @@ func describeMachine() string {
 	return fmt.Sprintf("%s, %d cores, %s %s, %s", model, runtime.NumCPU(), runtime.GOOS, strings.TrimSpace(string(kernel)), runtime.Version())
 }
 
+// tcpMemory returns what the buffers of all the host's TCP sockets take.
+func tcpMemory() (int64, error) {
+	counts, err := procField("/proc/net/sockstat", "TCP")
+	if err != nil {
+		return 0, err
+	}
+	_, text, _ := strings.Cut(counts, " mem ")
+	pages, err := strconv.ParseInt(text, 10, 64)
+	return pages * int64(os.Getpagesize()), err
+}
+
 // family returns these processes and their children.
 func family(pids ...int) []int {
 	var all []int
