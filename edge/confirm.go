@@ -92,10 +92,7 @@ func (c *confirmation) byTag(resp *message.Response) (got head, pending bool) {
 	c.e.tasks.Run(func() {
 		found := guestFailed // if it panics
 		defer func() { answer <- found }()
-		found = c.compareHeads(c.e.tasks.Context())
-		if found == guestGetsSame && (!provedByTag(&c.guest) || !policy.SameBytes(c.personal.Fields, c.guest.Fields)) {
-			found = guestGetsOther
-		}
+		found = c.compareTags(c.e.tasks.Context())
 	})
 	select {
 	case found := <-answer:
@@ -167,6 +164,15 @@ func (c *confirmation) compareHeads(ctx context.Context) comparison {
 		return guestGetsOther
 	}
 	return guestGetsSame
+}
+
+// compareTags compares the heads, and takes their tags as proof of the bodies.
+func (c *confirmation) compareTags(ctx context.Context) comparison {
+	found := c.compareHeads(ctx)
+	if found == guestGetsSame && (!provedByTag(&c.guest) || !policy.SameBytes(c.personal.Fields, c.guest.Fields)) {
+		return guestGetsOther
+	}
+	return found
 }
 
 // compareBodies compares the heads, and then all of a body that fits in a block,

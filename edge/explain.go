@@ -8,7 +8,6 @@ import (
 	"net/netip"
 	"net/textproto"
 	"strings"
-	"time"
 
 	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/edge/site"
@@ -80,77 +79,6 @@ func (e *Edge) explainRuling(ctx context.Context, x *api.Explanation, r *request
 		x.Add("answer", "%d, from the edge", resp.Status)
 	}
 	return true
-}
-
-// explainFill asks the origin as a fill would, and judges its answer, which it leaves in resp.
-func (e *Edge) explainFill(ctx context.Context, x *api.Explanation, client *request, resp *message.Response) error {
-	r := client
-	if r.facts.FillsAsGuest() {
-		r = r.guest("")
-	}
-	if !r.canFill() {
-		x.Add("pass", "unless another request has stored it, this edge relays it to the origin as it is")
-		x.Reason = string(policy.Authorization)
-		x.Advice = "a request with Authorization may be signed, so the edge cannot change it; " +
-			"only a GET with no range, condition or ignored parameter can store its response"
-		return nil
-	}
-	asked := time.Now()
-	if err := e.fetchFromOrigin(ctx, r, nil, resp); err != nil {
-		return err
-	}
-	got := judged{status: resp.Status, freshness: policy.NewFreshness(resp.Status, resp.Fields, policy.Born(resp.Fields, asked))}
-	got.redirected = r.facts.Personal && r.facts.MayHaveBeenRedirected(resp.Fields) && !e.guestGetsPrivate(ctx, r)
-	x.Status, x.Vary, x.Fields = resp.Status, policy.VaryOf(resp.Fields), cachingFields(resp.Fields, got.redirected)
-	x.Add("origin", "status %d", resp.Status)
-	for _, line := range x.Fields {
-		x.Add("", "%s", line)
-	}
-	if got.redirected {
-		x.Add("followed", "a redirect that may be for this user alone, so the edge itself marks the response private")
-	}
-
-	personal := resp.Provenance != message.Guest
-	got.why = policy.RefuseStore(got.freshness, resp.Fields, personal, &r.facts)
-	if r.needsOwnRequest(resp) {
-		got.why = policy.VaryAll
-	}
-	if got.why == policy.Unconfirmed {
-		if e.wouldConfirm(ctx, r, resp) {
-			x.Add("guest", "asked again without credentials, and got the same, which is stored")
-			got.why, personal = policy.None, false
-		} else {
-			x.Add("guest", "asked again without credentials, and did not get the same")
-		}
-	}
-	got.freshness = got.freshness.FetchedBy(personal)
-	got.conclude(x, r)
-	if x.Stored {
-		client.result = hitResult
-		client.explainCompression(x, resp)
-	}
-	return nil
-}
-
-// guestGetsPrivate tells the origin's own CDN-Cache-Control from the one that
-// the origin client adds after a personal request's redirect.
-func (e *Edge) guestGetsPrivate(ctx context.Context, r *request) bool {
-	var resp message.Response
-	defer resp.Discard()
-	return e.fetchFromOrigin(ctx, r.guest(""), nil, &resp) == nil && policy.SaysPrivate(resp.Fields.Get("Cdn-Cache-Control"))
-}
-
-// wouldConfirm reports whether a guest gets the same as r did.
-func (e *Edge) wouldConfirm(ctx context.Context, r *request, resp *message.Response) bool {
-	c := e.newConfirmation(r, &fill{whole: true}, resp) // as explainFill asked
-	defer c.guest.Discard()
-	body := e.transfers.Sample(&r.site.share, resp)
-	if body == nil {
-		return false
-	}
-	defer body.Close()
-	body.Fill(ctx)
-	return c.compareBodies(ctx, body) == guestGetsSame
 }
 
 // explainedRequest splits a URL by hand, since net/url would respell its target.

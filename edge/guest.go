@@ -54,7 +54,7 @@ func (e *Edge) fillAsGuest(ctx context.Context, r *request, a *attempt, resp *me
 	case resp.Status >= http.StatusInternalServerError, g.result.outcome == traffic.Error:
 		// Asking again would double the load on an origin that is failing.
 		resp.Remove(isSetCookie)
-	case g.entry == nil || !r.selects(g.entry) || e.judge(r, g.entry, time.Now()) == unusable:
+	case !e.mayShare(r, g.entry):
 		resp.Discard()
 		a.guestTried = true
 		transient := policy.Reason(g.result.detail).Transient() || g.entry != nil && e.purgedInAnyWay(g.entry)
@@ -65,6 +65,11 @@ func (e *Edge) fillAsGuest(ctx context.Context, r *request, a *attempt, resp *me
 	}
 	r.entry, r.result = g.entry, g.result
 	return true
+}
+
+// mayShare reports whether r may be answered from a guest's entry, which may be nil.
+func (e *Edge) mayShare(r *request, entry *store.Entry) bool {
+	return entry != nil && r.selects(entry) && e.judge(r, entry, time.Now()) != unusable
 }
 
 // recheckAsGuest finds out in the background whether an entry is obsolete,

@@ -16,6 +16,19 @@ import (
 // storeResponse makes an entry of a full or partial response, and takes over its
 // body, if it may be stored.
 func (e *Edge) storeResponse(r *request, f *fill, resp *message.Response) head {
+	entry, why := e.entryOf(r, f, resp)
+	got := head{refused: why}
+	if why == policy.None {
+		got = e.takeBody(r, f, entry, resp)
+	}
+	if got.entry == nil && f.old != nil && supersedes(r, f.old, resp.Status, got.refused) {
+		e.store.Remove(f.old)
+	}
+	return got
+}
+
+// entryOf returns a response's entry, with no body yet, and why it may not be stored, or None.
+func (e *Edge) entryOf(r *request, f *fill, resp *message.Response) (*store.Entry, policy.Reason) {
 	span, size, _ := transfer.Carried(resp)
 	status, partial := wholeStatus(resp), resp.Status == http.StatusPartialContent
 	born := policy.Born(resp.Fields, f.asked)
@@ -33,14 +46,7 @@ func (e *Edge) storeResponse(r *request, f *fill, resp *message.Response) head {
 		partial && (span.From%store.BlockSize != 0 || span.To < min(span.From+store.BlockSize, size)):
 		why = policy.NoValidator
 	}
-	got := head{refused: why}
-	if why == policy.None {
-		got = e.takeBody(r, f, entry, resp)
-	}
-	if got.entry == nil && f.old != nil && supersedes(r, f.old, resp.Status, got.refused) {
-		e.store.Remove(f.old)
-	}
-	return got
+	return entry, why
 }
 
 // takeBody gives an entry the body of resp, and stores it or starts to.

@@ -90,6 +90,8 @@ func (r Reason) Advice() string {
 		return "an event stream is relayed as it comes, and never stored"
 	case NoLifetime:
 		return "the origin gives no lifetime, ETag or Last-Modified; have it send max-age, or add a rule with a ttl"
+	case NoValidator:
+		return "a range is stored only if its version is known; have the origin send a strong ETag, or fetch the whole file once"
 	case Stale, NoCache:
 		return "it is stored, but each request is checked with the origin; " +
 			"have it send max-age above zero without no-cache, or add a rule with a ttl if it sends no lifetime, and else with a min_ttl"
