@@ -28,6 +28,7 @@ const (
 	hasValidator
 	targeted // the directives come from a field that is meant for CDNs
 	fetchedPersonally
+	cookieStripped // it has [StrippedField]
 )
 
 func (f flags) hasAny(of flags) bool { return f&of != 0 }

@@ -62,6 +62,9 @@ func NewFreshness(status int, fields message.Lines, born int64) Freshness {
 	if fields.Has("Etag") || fields.Has("Last-Modified") {
 		f.flags |= hasValidator
 	}
+	if fields.Has(StrippedField) {
+		f.flags |= cookieStripped
+	}
 	return f
 }
 

@@ -166,10 +166,17 @@ func tunnelOffers(upgrade string) (offers []string) {
 	return offers
 }
 
+// StrippedField marks a response whose Set-Cookie a rule has dropped, so that it does not
+// outlive that rule. As a field, it goes along to the disk and to peers. No client sees it.
+const (
+	StrippedField = "Ringcdn-Stripped"
+	StrippedLine  = StrippedField + ": 1\r\n"
+)
+
 // ResponseFields returns the origin's header as the request's rule lets it through.
 func (r *Request) ResponseFields(fields message.Lines) message.Lines {
-	if !r.rule.StripCookies {
+	if !r.rule.StripCookies || !fields.Has("Set-Cookie") {
 		return fields
 	}
-	return fields.Without(func(name string) bool { return name == "Set-Cookie" })
+	return StrippedLine + fields.Without(func(name string) bool { return name == "Set-Cookie" })
 }

@@ -23,12 +23,19 @@ func RefuseSharing(f Freshness, personal bool, req *Request) Reason {
 	switch {
 	case f.hasAny(private | noStore): // a disk cache can outlast the rules that filled it
 		return Private
+	case f.lacksCookieFor(req):
+		return SetCookie
 	case req.Personal && !f.SameForAll() && !req.rule.Shared:
 		return Personal
 	case personal && !f.forSharedCaches():
 		return Unconfirmed
 	}
 	return None
+}
+
+// lacksCookieFor reports whether the response has lost a Set-Cookie that req's rule would let through.
+func (f Freshness) lacksCookieFor(req *Request) bool {
+	return f.hasAny(cookieStripped) && !req.rule.StripCookies
 }
 
 // FillsAsGuest reports whether a rule has req's credentials left out of its fills.

@@ -21,7 +21,7 @@ func RefuseStore(f Freshness, fields message.Lines, personal bool, req *Request)
 		return Private
 	case !f.storableStatus():
 		return Status
-	case fields.Has("Set-Cookie"):
+	case fields.Has("Set-Cookie"), f.lacksCookieFor(req):
 		return SetCookie
 	case IsEventStream(fields.Get("Content-Type")):
 		return Stream
@@ -104,6 +104,10 @@ func Freshen(stored, update message.Lines, personal bool) (fields, own message.L
 	for name, value := range update.All() {
 		switch name {
 		case "Content-Encoding", "Content-Md5", "Content-Range", "Etag", "Vary":
+		case StrippedField: // it stays first, where it costs a hit least
+			if !stored.Has(name) {
+				stored = StrippedLine + stored
+			}
 		case "Cache-Control", "Cdn-Cache-Control", "Surrogate-Control", "Expires", "Date":
 			fields = fields.With(name, value)
 		default:

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ringcdn/ringcdn/edge/policy"
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
@@ -20,6 +21,16 @@ const (
 // ChoresOf depends on nothing but the header, so it can be kept with an entry.
 // Its result is never zero.
 func ChoresOf(fields message.Lines) Chores {
+	return choresOf(withoutFirstMark(fields))
+}
+
+// withoutFirstMark cuts off the mark of strip_cookies where it nearly always
+// stands, which spares a hit the copying of its header.
+func withoutFirstMark(fields message.Lines) message.Lines {
+	return message.Lines(strings.TrimPrefix(string(fields), policy.StrippedLine))
+}
+
+func choresOf(fields message.Lines) Chores {
 	todo := examined
 	for name := range fields.All() {
 		switch {
@@ -35,7 +46,7 @@ func ChoresOf(fields message.Lines) Chores {
 // forEdgesOnly is true of fields that peers and the store need, and of
 // Alt-Svc, which speaks of the origin's ports. The listener adds the edge's own.
 func forEdgesOnly(name string) bool {
-	return name == "Alt-Svc" || name == "Surrogate-Control" || message.ListsTags(name)
+	return name == "Alt-Svc" || name == "Surrogate-Control" || name == policy.StrippedField || message.ListsTags(name)
 }
 
 func isAmazons(name string) bool { return strings.HasPrefix(name, "X-Amz-") }
@@ -66,7 +77,8 @@ type delivery struct {
 // Deliver turns the header that edges store and pass to each other into the
 // one for a client. todo is the [ChoresOf] resp.Fields.
 func (s *Site) Deliver(d *Delivery, todo Chores, resp *message.Response) {
-	todo |= ChoresOf(message.Lines(message.Borrow(resp.Extra)))
+	resp.Fields = withoutFirstMark(resp.Fields)
+	todo |= choresOf(message.Lines(message.Borrow(resp.Extra)))
 	if todo&mapNames != 0 && !d.Local {
 		delivery{d, s}.mapNames(resp)
 	}
