@@ -67,18 +67,25 @@ func (s *Site) mayFollow(target string, to *url.URL) bool {
 		// names that the config does not list, so a guarded path counts at any host.
 		named := slices.Contains(o.Names(), strings.TrimSuffix(strings.ToLower(to.Hostname()), "."))
 		ours := named || s.Serves(to.Host)
-		// At another port there may be a store of blobs, to which a guarded URL is meant to lead.
 		isOrigin := named && o.hasPort(to)
 		for _, server := range o.URLs {
 			for _, reading := range [...]string{own, urlpath.Escape(clean, "%?#")} {
 				path, ok := sitePath(&o.Config, server, reading)
-				if ok && (ours && s.isLink(path) || s.couldRefuse(path+query, &passed, isOrigin && path+query != target)) {
+				if ok && (ours && s.isLink(path) || s.couldRefuse(path+query, &passed, isOtherURL(target, path, query, isOrigin))) {
 					return false
 				}
 			}
 		}
 	}
 	return true
+}
+
+// isOtherURL reports whether a redirect may lead to an object other than its target's.
+// On a server that is not known as the origin, the target's own path is the same object
+// even with a query, such as a bucket's signature. If the target has a query too, the
+// client may have chosen that one through an open redirect.
+func isOtherURL(target, path, query string, isOrigin bool) bool {
+	return path+query != target && (isOrigin || path != target)
 }
 
 // hasPort reports whether a URL has its scheme's own port, or one that o's settings name.

@@ -22,13 +22,16 @@ func TestWhichRedirectsMayBeFollowed(t *testing.T) {
 		"http://app.internal:9000/staff/a":  false,
 		"http://App.Internal.:8080/staff/a": false,
 		"http://alias.test/staff/a":         false,
-		"http://bucket.test/paid/b":         true,
+		"http://bucket.test/paid/b":         false,
+		"http://bucket.test/paid/a?v=2":     false,
+		"http://bucket.test/paid/a?v=1":     true,
+		"http://bucket.test/blobs/b":        true,
 		"http://app.internal:8080/paid/b":   false,
 		"http://app.internal:8080/paid/a":   false,
 		"https://app.internal:443/paid/b":   false,
 		"http://www.test:81/paid/b":         false,
 		"https://app.internal/paid/a?v=1":   true,
-		"http://app.internal:9000/paid/b":   true,
+		"http://app.internal:9000/paid/b":   false,
 	} {
 		if got := s.mayFollow("/paid/a?v=1", testkit.Value(url.Parse(to))); got != want {
 			t.Errorf("a redirect to %s is followed: %t", to, got)
