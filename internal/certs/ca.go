@@ -55,7 +55,7 @@ func (c *ca) register(ctx context.Context, keyText string) error {
 	}
 	account := acme.Account{PrivateKey: key, TermsOfServiceAgreed: true, Contact: c.contact()}
 	if c.account, err = c.client.NewAccount(ctx, account); err != nil {
-		return fmt.Errorf("contact the CA: %w", err)
+		return withRootRemedy(fmt.Errorf("contact the CA: %w", err))
 	}
 	return nil
 }

@@ -1,6 +1,7 @@
 package certs
 
 import (
+	"crypto/x509"
 	"errors"
 	"fmt"
 	"slices"
@@ -24,6 +25,14 @@ func (e *caaError) Error() string {
 // aboutCAA looks into subproblems too, which is where a certificate with several names has them.
 func aboutCAA(p acme.Problem) bool {
 	return p.Type == acme.ProblemTypeCAA || slices.ContainsFunc(p.Subproblems, func(sub acme.Subproblem) bool { return aboutCAA(sub.Problem) })
+}
+
+// withRootRemedy adds what to do if the certificate of the CA's own URL is not trusted.
+func withRootRemedy(err error) error {
+	if _, unknown := errors.AsType[x509.UnknownAuthorityError](err); unknown {
+		return fmt.Errorf("%w; give a private CA's root in tls.acme.ca_file, or for a public CA install the ca-certificates package", err)
+	}
+	return err
 }
 
 // withRemedy adds what to do about a failed order, if that is known.

@@ -18,9 +18,20 @@ func (m *Manager) Orderer() string {
 	return m.options.Name
 }
 
-// Renew is the orderer's end of [api.RenewQuery]. It waits for nothing.
+// Renew is the orderer's end of [api.RenewQuery]. It waits for no order. Before it
+// reports a new certificate, it gives that to every member that answers.
 func (m *Manager) Renew(q api.RenewQuery) ([]api.Renewal, error) {
-	members, now := m.members(), time.Now()
+	members := m.members()
+	renewals, err := m.renewals(q, members)
+	if slices.ContainsFunc(renewals, func(r api.Renewal) bool { return !r.Expires.IsZero() }) {
+		m.merge(state{}) // waits for the merge that brought the certificate, which a sync could overtake
+		m.syncAll(members)
+	}
+	return renewals, err
+}
+
+func (m *Manager) renewals(q api.RenewQuery, members []Member) ([]api.Renewal, error) {
+	now := time.Now()
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.config.ACME == nil {

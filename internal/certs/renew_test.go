@@ -3,13 +3,19 @@ package certs
 import (
 	"crypto/tls"
 	"fmt"
+	"io"
+	"log"
+	"net/http"
+	"net/http/httptest"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/mholt/acmez/v3/acme"
 
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/certs/certstest"
+	"github.com/ringcdn/ringcdn/internal/testkit"
 )
 
 func TestRenewFindsTheCertificatesOfAName(t *testing.T) {
@@ -32,6 +38,29 @@ func TestRenewFindsTheCertificatesOfAName(t *testing.T) {
 			t.Errorf("%q: got %s, want %s", name, got, want)
 		}
 	}
+}
+
+func TestRenewalEndsOnlyOnceEveryEdgeHasTheCertificate(t *testing.T) {
+	c := newCluster(t, Config{ACME: &ACME{Directory: noCA}})
+	orderer, other := c.open("e1"), c.open("e2") // neither is started, so only Renew shares
+	renewals := testkit.Value(orderer.Renew(api.RenewQuery{}))
+	cert := issued(t, noCA, certstest.Valid(t, "*."+zone, zone))
+	orderer.merge(state{Certificates: []certificate{cert}, Attempts: []attempt{attempt{key: cert.key}.succeeded(time.Now(), time.Hour)}})
+
+	renewals = testkit.Value(orderer.Renew(api.RenewQuery{Order: renewals}))
+	if held := other.snapshot().certificate(cert.key) != nil; renewals[0].Expires.IsZero() || !held {
+		t.Errorf("the outcome is %+v, and the other edge has the certificate: %t", renewals, held)
+	}
+}
+
+func TestCAWithAnUnknownRootIsReportedWithTheRemedy(t *testing.T) {
+	ca := httptest.NewUnstartedServer(http.NotFoundHandler())
+	ca.Config.ErrorLog = log.New(io.Discard, "", 0)
+	ca.StartTLS()
+	t.Cleanup(ca.Close)
+	c := newCluster(t, Config{ACME: &ACME{Directory: ca.URL}})
+	c.start("e1", "ns1")
+	c.awaitTrouble("e1", "tls.acme.ca_file")
 }
 
 func TestCAThatUrgesEveryRenewalIsAskedEverLater(t *testing.T) {
