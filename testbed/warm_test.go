@@ -155,7 +155,7 @@ func TestWarmNamesARegionWhoseOwnerIsGone(t *testing.T) {
 	door{cdn, "e1"}.expect(cdn.getVia("e1", "/a"), 200, bodyOf("/a"), "hit")
 }
 
-func TestWarmingMoreThanFitsEvictsNothingThatWasHit(t *testing.T) {
+func TestWarmingMoreThanFitsFailsAndEvictsNothingThatWasHit(t *testing.T) {
 	t.Parallel()
 	d := door{startCDN(t, 1, withConfig("cache: {memory: 8MiB}")), "e1"}
 	d.origin.handle("*", content(make([]byte, 30<<10), cacheForAnHour))
@@ -165,7 +165,7 @@ func TestWarmingMoreThanFitsEvictsNothingThatWasHit(t *testing.T) {
 	for i := range 400 {
 		args = append(args, d.url(fmt.Sprint("/", i)))
 	}
-	d.run(args...)
+	d.wantFailure(args, "of the 400 URLs that were checked", "raise cache.memory")
 	d.get("/popular")
 	d.expectFetches("/popular", 1)
 	if held := d.locate("/0").CachedOn; len(held) != 0 {

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -32,7 +33,7 @@ func (p *program) warmCommand() *cli.Command {
 		Usage:     "have each region store URLs before clients ask for them",
 		UsageText: "ringcdn warm [--follow] [--rate N] [--parallel N] [--max-listed N] [-H HEADER]... [URL]...",
 		Description: `With no URL, it reads one from each line of standard input. It names each URL that
-was not stored, with the reason, and then exits with 1.
+was not stored, with the reason, and then exits with 1. So it does if they did not all fit.
 
 Examples:
   ringcdn warm --follow https://www.example.com/film/index.m3u8
@@ -76,10 +77,15 @@ func (p *program) runWarm(c *cli.Context) error {
 			return fmt.Errorf("warm: stopped after %d of %s: %w", t.Done, count(t.Known, "URL"), err)
 		}
 		p.out.line("Warmed %d of %s, %s.", t.Done-t.Failed, count(t.Known, "URL"), humanize.IBytes(uint64(t.Bytes)))
+		var failures []error
 		if t.Failed > 0 {
-			return fmt.Errorf("warm: %d of %s failed", t.Failed, count(t.Known, "URL"))
+			failures = append(failures, fmt.Errorf("warm: %d of %s failed", t.Failed, count(t.Known, "URL")))
 		}
-		return nil
+		if checked, lost := run.Recheck(c.Context, client.Locate); lost > 0 {
+			failures = append(failures, fmt.Errorf("warm: the cache has already lost %d of the %s that were checked afterwards; "+
+				"unless they were purged, it has no room for them all, so warm less, or raise cache.memory or cache.disk", lost, count(checked, "URL")))
+		}
+		return errors.Join(failures...)
 	})
 }
 

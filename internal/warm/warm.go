@@ -51,6 +51,7 @@ type Run struct {
 	leadsTo      map[uint64]uint64 // the redirects so far, by hash as in seen
 	listed, text int
 	tally        Tally
+	stored       sample
 }
 
 // Tally is how a run stands.
@@ -131,6 +132,9 @@ func (r *Run) finish(it item, w api.Warmed) {
 		r.tally.Failed++
 	} else {
 		r.tally.Bytes += w.Bytes
+		if w.LeadsTo == "" {
+			r.stored.offer(w.URL)
+		}
 	}
 	r.Done(it.url, w, r.tally.Known-known)
 }

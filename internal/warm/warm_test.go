@@ -116,3 +116,18 @@ func TestRedirectsFailOnlyIfTheyLoop(t *testing.T) {
 		})
 	}
 }
+
+func TestRecheckSamplesTheWholeRunFromItsStart(t *testing.T) {
+	var s sample
+	for i := range 10 * maxRechecked {
+		s.offer(fmt.Sprint(i))
+	}
+	for i, url := range s.urls {
+		if url != fmt.Sprint(16*i) {
+			t.Fatalf("URL %d of the sample is number %s", i, url)
+		}
+	}
+	if want := 10*maxRechecked/16 + 1; len(s.urls) != want {
+		t.Errorf("%d URLs are kept, want %d", len(s.urls), want)
+	}
+}
