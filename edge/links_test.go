@@ -13,19 +13,22 @@ import (
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/signedlink"
 	"github.com/ringcdn/ringcdn/internal/testkit"
+	"github.com/ringcdn/ringcdn/origin"
 )
 
 func TestSignedHitsAndRefusalsAllocateNothing(t *testing.T) {
 	r, newer, older := newRig(t), signedlink.NewKey("newer"), signedlink.NewKey("older")
-	r.configure(site.Config{Access: []site.AccessEntry{{Guards: []site.Guard{site.LinkKeys{newer, older}}}}})
+	r.configure(site.Config{Origin: origin.Config{ClientHost: true}, Access: []site.AccessEntry{{Guards: []site.Guard{site.LinkKeys{newer, older}}}}})
 	r.origin.set(reply(http.StatusOK, "segment", anHour+", public"))
 	const target = "/film/caf%C3%A9.ts?v=1"
 	later := time.Now().Add(time.Hour)
 	for token, want := range map[signedlink.Token]int{
-		newer.SignTarget("shop", target, later):           200,
-		older.SignPrefix("shop", "/film/", later):         200,
-		newer.SignPrefix("shop", "/show/", later):         403,
-		newer.SignTarget("shop", target, time.Unix(1, 0)): 403,
+		newer.SignTarget("shop", target, later):                 200,
+		older.SignPrefix("shop", "/film/", later):               200,
+		older.SignPrefix("shop@shop.cdn.test", "/film/", later): 200,
+		older.SignPrefix("shop@other.test", "/film/", later):    403,
+		newer.SignPrefix("shop", "/show/", later):               403,
+		newer.SignTarget("shop", target, time.Unix(1, 0)):       403,
 	} {
 		link := token.String() + target
 		req := request(http.MethodGet, link, "Referer: https://shop.cdn.test/watch")

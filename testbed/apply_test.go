@@ -330,3 +330,16 @@ func TestCheckNeedsNoSecretWhenToldSo(t *testing.T) {
 		wantMatch(t, c.flag+c.more, runCommand(t, "", "check", "-c", path, c.flag).String(), c.want)
 	}
 }
+
+func TestLinksAreSignedWithTheAppliedKey(t *testing.T) {
+	t.Parallel()
+	d := door{startCDN(t, 1, withLinkKey(), withSite(paidEntries)), "e1"}
+	d.run("apply", d.draft(withSite(paidEntries), withFile("link.key", strings.Repeat("n", 32))))
+	d.expect(d.get(d.linkToken("/paid/a")+"/paid/a"), 200, bodyOf("/paid/a"), "")
+
+	d.stop("e1")
+	d.stop("ns1")
+	if got := d.command("url", "--sign", "1h", d.url("/paid/a")); got.code != 0 || !strings.Contains(got.stderr, "this host's own keys") {
+		t.Errorf("with no member up: %v", got)
+	}
+}

@@ -84,7 +84,9 @@ func TestLinksAreCheckedOnHitsToo(t *testing.T) {
 			invalidate()
 			d.expect(d.get(film+file), 200, bodyOf(file), "fwd=")
 		}
-	}, withLinkKey(), withSite(paidEntries+"\nignore_query: [utm_*]\npurge: {allow: 127.0.0.0/8}"))
+	}, withLinkKey(), withSite(`access: [{path: /paid/*, method: [GET, PUT], signed: link.key}]
+ignore_query: [utm_*]
+purge: {allow: 127.0.0.0/8}`))
 }
 
 func TestLinksOverEveryProtocol(t *testing.T) {

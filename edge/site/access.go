@@ -116,6 +116,9 @@ func (s *Site) ask(v Visit, matched *checkSet, from, before Kind) Ruling {
 		if ruling == Pending && (v.Context != nil || c.kind < Referers) {
 			ruling = GuardFailed
 		}
+		if ruling == Admitted && c.kind == Signed && !s.access.linkServesMethod(v.Request, matched) {
+			ruling = LinkMethod
+		}
 		if v.Observe != nil {
 			v.Observe(c.entry, c.guard, ruling)
 		}

@@ -27,12 +27,13 @@ func (d delivery) carryToken(resp *message.Response) {
 
 func (d delivery) withToken(location string) string {
 	named, rest := origin.SplitURL(location)
-	front := ""
+	front, host := "", d.Request.Host
 	switch {
 	case named != nil:
 		if !d.leadsToEdge(named) {
 			return location
 		}
+		host = named.Host
 		front, _ = strings.CutSuffix(location, rest)
 		rest = "/" + strings.TrimPrefix(rest, "/")
 	case !isRelative(rest) || strings.HasPrefix(rest, "//"):
@@ -46,7 +47,7 @@ func (d delivery) withToken(location string) string {
 	}
 	token := tokenOf(d.Request)
 	target, _, _ := strings.Cut(rest, "#")
-	if own, _ := signedlink.Cut(target); !own.Found && d.site.access.linkKeys.cover(d.site, token, target) {
+	if own, _ := signedlink.Cut(target); !own.Found && d.site.access.linkKeys.cover(d.site, token, host, target) {
 		return front + token.String() + rest
 	}
 	if front == "" && strings.HasPrefix(rest, "//") {

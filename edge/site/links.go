@@ -23,7 +23,7 @@ func (keys LinkKeys) Check(v Visit) Ruling {
 	switch {
 	case !token.Found:
 		return LinkMissing
-	case !keys.cover(v.Site, token, v.Request.Target):
+	case !keys.cover(v.Site, token, v.Request.Host, v.Request.Target):
 		return LinkInvalid
 	case token.Expired(time.Now()):
 		return LinkExpired
@@ -31,22 +31,38 @@ func (keys LinkKeys) Check(v Visit) Ruling {
 	return Admitted
 }
 
-// cover reports whether one of the keys made a token for a target. Ignored
+// cover reports whether one of the keys made a token for a target on a Host. Ignored
 // parameters may have been added since, as mail programs and social sites do.
-func (keys LinkKeys) cover(s *Site, token *signedlink.Token, target string) bool {
+func (keys LinkKeys) cover(s *Site, token *signedlink.Token, hostField, target string) bool {
 	text, ok := token.Covered(target)
 	if !ok {
 		return false
 	}
-	if keys.signed(s, token, text) {
+	if keys.signed(s, token, hostField, text) {
 		return true
 	}
 	bare, ok := token.Covered(s.router.Target(target))
-	return ok && bare != text && keys.signed(s, token, bare)
+	return ok && bare != text && keys.signed(s, token, hostField, bare)
 }
 
-func (keys LinkKeys) signed(s *Site, token *signedlink.Token, covered string) bool {
-	return slices.ContainsFunc(keys, func(k *signedlink.Key) bool { return k.Signed(s.Name, token, covered) })
+// signed accepts a link for the Host's own name, and one for the whole site.
+func (keys LinkKeys) signed(s *Site, token *signedlink.Token, hostField, covered string) bool {
+	if s.byName {
+		var room [128]byte
+		if keys.signedFor(message.Borrow(s.appendNameScope(room[:0], hostField)), token, covered) {
+			return true
+		}
+	}
+	return keys.signedFor(s.Name, token, covered)
+}
+
+func (keys LinkKeys) signedFor(scope string, token *signedlink.Token, covered string) bool {
+	return slices.ContainsFunc(keys, func(k *signedlink.Key) bool { return k.Signed(scope, token, covered) })
+}
+
+// appendNameScope appends what a link that is for one name is signed with, in place of the site's name.
+func (s *Site) appendNameScope(dst []byte, hostField string) []byte {
+	return append(append(append(dst, s.Name...), '@'), s.nameFor(hostField)...)
 }
 
 func tokenOf(req *message.Request) *signedlink.Token { return (*signedlink.Token)(&req.Admission.Link) }
@@ -111,7 +127,8 @@ func (t *Set) ScrubReferers(req *message.Request) {
 }
 
 // Sign returns the token for a target, or for all below a prefix of it if that is not "".
-func (s *Site) Sign(target, prefix string, expires time.Time) (signedlink.Token, error) {
+// If another of the site's names may have other objects there, it is for this Host alone.
+func (s *Site) Sign(hostField, target, prefix string, expires time.Time) (signedlink.Token, error) {
 	key, err := s.signingKey(target)
 	if err != nil {
 		return signedlink.Token{}, err
@@ -119,14 +136,27 @@ func (s *Site) Sign(target, prefix string, expires time.Time) (signedlink.Token,
 	if path, _, _ := strings.Cut(target, "?"); hasDotSegment(path) {
 		return signedlink.Token{}, errors.New("the path has a . or .. segment, which clients resolve before they ask; give the path that it leads to")
 	}
-	if prefix == "" {
-		return key.SignTarget(s.Name, target, expires), nil
+	scope := s.Name
+	if s.differsByName(target, prefix) {
+		scope = string(s.appendNameScope(nil, hostField))
 	}
-	token := key.SignPrefix(s.Name, prefix, expires)
-	if !(LinkKeys{key}).cover(s, &token, target) {
+	if prefix == "" {
+		return key.SignTarget(scope, target, expires), nil
+	}
+	token := key.SignPrefix(scope, prefix, expires)
+	if !(LinkKeys{key}).cover(s, &token, hostField, target) {
 		return signedlink.Token{}, errors.New("the path is not within the prefix; give a prefix that the path starts with, up to a slash")
 	}
 	return token, nil
+}
+
+// differsByName reports whether a link would open anything of an origin that is sent the client's name.
+func (s *Site) differsByName(target, prefix string) bool {
+	if prefix == "" {
+		return s.OriginOf(target).ClientHost
+	}
+	return s.OriginOf(prefix).ClientHost ||
+		slices.ContainsFunc(s.Origins, func(o *Origin) bool { return o.ClientHost && strings.HasPrefix(o.Prefix, prefix) })
 }
 
 func hasDotSegment(path string) bool { return withoutDotSegments(path) != path }

@@ -91,3 +91,23 @@ func soleOverride(req *message.Request) (method string, ok bool) {
 	}
 	return method, true
 }
+
+// linkServesMethod reports whether a signed link may be used for a request's method,
+// and for the one that overrides it. A link does not say which method it is for, so
+// one that was made for a download must not delete the file.
+func (a *access) linkServesMethod(req *message.Request, matched *checkSet) bool {
+	override, ok := soleOverride(req)
+	return ok && a.linkServes(req.Method, matched) && (override == "" || a.linkServes(override, matched))
+}
+
+func (a *access) linkServes(method string, matched *checkSet) bool {
+	if isRead(method) || method == http.MethodOptions {
+		return true
+	}
+	for i := range a.each(matched) {
+		if c := &a.checks[i]; c.kind == Signed && c.hasMethod(method) {
+			return true
+		}
+	}
+	return false
+}

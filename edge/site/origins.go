@@ -58,6 +58,7 @@ func (s *Site) compileOrigins() error {
 		o := &Origin{Config: c, Number: i, based: c.HasBase(), files: s.keySpace(&c, ""), folders: s.keySpace(&c, c.Index)}
 		o.foldedIndex = urlpath.Literal(nil, c.Index)
 		s.Origins, s.indexed = append(s.Origins, o), s.indexed || c.Index != ""
+		s.byName = s.byName || c.ClientHost
 		if i > 0 {
 			s.prefixes.origins[c.Prefix], s.prefixes.lengths[len(c.Prefix)] = o, true
 		}

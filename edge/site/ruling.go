@@ -39,6 +39,7 @@ const (
 	LinkMissing
 	LinkInvalid
 	LinkExpired
+	LinkMethod
 	NoPassword
 	WrongPassword
 	PasswordsBusy
@@ -89,8 +90,10 @@ var answers = [rulings]Answer{
 		"the request's Referer, or its lack of one, is not among the referers in the site's access list"},
 	LinkMissing: {http.StatusForbidden, "link-missing", "this needs a signed link", "the site's access list asks for a signed link; make one with ringcdn url --sign"},
 	LinkInvalid: {http.StatusForbidden, "link-invalid", "the link is not valid for this URL",
-		"the link was altered, leads outside its prefix, or was signed for another site or with a key that signed does not list"},
+		"the link was altered, leads outside its prefix, or was signed for another site or name, or with a key that signed does not list"},
 	LinkExpired: {http.StatusForbidden, "link-expired", "the link has expired", "the link is genuine, but its time is over by this edge's clock"},
+	LinkMethod: {http.StatusForbidden, "link-method", "the link is not for this method",
+		"a link is for reading; to let it write, add an access entry with signed that lists the method"},
 
 	NoPassword: {http.StatusUnauthorized, "no-password", "this page needs a name and a password",
 		"a password_file guards it; send Authorization: Basic to see what follows"},

@@ -62,6 +62,7 @@ type Site struct {
 	router   *ring.Site
 	prefixes prefixes
 	indexed  bool // some origin has an index
+	byName   bool // some origin is sent the client's name, and so has other objects for each
 	handling handling
 	access   access
 

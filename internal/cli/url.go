@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -13,16 +14,21 @@ import (
 
 	"github.com/urfave/cli/v2"
 
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/config"
+	"github.com/ringcdn/ringcdn/internal/control"
 )
 
 // maxURLLine is far above the longest target that an edge accepts.
 const maxURLLine = 1 << 20
 
+// appliedKeysTimeout is short, since signing must also work with no cluster in reach.
+const appliedKeysTimeout = 3 * time.Second
+
 func (p *program) urlCommand() *cli.Command {
 	return &cli.Command{
 		Name:      "url",
-		Usage:     "print the hashed form of URLs, or signed links, offline",
+		Usage:     "print the hashed form of URLs, or signed links",
 		UsageText: "ringcdn url [--sign DURATION [--prefix PATH]] [URL]...",
 		Description: `A URL may use any of its site's names. With no URL, it reads one from each line of
 standard input. It stops at the first that belongs to no site.
@@ -46,11 +52,10 @@ func (p *program) runURL(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	cfg, err := loadConfig(c)
+	cfg, signer, err := p.configForURLs(c, lifetime > 0)
 	if err != nil {
 		return err
 	}
-	signer := cfg.Signer()
 	warnOfPlaylist := sync.OnceFunc(func() {
 		p.warn("without --prefix, a playlist's link does not open its segments")
 	})
@@ -76,6 +81,40 @@ func (p *program) runURL(c *cli.Context) error {
 		p.out.line("%s", converted)
 	}
 	return nil
+}
+
+// configForURLs returns the host's own config and keys, unless links are to be
+// signed and a config is applied: the host's keys may then be ones that edges refuse.
+func (p *program) configForURLs(c *cli.Context, signing bool) (*config.Config, *config.Signer, error) {
+	if signing {
+		if host, packed := p.appliedForSigning(c); packed != nil {
+			cfg, err := host.Parse(packed.Name, packed.Text)
+			if err != nil {
+				return nil, nil, err
+			}
+			return cfg, cfg.AppliedSigner(packed), nil
+		}
+	}
+	cfg, err := loadConfig(c)
+	if err != nil {
+		return nil, nil, err
+	}
+	return cfg, cfg.Signer(), nil
+}
+
+// appliedForSigning returns no config if none is applied, or if the cluster cannot be asked.
+func (p *program) appliedForSigning(c *cli.Context) (*config.Local, *api.PackedConfig) {
+	host, err := readHost(c)
+	if err != nil {
+		return nil, nil // a web server that signs needs no secret
+	}
+	ctx, cancel := context.WithTimeout(c.Context, appliedKeysTimeout)
+	defer cancel()
+	packed, err := control.FetchApplied(ctx, host, dataFolders())
+	if err != nil && !errors.Is(err, control.ErrNoConfig) {
+		p.warn("signing with this host's own keys, since the cluster did not say which are applied: %v", err)
+	}
+	return host, packed
 }
 
 // blameOwnFiles adds the remedy if this host lacks a site or key that the cluster may have.

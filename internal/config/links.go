@@ -3,6 +3,7 @@ package config
 import (
 	"errors"
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/ringcdn/ringcdn/edge/site"
+	"github.com/ringcdn/ringcdn/internal/api"
 	"github.com/ringcdn/ringcdn/internal/signedlink"
 	"github.com/ringcdn/ringcdn/ring"
 )
@@ -69,11 +71,21 @@ func (s *Site) cutToken(given string) (token, rest string) {
 // of the sites that it is asked about, so a web server needs no other secret.
 type Signer struct {
 	config *Config
+	read   func(path string) ([]byte, error)
 	sites  map[string]*site.Site // with no guards but signed
 }
 
 // Signer returns a Signer for c's sites.
-func (c *Config) Signer() *Signer { return &Signer{c, map[string]*site.Site{}} }
+func (c *Config) Signer() *Signer { return &Signer{c, ReadFile, map[string]*site.Site{}} }
+
+// AppliedSigner is [Config.Signer] for a config that was parsed from p, whose keys it uses.
+func (c *Config) AppliedSigner(p *api.PackedConfig) *Signer {
+	b := Bundle{Files: map[string][]byte{}}
+	for name, data := range p.Files {
+		b.Files[within(filepath.Dir(c.Path), name)] = data
+	}
+	return &Signer{c, b.contents, map[string]*site.Site{}}
+}
 
 // Sign returns u's hashed form with a token, in place of any that it has. The
 // token is for all below prefix, or for u alone if that is "".
@@ -83,11 +95,11 @@ func (g *Signer) Sign(u URL, prefix string, expires time.Time) (string, error) {
 		return "", err
 	}
 	target, _, _ := strings.Cut(u.Sent, "#")
-	token, err := s.Sign(target, prefix, expires)
+	scheme, authority, _ := splitURL(u.Hashed)
+	token, err := s.Sign(authority, target, prefix, expires)
 	if err != nil {
 		return "", fmt.Errorf("sign %q: %w", target, err)
 	}
-	scheme, authority, _ := splitURL(u.Hashed)
 	// Clients differ in how they escape what a URL cannot hold, but leave an escape as it is.
 	return scheme + "://" + authority + token.String() + ring.Spelling(target) + u.Sent[len(target):], nil
 }
@@ -102,7 +114,7 @@ func (g *Signer) site(name string) (*site.Site, error) {
 		s.access[i].guards = slices.DeleteFunc(slices.Clone(e.guards), func(g guardSource) bool { return g.kind != site.Signed })
 	}
 	var b Bundle
-	b.add(ReadFile, s.accessFiles()...)
+	b.add(g.read, s.accessFiles()...)
 	var err error
 	if s.Access, err = s.compileAccess(b); err != nil {
 		return nil, g.config.blame(err)

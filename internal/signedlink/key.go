@@ -17,6 +17,8 @@ import (
 const MinKeySize = 32
 
 // Key signs and verifies links. Goroutines may share one.
+//
+// A link's scope is its site's name, or "site@host" if it is for that host alone.
 type Key struct {
 	secret  []byte
 	hashers sync.Pool // of *hasher, so that verifying allocates nothing
@@ -34,17 +36,17 @@ func NewKey(secret string) *Key { return &Key{secret: []byte(secret)} }
 func (k *Key) Equal(other *Key) bool { return hmac.Equal(k.secret, other.secret) }
 
 // SignTarget returns the token for exactly one path and query.
-func (k *Key) SignTarget(site, target string, expires time.Time) Token {
+func (k *Key) SignTarget(scope, target string, expires time.Time) Token {
 	t := Token{Found: true, WellFormed: true, Expires: expires.Unix()}
-	t.MAC = k.mac(site, &t, ring.Spelling(target))
+	t.MAC = k.mac(scope, &t, ring.Spelling(target))
 	return t
 }
 
 // SignPrefix returns the token for all that starts with a path, which ends in a slash.
-func (k *Key) SignPrefix(site, prefix string, expires time.Time) Token {
+func (k *Key) SignPrefix(scope, prefix string, expires time.Time) Token {
 	prefix = ring.Spelling(prefix)
 	t := Token{Found: true, WellFormed: true, Expires: expires.Unix(), Length: len(prefix)}
-	t.MAC = k.mac(site, &t, prefix)
+	t.MAC = k.mac(scope, &t, prefix)
 	return t
 }
 
@@ -70,19 +72,19 @@ func (t *Token) Covered(target string) (text string, ok bool) {
 
 // Signed reports whether k made t for the text that [Token.Covered] gave. The
 // time that it takes tells nothing of the right MAC.
-func (k *Key) Signed(site string, t *Token, covered string) bool {
-	want := k.mac(site, t, covered)
+func (k *Key) Signed(scope string, t *Token, covered string) bool {
+	want := k.mac(scope, t, covered)
 	return hmac.Equal(want[:], t.MAC[:])
 }
 
-func (k *Key) mac(site string, t *Token, covered string) [macSize]byte {
+func (k *Key) mac(scope string, t *Token, covered string) [macSize]byte {
 	h, _ := k.hashers.Get().(*hasher)
 	if h == nil {
 		h = &hasher{Hash: hmac.New(sha256.New, k.secret)}
 	}
 	defer k.hashers.Put(h)
 	h.Reset()
-	head := append(append(h.buf[:0], site...), '\n')
+	head := append(append(h.buf[:0], scope...), '\n')
 	head = append(strconv.AppendInt(head, t.Expires, 10), '\n')
 	head = append(strconv.AppendInt(head, int64(t.Length), 10), '\n')
 	h.Write(head)

@@ -30,8 +30,18 @@ type Token message.LinkToken
 // damaged is a token that no key verifies.
 var damaged = Token{Found: true}
 
-// Expired reports whether the token's time is over.
-func (t *Token) Expired(now time.Time) bool { return now.Unix() >= t.Expires }
+// maxSeconds is in the year 33658. As milliseconds, it is in 2001.
+const maxSeconds = 999_999_999_999
+
+// Expired reports whether the token's time is over. A number that is too large for
+// seconds is in milliseconds or microseconds, which many languages' clocks give.
+func (t *Token) Expired(now time.Time) bool {
+	seconds := t.Expires
+	for seconds > maxSeconds {
+		seconds /= 1000
+	}
+	return now.Unix() >= seconds
+}
 
 // String returns a well-formed token as it stands in a path, from its slash on.
 func (t *Token) String() string {
