@@ -99,8 +99,7 @@ func TestOriginAndLogSeeTheClientBehindABalancer(t *testing.T) {
 	expect(cdn.connectingFrom(visitorHost, ""), "http "+visitor)
 
 	cdn.reconfigure(cdn.trustingBalancer(), withConfig("proxy_protocol: true"))
-	door{cdn, "e1"}.expect(cdn.connectingFrom(balancerHost, "").getVia("e1", "/a"), 400, "the load balancer sent no PROXY line\n", "")
-	expect(cdn.connectingFrom(balancerHost, "PROXY UNKNOWN\r\n"), "http "+balancer)
+	expect(viaBalancer, "http "+balancer)
 	expect(cdn.connectingFrom(balancerHost, "PROXY TCP6 2001:db8::7 ::1 4711 80\r\n"), "http 2001:db8::7")
 }
 
@@ -157,7 +156,7 @@ func TestBalancerLetsNoClientPurge(t *testing.T) {
 		{network, true, balancerHost, lineFor("203.0.113.7"), "Accept: */*", 200},
 		{network, true, balancerHost, lineFor("198.51.100.1"), "X-Forwarded-For: 203.0.113.7", 403},
 		{single, true, balancerHost, "PROXY UNKNOWN\r\n", "Accept: */*", 403},
-		{single, true, balancerHost, "", "Accept: */*", 400},
+		{single, true, balancerHost, "", "Accept: */*", 403},
 	} {
 		cdn.reconfigure(cdn.trustingBalancer(), withConfig(fmt.Sprint("proxy_protocol: ", c.protocol)), withSite("purge: {allow: ["+c.allow+"]}"))
 		from := cdn.connectingFrom(c.from, c.line)

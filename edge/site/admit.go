@@ -7,8 +7,9 @@ import (
 	"github.com/ringcdn/ringcdn/internal/message"
 )
 
-// ProbeHost is the Host of a front end's health probe.
-const ProbeHost = message.ProbeHost
+// ProbeHost is the Host of a front end's health probe, which is not counted
+// or logged. The name is reserved (RFC 6761 §6.4), so no site can have it.
+const ProbeHost = "probe.ringcdn.invalid"
 
 // ChallengePath is followed by the token of an ACME HTTP-01 challenge.
 const ChallengePath = "/.well-known/acme-challenge/"

@@ -39,7 +39,6 @@ type conn struct {
 	stalled atomic.Bool  // as the patrol last found it
 
 	announced bool // client is from a PROXY line
-	lacksLine bool // a PROXY line was owed, and none came
 }
 
 // phase says what a connection is waiting for, and so which limit applies.
@@ -131,7 +130,7 @@ const plainToTLSPort = "HTTP/1.0 400 Bad Request\r\nContent-Type: text/plain\r\n
 
 // newRequest returns what all of the connection's requests have in common.
 func (c *conn) newRequest() message.Request {
-	return message.Request{Scheme: c.port.scheme, Client: c.client, Announced: c.announced, LacksLine: c.lacksLine}
+	return message.Request{Scheme: c.port.scheme, Client: c.client, Announced: c.announced}
 }
 
 // closeWrite tells the client that all was sent. Errors mean that it is gone.

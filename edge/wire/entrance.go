@@ -67,9 +67,8 @@ func (e *entrance) Hit(req *message.Request, resp *message.Response) bool {
 		e.server.answerHealth(req, resp)
 		return true
 	}
-	if p := e.server.proxies.Load(); len(p.Trusted) > 0 && !p.settle(req) && req.Host != message.ProbeHost {
-		e.server.refuseForNoLine(p, req, resp)
-		return true
+	if p := e.server.proxies.Load(); len(p.Trusted) > 0 && !p.settle(req) {
+		e.server.warnOfNoLine(p, req)
 	}
 	hit := e.next.Hit(req, resp)
 	if hit && e.offersHTTP3(req) {
@@ -96,14 +95,13 @@ func (e *entrance) offerHTTP3(resp *message.Response) {
 	resp.Extra = append(resp.Extra, cmp.Or(e.server.proxies.Load().altSvc, e.altSvc)...)
 }
 
-// refuseForNoLine keeps a balancer that sends no line from seeming to work, since
-// its clients could write their own. It warns once for each config.
-func (s *Server) refuseForNoLine(p *proxies, req *message.Request, resp *message.Response) {
-	if !p.warned.Swap(true) {
-		s.log.Warn("refused a trusted address's request with no PROXY line; if it is a load balancer, have it send one "+
-			"to every port; if not, take it out of trusted_proxies", "address", req.Client)
+// warnOfNoLine warns once for each config, and not of the front ends' probes,
+// whose Host is a reserved name.
+func (s *Server) warnOfNoLine(p *proxies, req *message.Request) {
+	if !p.warned.Load() && !strings.HasSuffix(req.Host, ".invalid") && !p.warned.Swap(true) {
+		s.log.Warn("a trusted address sent a request with no PROXY line; if it is a load balancer, have it send one "+
+			"to every port, or its clients can write their own; if not, take it out of trusted_proxies", "address", req.Client)
 	}
-	answerWithText(req, resp, http.StatusBadRequest, "the load balancer sent no PROXY line")
 }
 
 func isHealthCheck(target string) bool {
@@ -120,10 +118,6 @@ func (s *Server) answerHealth(req *message.Request, resp *message.Response) {
 	} else if err := s.health(); err != nil {
 		status, text = http.StatusServiceUnavailable, err.Error()
 	}
-	answerWithText(req, resp, status, text)
-}
-
-func answerWithText(req *message.Request, resp *message.Response, status int, text string) {
 	resp.Status, resp.Length = status, int64(len(text)+1)
 	resp.Fields = "Content-Type: text/plain; charset=utf-8\r\nCache-Control: no-store\r\n"
 	resp.Add("Date", time.Now().UTC().Format(http.TimeFormat))

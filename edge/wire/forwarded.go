@@ -9,7 +9,7 @@ import (
 )
 
 // settle gives req the client and the scheme that a trusted proxy reports. It
-// returns false if the proxy owed a PROXY line, and sent none.
+// returns false if the proxy owed a PROXY line, and gave none.
 func (p *proxies) settle(req *message.Request) bool {
 	if !p.trusts(req.Client) {
 		return true
@@ -17,7 +17,7 @@ func (p *proxies) settle(req *message.Request) bool {
 	if p.Protocol && !req.Announced {
 		// Such a proxy may pass bytes on unread, so the header may be the client's own.
 		req.Standing = message.Relayed
-		return !req.LacksLine
+		return false
 	}
 	req.Standing = message.Proxy
 	proto, searching := "", true

@@ -173,7 +173,6 @@ func (l *lane) answer(body *upload) outcome {
 	}()
 	// The request is reused, and the handler may have changed these for the last one.
 	l.req.Scheme, l.req.Client, l.req.Announced, l.req.Standing = l.port.scheme, l.client, l.announced, message.Direct
-	l.req.LacksLine = l.lacksLine
 	hit := l.port.handler.Hit(&l.req, &l.resp)
 	if !hit {
 		if l.flush() != nil {

@@ -34,7 +34,7 @@ func (c *conn) takeProxyLine() bool {
 	if p := c.server.proxies.Load(); !p.Protocol || !p.trusts(c.client) {
 		return true
 	}
-	line, rest, err := readProxyLine(&c.socket)
+	client, rest, err := readProxyLine(&c.socket)
 	if err != nil {
 		if errors.Is(err, errProxyLine) {
 			c.server.warn("closed a trusted proxy's connection", "address", c.client, "error", err)
@@ -42,32 +42,31 @@ func (c *conn) takeProxyLine() bool {
 		return false
 	}
 	c.socket.Unread(rest)
-	c.lacksLine = line.size == 0
-	if !line.client.IsValid() {
+	if !client.IsValid() {
 		return true
 	}
-	c.client, c.announced = line.client, true
-	return c.server.roster.move(&c.seat, line.client)
+	c.client, c.announced = client, true
+	return c.server.roster.move(&c.seat, client)
 }
 
 // readProxyLine also returns what it read beyond the line, or in place of one.
-func readProxyLine(in io.Reader) (_ proxyLine, rest []byte, err error) {
+func readProxyLine(in io.Reader) (client netip.Addr, rest []byte, err error) {
 	buf := make([]byte, maxTextLine)
 	for size := 0; ; {
 		n, err := in.Read(buf[size:])
 		if n == 0 && err != nil {
-			return proxyLine{}, nil, err
+			return netip.Addr{}, nil, err
 		}
 		size += n
 		switch line, v := parseProxyLine(buf[:size]); {
 		case v == doubtful:
-			return proxyLine{}, nil, fmt.Errorf("%w: %q", errProxyLine, buf[:min(size, 60)])
+			return netip.Addr{}, nil, fmt.Errorf("%w: %q", errProxyLine, buf[:min(size, 60)])
 		case v == incomplete:
 		case line.size <= size:
-			return line, buf[line.size:size], nil
+			return line.client, buf[line.size:size], nil
 		default: // extensions, none of which is of use
 			_, err := io.CopyN(io.Discard, in, int64(line.size-size))
-			return line, nil, err
+			return line.client, nil, err
 		}
 	}
 }

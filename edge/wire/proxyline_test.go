@@ -75,12 +75,12 @@ func badLines() []string {
 
 // afterLine returns the client that a line names, and all that follows it.
 func afterLine(in io.Reader) (netip.Addr, string, error) {
-	line, rest, err := readProxyLine(in)
+	client, rest, err := readProxyLine(in)
 	if err != nil {
 		return netip.Addr{}, "", err
 	}
 	more, err := io.ReadAll(in)
-	return line.client, string(rest) + string(more), err
+	return client, string(rest) + string(more), err
 }
 
 func TestProxyLineIsReadExactly(t *testing.T) {
@@ -186,6 +186,7 @@ func TestProxyLineNamesTheClientOfEveryRequest(t *testing.T) {
 			textLine("10.0.0.9"):                               "https 198.51.100.1 relayed", // another proxy stands before the balancer
 
 			// The header could be a client's own, passed on unread.
+			"":                         via.scheme() + " 127.0.0.1 relayed",
 			"PROXY UNKNOWN\r\n":        via.scheme() + " 127.0.0.1 relayed",
 			binaryLine(0x20, 0x00, ""): via.scheme() + " 127.0.0.1 relayed",
 		} {
@@ -199,26 +200,6 @@ func TestProxyLineNamesTheClientOfEveryRequest(t *testing.T) {
 				if offer := resp.Header.Get("Alt-Svc"); offer != "" {
 					t.Errorf("after %q, Alt-Svc = %q", line, offer)
 				}
-			}
-		}
-	})
-}
-
-func TestBalancerThatSendsNoLineIsServedOnlyHealthChecks(t *testing.T) {
-	eachTCPRoute(t, func(t *testing.T, via route) {
-		r := startWith(t, Options{Handler: serveFunc(whoAsked), Health: func() error { return nil }})
-		r.SetProxies(Proxies{Trusted: networks("127.0.0.1/32"), Protocol: true})
-		c := r.client(via)
-		for _, step := range []struct {
-			host, target string
-			want         int
-		}{{"a.test", HealthPath, 200}, {"probe.ringcdn.invalid", "/hit", 200}, {"a.test", "/hit", 400}, {"a.invalid", "/miss", 400}} {
-			req := c.request(t.Context(), "GET", step.target, nil)
-			req.Host = step.host
-			resp := c.open(req)
-			testkit.Value(io.ReadAll(resp.Body))
-			if resp.StatusCode != step.want {
-				t.Errorf("%+v: status %d", step, resp.StatusCode)
 			}
 		}
 	})

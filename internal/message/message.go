@@ -24,10 +24,6 @@ type Handler interface {
 	Serve(ctx context.Context, req *Request, resp *Response)
 }
 
-// ProbeHost is the Host of a front end's health probe, which is not counted
-// or logged. The name is reserved (RFC 6761 §6.4), so no site can have it.
-const ProbeHost = "probe.ringcdn.invalid"
-
 // Request is a request's head, and its body if it has one.
 type Request struct {
 	Method string
@@ -39,7 +35,6 @@ type Request struct {
 
 	// These say how Client is known, on the edge that the client reached.
 	Announced bool // the connection began with a PROXY line that named an address
-	LacksLine bool // it came from a trusted proxy that owed such a line, and sent none
 	Standing  Standing
 
 	// KeySpace is set on a peer's request, to tell which origin the sender has for

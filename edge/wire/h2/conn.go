@@ -26,7 +26,7 @@ import (
 
 // Options is what a connection needs of the server that accepted it.
 type Options struct {
-	Request        message.Request // the Scheme, Client, Announced and LacksLine of every request
+	Request        message.Request // the Scheme, Client and Announced of every request
 	MaxHeaderBytes int             // as RFC 9113 §6.5.2 counts them; more gets 431
 
 	// Uploads is shared by all of a server's connections.

@@ -36,7 +36,7 @@ func (h *head) reset(shared *message.Request) {
 	clear(h.req.Header) // a longer header's values would stay in memory
 	*h = head{
 		req: message.Request{
-			Scheme: shared.Scheme, Client: shared.Client, Announced: shared.Announced, LacksLine: shared.LacksLine,
+			Scheme: shared.Scheme, Client: shared.Client, Announced: shared.Announced,
 			Proto: "HTTP/2.0", Length: -1, Header: h.req.Header[:0],
 		},
 		names: h.names[:0], cookie: h.cookie[:0], cookieAt: -1,
