@@ -36,7 +36,7 @@ var upgradeSizes = []int{2 << 10, 5 << 18}
 // A cluster must be able to upgrade from these.
 var (
 	firstRelease = newRelease("ad0f82793bbf56b5da4aa296dbf796c6ccd76814")
-	lastRelease  = newRelease("1899bd0a73841b649eb6785bdbbdd302024be889")
+	lastRelease  = newRelease("ca35b0dbe4eb547a13a875e8b90fd86827457d4a")
 )
 
 type release struct {
