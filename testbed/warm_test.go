@@ -172,3 +172,10 @@ func TestWarmingMoreThanFitsFailsAndEvictsNothingThatWasHit(t *testing.T) {
 		t.Errorf("the first object is still on %v, so the cache never filled", held)
 	}
 }
+
+func TestWarmLooksForNothingInARegionWithoutEdges(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 1, withRegions(1), withConfig("regions: {planned: {networks: [192.0.2.0/24], fallback: [r1]}}"))
+	cdn.origin.serve("/a", cacheForAnHour)
+	cdn.run("warm", cdn.url("/a"))
+}

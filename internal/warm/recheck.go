@@ -63,11 +63,13 @@ func (r *Run) Recheck(ctx context.Context, locate func(context.Context, string) 
 	return int(located.Load()), int(missing.Load())
 }
 
-// isLost reports whether some region has no edge that may hold a whole copy.
+// isLost reports whether some region has edges, and none that may hold a whole copy.
 func isLost(l api.Location) bool {
 	mayHold := func(edge string) bool {
 		return slices.Contains(l.Silent, edge) || slices.Contains(l.CachedOn, edge) && l.Held[edge].Bytes >= l.Held[edge].Size
 	}
-	lacks := func(region api.RegionLocation) bool { return !slices.ContainsFunc(region.Preference, mayHold) }
+	lacks := func(region api.RegionLocation) bool {
+		return len(region.Preference) > 0 && !slices.ContainsFunc(region.Preference, mayHold)
+	}
 	return lacks(api.RegionLocation{Preference: l.Preference}) || slices.ContainsFunc(l.Regions, lacks)
 }
