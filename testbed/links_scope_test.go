@@ -36,7 +36,7 @@ origins_by_path: {/paid/common/: $ORIGIN}`)), "e1"}
 		{sign("www.test", file) + file, []string{"www.test", hashed}, []string{ann}},
 		{sign("old.test", file) + file, []string{"www.test"}, []string{ann}},
 		{sign(ann, common) + common, []string{ann, bob, hashed}, nil},
-		{sign(ann, common, "--prefix", "/paid/") + file, nil, []string{bob}},
+		{sign(ann, common, "--prefix", "/paid/") + file, []string{ann}, []string{bob, "www.test"}},
 		{signAs(testbed.Site+"@"+ann) + file, []string{ann}, []string{bob}},
 		{signAs(testbed.Site) + file, []string{ann, bob}, nil},
 	} {
@@ -95,5 +95,45 @@ func TestALinkThatIsSignedInMillisecondsExpiresOnTime(t *testing.T) {
 	}
 	for _, expires := range []int64{future.UnixMilli(), future.UnixMicro(), time.Date(9999, 12, 31, 0, 0, 0, 0, time.UTC).Unix()} {
 		d.expect(get(expires), 200, bodyOf("/paid/a"), "")
+	}
+}
+
+// The playlist is the same on all names, and what lies beside it is not.
+func TestAPrefixsLinkStaysOnTheNameThatItWasSignedFor(t *testing.T) {
+	t.Parallel()
+	d := door{startCDN(t, 1, withLinkKey(), withSite(paidEntries+`
+hosts: [www.test, "*.shops.test"]
+origin_host: client
+origins_by_path: {/paid/common/: $ORIGIN}`)), "e1"}
+	link := strings.Split(d.run("url", "--sign", "1h", "--prefix", "/paid/", "http://Ann.Shops.Test./paid/common/list.m3u8"), "/")
+	host, token := link[2], "/"+link[3]
+	if host != "ann.shops.test" {
+		t.Errorf("the link is on %s, where relative links lead to another name's files", host)
+	}
+	d.expect(d.get(token+"/paid/a.ts", "Host: ann.shops.test"), 200, bodyOf("/paid/a.ts"), "")
+	d.expectRefusal(d.get(token+"/paid/a.ts", "Host: www.test"), 403, "link-invalid")
+}
+
+func TestToOwnerLeavesALinkOnTheOnlyNameWhereItWorks(t *testing.T) {
+	t.Parallel()
+	d := door{startCDN(t, 1, withLinkKey(), withSite(paidEntries+`
+hosts: [www.test, "*.shops.test"]
+origin_host: client
+origins_by_path: {/paid/common/: $ORIGIN}
+rules: [{path: /paid/common/*, to_owner: true}]`)), "e1"}
+	const file = "/paid/common/a"
+	for _, c := range []struct {
+		scope, host string
+		status      int
+	}{
+		{testbed.Site + "@ann.shops.test", "ann.shops.test", http.StatusOK},
+		{testbed.Site + "@www.test", "www.test", http.StatusTemporaryRedirect},
+		{testbed.Site, "ann.shops.test", http.StatusTemporaryRedirect},
+		{testbed.Site + "@ann.shops.test", "bob.shops.test", http.StatusForbidden},
+	} {
+		token := signedlink.NewKey(linkKey).SignPrefix(c.scope, "/paid/", time.Now().Add(time.Hour))
+		if resp := d.get(token.String()+file, "Host: "+c.host); resp.StatusCode != c.status {
+			t.Errorf("a link for %s on %s: got %d, want %d", c.scope, c.host, resp.StatusCode, c.status)
+		}
 	}
 }

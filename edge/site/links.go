@@ -137,7 +137,7 @@ func (s *Site) Sign(hostField, target, prefix string, expires time.Time) (signed
 		return signedlink.Token{}, errors.New("the path has a . or .. segment, which clients resolve before they ask; give the path that it leads to")
 	}
 	scope := s.Name
-	if s.differsByName(target, prefix) {
+	if s.DiffersByName(target, prefix) {
 		scope = string(s.appendNameScope(nil, hostField))
 	}
 	if prefix == "" {
@@ -150,8 +150,8 @@ func (s *Site) Sign(hostField, target, prefix string, expires time.Time) (signed
 	return token, nil
 }
 
-// differsByName reports whether a link would open anything of an origin that is sent the client's name.
-func (s *Site) differsByName(target, prefix string) bool {
+// DiffersByName reports whether a link would open anything of an origin that is sent the client's name.
+func (s *Site) DiffersByName(target, prefix string) bool {
 	if prefix == "" {
 		return s.OriginOf(target).ClientHost
 	}

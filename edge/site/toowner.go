@@ -23,6 +23,7 @@ const (
 	OnFormerName Stay = "it is on the hashed name that it had before route_by or ignore_query changed"
 	NotARead     Stay = "only GET and HEAD are redirected"
 	TiedToName   Stay = "its password or its page belongs to this name"
+	LinkForName  Stay = "its link would not work on the hashed name"
 	Unreadable   Stay = "the page that asks could not read the answer from another name; list the page in cors, and have it send a Referer"
 	SentBack     Stay = "an entry of redirects would send it away from its hashed name; narrow that entry's host"
 	Passes       Stay = "it goes from this edge to the origin, and not to the owner"
@@ -47,6 +48,8 @@ func (s *Site) ToOwnerRule(req *message.Request) (rule int, stay Stay) {
 		stay = OnHashedName
 	case req.Admission.Password != "", isChallenge(req), s.OriginOf(target).ClientHost:
 		stay = TiedToName
+	case s.byName && tokenOf(req).Found && !s.access.linkKeys.cover(s, tokenOf(req), s.FirstName, req.Target):
+		stay = LinkForName
 	case !s.readableAfterRedirect(req):
 		stay = Unreadable
 	case s.handling.redirects.byHost && s.redirectsOnHashedName(req, slot):

@@ -96,6 +96,11 @@ func (g *Signer) Sign(u URL, prefix string, expires time.Time) (string, error) {
 	}
 	target, _, _ := strings.Cut(u.Sent, "#")
 	scheme, authority, _ := splitURL(u.Hashed)
+	if s.DiffersByName(target, prefix) && g.config.hasOwnPages(g.config.Sites[u.Site], u.Host) {
+		// Even if the target is the same on all names, the rest of the prefix is not.
+		_, port := splitPort(authority)
+		authority = u.Host + port
+	}
 	token, err := s.Sign(authority, target, prefix, expires)
 	if err != nil {
 		return "", fmt.Errorf("sign %q: %w", target, err)

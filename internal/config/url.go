@@ -50,17 +50,17 @@ func (c *Config) ParseURL(raw string) (URL, error) {
 	token, sent := site.cutToken(sent)
 	u := URL{Site: site.Name, Scheme: scheme, Host: host, Token: token, Sent: sent, Target: site.Router.Target(sent)}
 	u.Slot = site.Router.Slot(u.Target)
-	if !c.hasOwnPage(site, host, u.Target) {
+	if !site.OriginFor(u.Target).ClientHost || !c.hasOwnPages(site, host) {
 		host = ring.HashedLabel(u.Slot, site.Name) + "." + c.Zone
 	}
 	u.Hashed = scheme + "://" + host + c.publicPort(scheme, port) + token + sent
 	return u, nil
 }
 
-// hasOwnPage reports whether a target is another object on host than on the
-// site's hashed names, which count as its first name.
-func (c *Config) hasOwnPage(s *Site, host, target string) bool {
-	return s.OriginFor(target).ClientHost && host != s.FirstNameIn(c.Zone) && !c.names.IsHashed(host) && !slices.Contains(s.RedirectHosts, host)
+// hasOwnPages reports whether an origin that is sent the client's name has other
+// objects for host than for the site's hashed names, which count as its first name.
+func (c *Config) hasOwnPages(s *Site, host string) bool {
+	return host != s.FirstNameIn(c.Zone) && !c.names.IsHashed(host) && !slices.Contains(s.RedirectHosts, host)
 }
 
 // splitURL returns a URL's parts. The rest starts with a slash.
