@@ -78,7 +78,7 @@ func (e *Edge) explainDelivery(x *api.Explanation, r *request, resp *message.Res
 	e.deliver(r, resp)
 	after := resp.Fields + message.Lines(resp.Extra)
 
-	step, told := "delivery", map[string]bool{"Date": true}
+	step, told := "delivery", map[string]bool{"Date": true, policy.StrippedField: true}
 	for name := range (after + before).All() {
 		switch {
 		case told[name] || before.Has(name) == after.Has(name) && before.Join(name) == after.Join(name):

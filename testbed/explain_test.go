@@ -74,3 +74,12 @@ func TestExplainAdvisesOnlyWhatCanHelp(t *testing.T) {
 		}
 	}
 }
+
+func TestExplainShowsNoFieldOfTheEdgesOwn(t *testing.T) {
+	t.Parallel()
+	cdn := startCDN(t, 1, withSite("rules: [{strip_cookies: true}]"))
+	cdn.origin.serve("/a", cacheForAnHour, "Set-Cookie: a=b")
+	if out := cdn.run("locate", "--explain", cdn.url("/a")); strings.Contains(out, "Ringcdn-") {
+		t.Errorf("it names a field that the origin did not send:\n%s", out)
+	}
+}
