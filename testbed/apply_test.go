@@ -336,6 +336,7 @@ func TestLinksAreSignedWithTheAppliedKey(t *testing.T) {
 	d := door{startCDN(t, 1, withLinkKey(), withSite(paidEntries)), "e1"}
 	d.run("apply", d.draft(withSite(paidEntries), withFile("link.key", strings.Repeat("n", 32))))
 	d.expect(d.get(d.linkToken("/paid/a")+"/paid/a"), 200, bodyOf("/paid/a"), "")
+	d.wantFailure([]string{"url", "--sign", "1h", "http://new.test/paid/a"}, "no site", "run ringcdn apply first")
 
 	d.stop("e1")
 	d.stop("ns1")

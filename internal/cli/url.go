@@ -52,7 +52,7 @@ func (p *program) runURL(c *cli.Context) error {
 	if err != nil {
 		return err
 	}
-	cfg, signer, err := p.configForURLs(c, lifetime > 0)
+	source, err := p.configForURLs(c, lifetime > 0)
 	if err != nil {
 		return err
 	}
@@ -60,15 +60,15 @@ func (p *program) runURL(c *cli.Context) error {
 		p.warn("without --prefix, a playlist's link does not open its segments")
 	})
 	convert := func(raw string) (string, error) {
-		u, err := cfg.ParseURL(raw)
+		u, err := source.config.ParseURL(raw)
 		if err != nil || lifetime == 0 {
-			return u.Hashed, blameOwnFiles(err)
+			return u.Hashed, source.withRemedy(err)
 		}
 		if prefix == "" && isPlaylist(u.Target) {
 			warnOfPlaylist()
 		}
-		link, err := signer.Sign(u, prefix, time.Now().Add(lifetime))
-		return link, blameOwnFiles(err)
+		link, err := source.signer.Sign(u, prefix, time.Now().Add(lifetime))
+		return link, source.withRemedy(err)
 	}
 	if c.NArg() == 0 {
 		return convertLines(convert, p.Stdin, p.out)
@@ -83,23 +83,30 @@ func (p *program) runURL(c *cli.Context) error {
 	return nil
 }
 
+// urlSource is the config and the keys that the url command goes by.
+type urlSource struct {
+	config *config.Config
+	signer *config.Signer
+	remedy string // for a site or key that they lack
+}
+
 // configForURLs returns the host's own config and keys, unless links are to be
 // signed and a config is applied: the host's keys may then be ones that edges refuse.
-func (p *program) configForURLs(c *cli.Context, signing bool) (*config.Config, *config.Signer, error) {
+func (p *program) configForURLs(c *cli.Context, signing bool) (urlSource, error) {
 	if signing {
 		if host, packed := p.appliedForSigning(c); packed != nil {
 			cfg, err := host.Parse(packed.Name, packed.Text)
 			if err != nil {
-				return nil, nil, err
+				return urlSource{}, err
 			}
-			return cfg, cfg.AppliedSigner(packed), nil
+			return urlSource{cfg, cfg.AppliedSigner(packed), "links are signed by the applied config, so if the site is new, run ringcdn apply first"}, nil
 		}
 	}
 	cfg, err := loadConfig(c)
 	if err != nil {
-		return nil, nil, err
+		return urlSource{}, err
 	}
-	return cfg, cfg.Signer(), nil
+	return urlSource{cfg, cfg.Signer(), "if you apply the config, run this where you keep it"}, nil
 }
 
 // appliedForSigning returns no config if none is applied, or if the cluster cannot be asked.
@@ -117,10 +124,10 @@ func (p *program) appliedForSigning(c *cli.Context) (*config.Local, *api.PackedC
 	return host, packed
 }
 
-// blameOwnFiles adds the remedy if this host lacks a site or key that the cluster may have.
-func blameOwnFiles(err error) error {
+// withRemedy adds what to do if a site or key is missing.
+func (s urlSource) withRemedy(err error) error {
 	if errors.Is(err, config.ErrNoSite) || errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%w; if you apply the config, run this where you keep it", err)
+		return fmt.Errorf("%w; %s", err, s.remedy)
 	}
 	return err
 }
