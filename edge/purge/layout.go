@@ -3,12 +3,17 @@ package purge
 import (
 	"cmp"
 	"maps"
+	"slices"
 )
 
 // A change of origin gives a site's objects new keys, and leaves the old ones in
 // the store. Writes then reach only the new keys, so the old objects must stay
 // dead if the change is undone, even in a later run. The log therefore keeps, for
 // this member alone, the stamp at which each part of a site last changed.
+
+// maxRemoved bounds the removed prefixes and aliases that are remembered for one site.
+// Past it, the oldest are forgotten, and the site loses the objects from before them.
+const maxRemoved = 1000
 
 // Layout is how a site's keys are divided. It is immutable once the log has it.
 type Layout struct {
@@ -51,6 +56,25 @@ func (y Layout) follow(before Layout, now uint64) {
 	}
 	noteRemoved(y.Prefixes, before.Prefixes, now)
 	noteRemoved(y.Aliases, before.Aliases, now)
+	y.trim()
+}
+
+// trim brings y within maxRemoved. Every space then dates from the last removal
+// that is forgotten, so no object that a removal ended can return.
+func (y Layout) trim() {
+	stamps := slices.AppendSeq(slices.Collect(maps.Values(y.Prefixes)), maps.Values(y.Aliases))
+	removals := slices.DeleteFunc(stamps, func(stamp uint64) bool { return stamp == 0 })
+	if len(removals) <= maxRemoved {
+		return
+	}
+	slices.Sort(removals)
+	last := removals[len(removals)-maxRemoved-1]
+	forgotten := func(_ string, removed uint64) bool { return removed != 0 && removed <= last }
+	maps.DeleteFunc(y.Prefixes, forgotten)
+	maps.DeleteFunc(y.Aliases, forgotten)
+	for space, since := range y.Spaces {
+		y.Spaces[space] = max(since, last)
+	}
 }
 
 func noteRemoved(present, before map[string]uint64, now uint64) {
