@@ -100,7 +100,7 @@ func (e *Edge) newFill(r *request, a *attempt) *fill {
 		old: a.stale, headed: make(chan struct{}), audience: audience{share: &r.site.share, edge: e.tasks.Context(), clients: 1},
 	}
 	if r.source != fromOwner {
-		e.holdings.filled.add(f.slot) // after the stamp is read; see reviewSlots
+		e.noteFill(f.slot) // after the stamp is read; see reviewSlots
 	}
 	// A 304 would bring back what was purged or invalidated since the lookup.
 	if f.old != nil && (e.purged(f.old) == purge.Hard || e.mayBeWritten(r.site, f.object, r.began)) {

@@ -3,6 +3,7 @@ package edge_test
 import (
 	"context"
 	"fmt"
+	"io"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -15,6 +16,7 @@ import (
 	"github.com/ringcdn/ringcdn/edge/purge"
 	"github.com/ringcdn/ringcdn/edge/site"
 	"github.com/ringcdn/ringcdn/edge/store"
+	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/testkit"
 	"github.com/ringcdn/ringcdn/internal/traffic"
 	"github.com/ringcdn/ringcdn/origin"
@@ -121,6 +123,52 @@ func TestWritesThatADiskMissesArePurgedOnceUntilItIsMended(t *testing.T) {
 			writeThrice(1)
 			testkit.Must(t, os.Remove(obstacle))
 			writeThrice(2)
+		})
+	})
+}
+
+func TestStandInThatIsNotToldOfWritesServesNoOldCopyAfterACrash(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, told, untold := t.TempDir(), targetRanked(3, 0), targetRanked(4, 0)
+		cutOff := new(fakeCluster)
+		cutOff.set(func(context.Context, *message.Request, *message.Response) error { return io.ErrUnexpectedEOF })
+		runOn(t, dir, nil, site.Config{}, func(r *rig) { r.get(told) })
+		runOn(t, dir, cutOff, site.Config{}, func(r *rig) {
+			r.setEdges(fiveEdges()...) // its sweep ends, so only the fill leaves something to lose
+			r.expect(r.get(untold), "page", "stored")
+		})
+		runOn(t, dir, cutOff, site.Config{}, func(r *rig) {
+			r.origin.set(reply(http.StatusOK, "written", anHour))
+			r.expect(r.get(untold), "written", "stored")
+			r.expect(r.get(told), "page", "hit")
+			r.setEdges(fiveEdges()...)
+			r.get(untold)
+			r.setEdges("e1")
+			r.expect(r.get(untold), "written", "stored")
+		})
+		runOn(t, dir, nil, site.Config{}, func(r *rig) { r.expect(r.get(untold), "written", "hit") })
+	})
+}
+
+func TestSlotWhoseSweepFailedServesNoOldCopyAfterARestart(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, told, untold := t.TempDir(), targetRanked(3, 0), targetRanked(4, 0)
+		runOn(t, dir, nil, site.Config{}, func(r *rig) {
+			r.get(told)
+			r.get(untold)
+		})
+
+		folder := filepath.Join(dir, "cache")
+		testkit.Must(t, os.Rename(folder, folder+".away"))
+		testkit.Must(t, os.WriteFile(folder, nil, 0o600))
+		runOn(t, dir, new(fakeCluster), site.Config{}, func(r *rig) { r.setEdges(fiveEdges()...) })
+		testkit.Must(t, os.Remove(folder))
+		testkit.Must(t, os.Rename(folder+".away", folder))
+
+		runOn(t, dir, new(fakeCluster), site.Config{}, func(r *rig) {
+			r.origin.set(reply(http.StatusOK, "written", anHour))
+			r.expect(r.get(untold), "written", "stored")
+			r.expect(r.get(told), "page", "hit")
 		})
 	})
 }

@@ -27,13 +27,31 @@ type holdings struct {
 	filled  slotSet                   // the slots of the fills begun since the last review
 	lostAt  [ring.Slots]atomic.Uint64 // the purge log's stamp when each slot was last lost
 	unswept atomic.Pointer[losses]
-	lost    chan struct{} // unswept has grown
+	lost    chan struct{}        // unswept has grown
+	strayed atomic.Pointer[View] // the view, if a slot that is unheld in it was filled since the last review
 
 	mu   sync.Mutex // held for a review, and to change unswept
 	used slotMarks  // owned or filled since they were last lost
 }
 
 type slotMarks [ring.Slots]bool
+
+// noteFill marks a slot for the next review. A stand-in may fill a slot that it does
+// not hold, and crash before that review. So its next run is told to drop all such
+// slots, which takes one save for a view, and not one for each slot.
+func (e *Edge) noteFill(slot ring.Slot) {
+	h := &e.holdings
+	h.filled.add(slot)
+	v := e.view.Load()
+	if h.strayed.Load() == v || e.owns(v, slot) || !e.isUnheld(v, slot) {
+		return
+	}
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if e.view.Load() == v && h.strayed.Swap(v) != v { // a later view's review has seen the mark
+		e.setUnswept(*h.unswept.Load())
+	}
+}
 
 // replaceView puts a view in force, and reviews it.
 func (e *Edge) replaceView(v *View) (earlier *View) {
@@ -60,6 +78,7 @@ func (e *Edge) reviewAllSlots() {
 // without holding them in the view before. The caller holds holdings.mu.
 func (e *Edge) reviewSlots(before, v *View) {
 	h := &e.holdings
+	h.strayed.Store(nil) // before the marks, so that no fill counts on it and is left out
 	var filled slotMarks
 	h.filled.moveTo(&filled)
 	stamp := e.purges.Stamp() // after the marks, so that none of their fills has a later one
@@ -102,7 +121,19 @@ func (e *Edge) loseSlots(t *sites, slots []ring.Slot, stamp uint64) {
 // setUnswept's caller holds holdings.mu.
 func (e *Edge) setUnswept(l losses) {
 	e.holdings.unswept.Store(&l)
+	if v := e.holdings.strayed.Load(); v != nil {
+		l = l.with(e.sites.Load(), e.unheldSlots(v), e.purges.Stamp())
+	}
 	e.purges.SetUnswept(l.forNextRun())
+}
+
+func (e *Edge) unheldSlots(v *View) (slots []ring.Slot) {
+	for i := range ring.Slots {
+		if e.isUnheld(v, ring.Slot(i)) {
+			slots = append(slots, ring.Slot(i))
+		}
+	}
+	return slots
 }
 
 // isUnheld reports whether this edge is up, and yet not told of a slot's writes.
