@@ -72,8 +72,8 @@ func (a *adapter) exchange(w http.ResponseWriter, r *http.Request) (whole bool) 
 		return resp.Tunnel != nil && a.conn != nil && a.hijack(control, &resp)
 	}
 
-	if a.conn != nil && a.conn.limitQueue(&resp, false) {
-		defer a.conn.socket.FreeQueue()
+	if a.conn != nil {
+		a.conn.limitQueue(&resp, false)
 	}
 	keep := a.conn != nil && !a.server.isClosing() && body.nearlyRead()
 	if a.conn != nil && !keep {

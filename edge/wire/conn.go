@@ -20,7 +20,8 @@ type conn struct {
 	port   *port
 	client netip.Addr
 	socket socket.Conn
-	stream net.Conn // the socket, or TLS over it
+	stream net.Conn   // the socket, or TLS over it
+	queue  queueLimit // of the last response over HTTP/1
 
 	session    session // nil until the protocol is known
 	dismiss    func()  // tells the client to leave; nil unless it speaks HTTP/2

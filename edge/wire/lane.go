@@ -187,9 +187,7 @@ func (l *lane) answer(body *upload) outcome {
 	} else if l.resp.Body != nil || len(l.resp.Data) > maxRecord {
 		l.releaseInput()
 	}
-	if l.limitQueue(&l.resp, hit) {
-		defer l.socket.FreeQueue()
-	}
+	l.limitQueue(&l.resp, hit)
 	last := l.close || l.server.isClosing() || !body.nearlyRead()
 	switch {
 	case l.respond(hit, last) != nil:

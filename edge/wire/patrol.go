@@ -69,7 +69,7 @@ func (s *Server) sweep(ctx context.Context, conns []*conn, step time.Duration) (
 		}
 		kept := max(c.checkInput(now, limits), c.checkOutput(now, limits))
 		c.stalled.Store(kept >= stalledAfter)
-		slowQueues += int64(c.slowQueue(now))
+		slowQueues += int64(c.slowQueue(now, limits))
 		if !c.phase().hasRequest() {
 			c.socket.Tick()
 		}
@@ -89,6 +89,9 @@ type watch struct {
 	output unchanged[progress]
 	looked time.Time // for output
 	probed time.Time // for a hang-up; zero if not yet in this state
+
+	left   int       // bytes that the kernel held after the last response
+	leftAt time.Time // zero if not yet measured in this state
 }
 
 // progress changes whenever a client takes any of its response.
@@ -115,7 +118,7 @@ func (c *conn) checkInput(now time.Time, limits Limits) time.Duration {
 	state := c.state.Load()
 	age := c.watch.state.sample(state, now)
 	if age == 0 {
-		c.watch.probed = time.Time{}
+		c.watch.probed, c.watch.leftAt = time.Time{}, time.Time{}
 		return 0
 	}
 	switch p := phase(state); {
@@ -183,10 +186,22 @@ func (c *conn) checkOutput(now time.Time, limits Limits) time.Duration {
 	return age
 }
 
-// slowQueue returns what checkOutput found queued, if one write has waited for long.
-func (c *conn) slowQueue(now time.Time) int {
-	if waits := c.socket.Waits(); waits%2 == 0 || c.watch.wait.sample(waits, now) < stalledAfter {
+// slowQueue returns what the kernel holds for a client that has kept one write
+// waiting for long, or has for as long not taken the end of its last response.
+func (c *conn) slowQueue(now time.Time, limits Limits) int {
+	w := &c.watch
+	if waits := c.socket.Waits(); waits%2 == 1 {
+		if w.wait.sample(waits, now) < stalledAfter {
+			return 0
+		}
+		return w.output.value.unsent // as checkOutput found it
+	}
+	if phase(w.state.value).hasRequest() || now.Sub(w.state.since) < stalledAfter {
 		return 0
 	}
-	return c.watch.output.value.unsent
+	// With no request the queue only shrinks, so an empty one needs no second look.
+	if w.leftAt.IsZero() || w.left > 0 && now.Sub(w.leftAt) >= limits.Stall/stallLooks {
+		w.left, w.leftAt = c.socket.Unsent(), now
+	}
+	return w.left
 }

@@ -17,20 +17,34 @@ const (
 	maxSlowQueues = 32 << 20
 )
 
-// limitQueue prepares the socket for a response. If it reports true, FreeQueue must follow that.
-func (c *conn) limitQueue(resp *message.Response, hit bool) (limited bool) {
-	if resp.Body == nil || 0 <= resp.Length && resp.Length <= shortQueue {
-		return false
+// queueLimit is what a socket may queue. The zero value leaves that to the kernel.
+type queueLimit struct {
+	most     int
+	rationed bool
+}
+
+func queueLimitFor(resp *message.Response, hit, scarce bool) queueLimit {
+	long := resp.Body != nil && (resp.Length < 0 || resp.Length > shortQueue)
+	switch {
+	case long && !hit:
+		return queueLimit{shortQueue, scarce}
+	case scarce: // short bodies too, since a client can ask for many and read none
+		return queueLimit{longQueue, true}
 	}
-	switch scarce := c.server.load.slowQueues.Load() >= maxSlowQueues; {
-	case scarce && hit:
-		c.socket.Ration(longQueue)
-	case scarce:
-		c.socket.Ration(shortQueue)
-	case hit:
-		return false
-	default:
-		c.socket.KeepQueueShort(shortQueue)
+	return queueLimit{}
+}
+
+// limitQueue prepares the socket for a response. The limit stays until another
+// response needs another, so most cost no system call.
+func (c *conn) limitQueue(resp *message.Response, hit bool) {
+	limit := queueLimitFor(resp, hit, c.server.load.slowQueues.Load() >= maxSlowQueues)
+	if limit == c.queue {
+		return
 	}
-	return true
+	c.queue = limit
+	if limit.rationed {
+		c.socket.Ration(limit.most)
+	} else {
+		c.socket.EndRation(limit.most)
+	}
 }

@@ -28,12 +28,12 @@ func (s *Conn) Ration(most int) {
 	s.KeepQueueShort(int(s.earnedQueue()))
 }
 
-// FreeQueue lifts any limit or ration.
-func (s *Conn) FreeQueue() {
+// EndRation replaces any ration with a fixed limit, or with none if size is 0.
+func (s *Conn) EndRation(size int) {
 	s.writing.Lock()
 	defer s.writing.Unlock()
 	s.ration = 0
-	s.KeepQueueShort(0)
+	s.KeepQueueShort(size)
 }
 
 // earn notes that n bytes of a rationed body were written. It needs s.writing.
