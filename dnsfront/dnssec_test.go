@@ -125,7 +125,8 @@ func TestEveryKindOfAnswerIsSigned(t *testing.T) {
 
 	reply := f.ask(signedQuestion("shop.cdn.test", dns.TypeRRSIG))
 	reply.Answer = append(reply.Answer, f.ask(signedQuestion("shop.cdn.test", dns.TypeNSEC)).Answer[0])
-	if validated(t, reply, config.Keys[0], time.Now()); len(reply.Answer) != 2 {
+	validated(t, reply, config.Keys[0], time.Now())
+	if len(reply.Answer) != 2 {
 		t.Errorf("the answer to RRSIG, with the NSEC, is\n%v", reply)
 	}
 }
@@ -247,7 +248,8 @@ func TestRandomNamesTakeNothingFromListedOnes(t *testing.T) {
 	if answered(&udp, hashedName(2)) || !answered(&udp, hashedName(1)) {
 		t.Error("past the ration, only hashed names with a kept signature should be answered")
 	}
-	if now = now.Add(time.Millisecond); !answered(&udp, "later.cdn.test") || !answered(&udp, hashedName(2)) {
+	now = now.Add(time.Millisecond)
+	if !answered(&udp, "later.cdn.test") || !answered(&udp, hashedName(2)) {
 		t.Error("the rations do not recover")
 	}
 }

@@ -53,12 +53,14 @@ func TestPastTheLimitOnlyProvedSourcesGetAnswers(t *testing.T) {
 	}
 
 	// Refused queries do not count, so the limit ends with the flood.
-	if now = now.Add(time.Second / 2); answered(udp, query(), resolver, 30) != 5 {
+	now = now.Add(time.Second / 2)
+	if answered(udp, query(), resolver, 30) != 5 {
 		t.Error("half a second later, there should be five answers")
 	}
 	config.ReplyLimit = 0
 	zone, _ := NewZone(config)
-	if f.SetZone(zone); answered(udp, query(), resolver, 30) != 30 {
+	f.SetZone(zone)
+	if answered(udp, query(), resolver, 30) != 30 {
 		t.Error("a limit of 0 limits")
 	}
 }

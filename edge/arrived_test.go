@@ -17,7 +17,8 @@ type arrivedBody struct{ data []byte }
 
 func (b *arrivedBody) Next(context.Context) (message.Chunk, error) {
 	chunk := message.Bytes(b.data)
-	if b.data = nil; chunk.Size == 0 {
+	b.data = nil
+	if chunk.Size == 0 {
 		return chunk, io.EOF
 	}
 	return chunk, nil

@@ -76,7 +76,8 @@ func (f *file) Next(ctx context.Context) (message.Chunk, error) {
 		return message.Chunk{}, ctx.Err()
 	}
 	piece := f.data[:min(len(f.data), 200_000)]
-	if f.data = f.data[len(piece):]; len(piece) == 0 {
+	f.data = f.data[len(piece):]
+	if len(piece) == 0 {
 		return message.Chunk{}, io.EOF
 	}
 	return message.Bytes(piece), nil

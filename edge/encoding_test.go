@@ -301,7 +301,8 @@ func TestTheBestCopyIsMadeOnceAndOutlivesRevalidation(t *testing.T) {
 			whole := reply(http.StatusOK, text, "Cache-Control: max-age=10", asHTML, firstTag)
 			r.origin.set(whole)
 			quick := r.expectCoded("/a", "br", text, wantBrotli).length
-			if synctest.Wait(); jobs.Load() > 0 {
+			synctest.Wait()
+			if jobs.Load() > 0 {
 				t.Error("one request was enough for the best level")
 			}
 			best := r.hitOften("/a", text)
@@ -315,7 +316,8 @@ func TestTheBestCopyIsMadeOnceAndOutlivesRevalidation(t *testing.T) {
 					t.Errorf("%d bytes of age %s after a revalidation, want the same %d", got.length, got.fields.Get("Age"), best)
 				}
 			}
-			if r.hitOften("/a", text); jobs.Load() != 1 {
+			r.hitOften("/a", text)
+			if jobs.Load() != 1 {
 				t.Errorf("the best level ran %d times", jobs.Load())
 			}
 		})
@@ -400,7 +402,8 @@ func TestCompressedHitsAllocateNothing(t *testing.T) {
 		for _, req := range []*message.Request{browserRequest(), browserRequest(`If-None-Match: W/"v1"`), browserRequest("Range: bytes=0-9")} {
 			var resp message.Response
 			hit := func() {
-				if resp.Reset(); !r.Hit(req, &resp) {
+				resp.Reset()
+				if !r.Hit(req, &resp) {
 					t.Fatal("not a hit")
 				}
 			}

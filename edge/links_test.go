@@ -36,7 +36,8 @@ func TestSignedHitsAndRefusalsAllocateNothing(t *testing.T) {
 		var resp message.Response
 		allocs := testkit.Allocations(t, 100, func() {
 			req.Target = link
-			if resp.Reset(); !r.Hit(req, &resp) || resp.Status != want {
+			resp.Reset()
+			if !r.Hit(req, &resp) || resp.Status != want {
 				t.Fatalf("%s: status %d, want %d", link, resp.Status, want)
 			}
 		})
@@ -57,7 +58,8 @@ func BenchmarkSignedHit(b *testing.B) {
 	var resp message.Response
 	for b.Loop() {
 		req.Target = link
-		if resp.Reset(); !r.Hit(req, &resp) || resp.Status != http.StatusOK {
+		resp.Reset()
+		if !r.Hit(req, &resp) || resp.Status != http.StatusOK {
 			b.Fatal("no hit")
 		}
 	}

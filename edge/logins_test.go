@@ -27,7 +27,8 @@ func loginHit(t testing.TB, guards []site.Guard, status int, fields ...string) f
 	var resp message.Response
 	return func() {
 		req.Header = append(req.Header[:0], sent...)
-		if resp.Reset(); !r.Hit(req, &resp) || resp.Status != status {
+		resp.Reset()
+		if !r.Hit(req, &resp) || resp.Status != status {
 			t.Fatalf("status %d, want %d", resp.Status, status)
 		}
 	}

@@ -85,7 +85,8 @@ func (e *Edge) answerStored(ctx context.Context, r *request, a *attempt, resp *m
 	case stale:
 		a.fwd, a.stale = fwdStale, entry
 	case fresh, refreshing:
-		if a.fwd = fwdPartial; a.round < maxRounds {
+		a.fwd = fwdPartial
+		if a.round < maxRounds {
 			answered := e.answerUsable(ctx, r, entry, v, resp)
 			if answered && a.waited && r.result == hitResult {
 				r.result = result{outcome: traffic.Collapsed, fwd: fwdURIMiss, collapsed: true}

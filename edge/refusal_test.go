@@ -34,7 +34,8 @@ func TestGuardedHitsAndRefusalsAllocateNothing(t *testing.T) {
 			r.do(t.Context(), req)
 			var resp message.Response
 			allocs := testkit.Allocations(t, 100, func() {
-				if resp.Reset(); !r.Hit(req, &resp) || resp.Status != want {
+				resp.Reset()
+				if !r.Hit(req, &resp) || resp.Status != want {
 					t.Fatalf("%s from %s: status %d", target, referer, resp.Status)
 				}
 			})

@@ -23,7 +23,8 @@ func TestTheMarkOfStripCookiesOutlastsA304AndCostsAHitNoCopy(t *testing.T) {
 			t.Errorf("a hit has the stored fields %q, and its own %q", resp.Fields, resp.Extra)
 		}
 		r.configure(site.Config{})
-		if resp.Reset(); r.Hit(request(http.MethodGet, "/a"), &resp) {
+		resp.Reset()
+		if r.Hit(request(http.MethodGet, "/a"), &resp) {
 			t.Error("it is still a hit without the rule")
 		}
 	}, policy.Rule{StripCookies: true})

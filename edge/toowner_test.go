@@ -16,7 +16,8 @@ func TestHitsAfterARedirectToTheOwnerAllocateNothing(t *testing.T) {
 		r.do(t.Context(), req)
 		var resp message.Response
 		allocs := testkit.Allocations(t, 100, func() {
-			if resp.Reset(); !r.Hit(req, &resp) || resp.Status != http.StatusOK {
+			resp.Reset()
+			if !r.Hit(req, &resp) || resp.Status != http.StatusOK {
 				t.Fatalf("%q: no hit", header)
 			}
 		})

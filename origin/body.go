@@ -209,12 +209,14 @@ func (b *body) read(ctx context.Context) error {
 func (b *body) end(err error) {
 	b.ifLost.Stop()
 	c := b.conn
-	if b.conn = nil; err == io.EOF && b.chunked {
+	b.conn = nil
+	if err == io.EOF && b.chunked {
 		if _, trailerErr := readFields(c.scratch[:0], c.in); trailerErr != nil {
 			err = trailerErr
 		}
 	}
-	if b.err = err; err == io.EOF {
+	b.err = err
+	if err == io.EOF {
 		c.release()
 		return
 	}

@@ -40,7 +40,8 @@ func (s *server) connect(ctx context.Context, site string, want need) (c *conn, 
 			old.tenant = t.tenant
 			return old, true, nil
 		}
-		if old.closeSocket(); open {
+		old.closeSocket()
+		if open {
 			task.Pause(ctx, closeLag) // if ctx ends, the dial fails
 		}
 	}

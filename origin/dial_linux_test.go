@@ -196,7 +196,8 @@ func TestRequestsShareALookup(t *testing.T) {
 	}
 	awaitCounts(t, c, counts{turns: 50, files: 50})
 	name.mu.Unlock()
-	if running.Wait(); name.lookups.Load() != 1 {
+	running.Wait()
+	if name.lookups.Load() != 1 {
 		t.Errorf("%d lookups", name.lookups.Load())
 	}
 }

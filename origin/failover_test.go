@@ -135,14 +135,16 @@ func TestIdleConnectionsAreReaped(t *testing.T) {
 	c := smallAnswers(t)
 	mustFetch(t, c, request("GET", "/"))
 	g := c.servers[0].gate
-	if g.update(g.reap); len(g.idle) != 1 {
+	g.update(g.reap)
+	if len(g.idle) != 1 {
 		t.Fatal("a fresh connection was reaped")
 	}
 	g.idle[0].idleSince = time.Now().Add(-idleTime)
 	if (need{server: c.servers[0]}).metBy(g.idle[0]) {
 		t.Error("an old connection was offered to a POST")
 	}
-	if g.update(g.reap); countsOf(c).idle != 0 {
+	g.update(g.reap)
+	if countsOf(c).idle != 0 {
 		t.Error("an old connection was kept")
 	}
 }

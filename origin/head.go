@@ -134,7 +134,8 @@ func normalise(block []byte, start int) ([]byte, error) {
 	upper := true
 	for i, c := range name {
 		if letter := c | 0x20; 'a' <= letter && letter <= 'z' {
-			if name[i] = letter; upper {
+			name[i] = letter
+			if upper {
 				name[i] -= 'a' - 'A'
 			}
 		}

@@ -111,7 +111,8 @@ func (g *gate) enqueue(t *tenant, want need) (*waiter, error) {
 	} else {
 		w.place = t.queue.PushBack(w)
 	}
-	if g.dispatch(); g.pool.shortOfFiles[g] {
+	g.dispatch()
+	if g.pool.shortOfFiles[g] {
 		for _, other := range g.pool.gates {
 			other.yieldTo(g)
 		}
@@ -147,7 +148,8 @@ func (g *gate) dismiss(w *waiter, err error) {
 	if w.place == nil {
 		return
 	}
-	if w.tenant.queue.Remove(w.place); w.tenant.queue.Len() == 0 {
+	w.tenant.queue.Remove(w.place)
+	if w.tenant.queue.Len() == 0 {
 		g.queued = slices.DeleteFunc(g.queued, func(t *tenant) bool { return t == w.tenant })
 	}
 	w.place, w.err = nil, err
@@ -159,7 +161,8 @@ func (g *gate) dismissAll(s *server, err error) {
 	for _, t := range slices.Clone(g.queued) {
 		for e := t.queue.Front(); e != nil; {
 			w := e.Value.(*waiter)
-			if e = e.Next(); w.server == s {
+			e = e.Next()
+			if w.server == s {
 				g.dismiss(w, err)
 			}
 		}

@@ -128,7 +128,8 @@ func TestBurstStaysWithinTheOriginsLimit(t *testing.T) {
 				}
 			})
 		}
-		if running.Wait(); failed.Load()+refused.Load() > 0 {
+		running.Wait()
+		if failed.Load()+refused.Load() > 0 {
 			t.Errorf("%s: %d requests failed, and %d connections were refused", ending, failed.Load(), refused.Load())
 		}
 	}
@@ -142,11 +143,13 @@ func TestClosedConnectionCountsUntilTheOriginCanKnow(t *testing.T) {
 	resp := begin(t, c, "/part")
 	start := time.Now()
 	resp.Discard()
-	if mustFetch(t, c, request("GET", "/")); time.Since(start) < cutLag {
+	mustFetch(t, c, request("GET", "/"))
+	if time.Since(start) < cutLag {
 		t.Errorf("a connection followed a cut one after %s", time.Since(start))
 	}
 	start = time.Now()
-	if mustFetch(t, other, request("GET", "/")); time.Since(start) < closeLag {
+	mustFetch(t, other, request("GET", "/"))
+	if time.Since(start) < closeLag {
 		t.Errorf("a connection replaced an idle one after %s", time.Since(start))
 	}
 	awaitCounts(t, c, counts{idle: 1, files: 1})

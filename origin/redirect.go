@@ -126,7 +126,8 @@ func (c *Client) route(to *url.URL, home *server, asked outgoing) (*server, outg
 		if !ok || !c.config.Allows(target) {
 			return nil, outgoing{}
 		}
-		if asked.target = target; s.scheme == to.Scheme {
+		asked.target = target
+		if s.scheme == to.Scheme {
 			return s, asked
 		}
 	}

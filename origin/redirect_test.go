@@ -40,7 +40,8 @@ func TestLocationIsRewritten(t *testing.T) {
 			want = location
 		}
 		resp := message.Response{Fields: message.Lines("").With("Location", location)}
-		if c.translate(c.servers[0], request("GET", "/"), &resp); resp.Fields.Join("Location") != want {
+		c.translate(c.servers[0], request("GET", "/"), &resp)
+		if resp.Fields.Join("Location") != want {
 			t.Errorf("%s became %s, want %s", location, resp.Fields.Join("Location"), want)
 		}
 	}

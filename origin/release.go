@@ -49,7 +49,8 @@ func (c *conn) release() {
 	}
 	c.tenant, c.streaming = nil, false
 	g.putIdle(c)
-	if g.settle(); s.retired {
+	g.settle()
+	if s.retired {
 		g.retire(s) // only now, so that a request still queued for s can have c
 	}
 }

@@ -55,7 +55,8 @@ func (o *outgoing) setBody(body io.Reader, length int64) error {
 	}
 	o.first = make([]byte, length)
 	n, err := body.Read(o.first)
-	if o.first = o.first[:n]; err != nil && o.streams() {
+	o.first = o.first[:n]
+	if err != nil && o.streams() {
 		return uploadError(err)
 	}
 	return nil

@@ -155,7 +155,8 @@ func smallAnswers(t testing.TB) *Client {
 func TestFetchAllocatesOnlyFieldsAndBody(t *testing.T) {
 	c, req, resp := smallAnswers(t), request("GET", "/a", "Accept: */*"), new(message.Response)
 	allocs := testkit.Allocations(t, 200, func() {
-		if resp.Reset(); c.Fetch(t.Context(), req, resp) != nil || len(resp.Data) != 1024 {
+		resp.Reset()
+		if c.Fetch(t.Context(), req, resp) != nil || len(resp.Data) != 1024 {
 			t.Fatal("no whole answer")
 		}
 	})
@@ -168,7 +169,8 @@ func BenchmarkFetch(b *testing.B) {
 	c, req, resp := smallAnswers(b), request("GET", "/a", "Accept: */*"), new(message.Response)
 	b.ReportAllocs()
 	for b.Loop() {
-		if resp.Reset(); c.Fetch(b.Context(), req, resp) != nil {
+		resp.Reset()
+		if c.Fetch(b.Context(), req, resp) != nil {
 			b.Fatal("no answer")
 		}
 	}

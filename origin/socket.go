@@ -116,7 +116,8 @@ func (s *socket) readDeadline(start time.Time) time.Time {
 
 func (s *socket) Write(p []byte) (int, error) {
 	written, err := s.WriteNow(p)
-	if s.noteWritten(written); err != nil || written == len(p) {
+	s.noteWritten(written)
+	if err != nil || written == len(p) {
 		return written, err
 	}
 	if s.uploading.Load() { // ctx is the reader's to watch
@@ -128,7 +129,8 @@ func (s *socket) Write(p []byte) (int, error) {
 func (s *socket) writePatiently(p []byte, written int) (int, error) {
 	for {
 		n, err := s.writeSome(p[written:])
-		if written += n; !expired(err) {
+		written += n
+		if !expired(err) {
 			return written, err
 		}
 		if n == 0 {

@@ -117,7 +117,8 @@ func TestBucketsTroubleIsCoveredAndItsCORSHolds(t *testing.T) {
 		d.origin.handle("/my-bucket"+font, wrongRegion)
 		d.origin.handle("/my-bucket"+cold, wrongRegion)
 		resp := d.get(font, "Origin: http://app.test")
-		if d.expect(resp, 200, "font", "detail=stale"); resp.Header.Get("Access-Control-Allow-Origin") != "*" {
+		d.expect(resp, 200, "font", "detail=stale")
+		if resp.Header.Get("Access-Control-Allow-Origin") != "*" {
 			t.Errorf("a plain GET removed CORS: %v", resp.Header)
 		}
 		for _, method := range []string{"GET", "HEAD"} {

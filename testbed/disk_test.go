@@ -182,7 +182,8 @@ func TestDamagedDiskNeverServesAWrongByte(t *testing.T) {
 			if c.stopped {
 				l.stop("e1")
 			}
-			if c.harm(l); c.stopped {
+			c.harm(l)
+			if c.stopped {
 				l.start("e1")
 			}
 			l.vanishing = c.said == "deleted"

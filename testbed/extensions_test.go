@@ -16,7 +16,8 @@ func TestMinTTLAndGraceServeOnlyGuestsWhatGuestsFetched(t *testing.T) {
 			}
 			page := d.target(folder + "page")
 			d.origin.serve(page, "Cache-Control: max-age=5", "Age: 10", strongTag)
-			if d.get(page); !extended(page) {
+			d.get(page)
+			if !extended(page) {
 				t.Errorf("%s: a guest's copy is not extended for a guest", page)
 			}
 			if extended(page, user) {
@@ -25,7 +26,8 @@ func TestMinTTLAndGraceServeOnlyGuestsWhatGuestsFetched(t *testing.T) {
 
 			fetched := d.target(folder + "fetched-by-a-user")
 			d.origin.serve(fetched, "Cache-Control: public, max-age=5", "Age: 10", strongTag)
-			if d.get(fetched, user); extended(fetched) {
+			d.get(fetched, user)
+			if extended(fetched) {
 				t.Errorf("%s: a user's copy is extended for a guest", fetched)
 			}
 		}

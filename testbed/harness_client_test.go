@@ -98,7 +98,8 @@ func setTarget(req *http.Request, target string) {
 	}
 	// As Opaque, such a path would be taken for a host.
 	u.Path, _ = url.PathUnescape(path)
-	if u.RawPath = path; u.EscapedPath() != path {
+	u.RawPath = path
+	if u.EscapedPath() != path {
 		u.Opaque = "//" + req.Host + path
 	}
 }

@@ -135,7 +135,8 @@ access:
 				t.Errorf("%s as %s: status %d, want %d", target, login, got, want[i%3])
 			}
 		}
-		if cdn.expectNoPasswordAtOrigin(target); cdn.origin.fetches(target) != 1 {
+		cdn.expectNoPasswordAtOrigin(target)
+		if cdn.origin.fetches(target) != 1 {
 			t.Errorf("%s: %d fetches", target, cdn.origin.fetches(target))
 		}
 	}

@@ -55,7 +55,8 @@ func (m *Member) startProcess(ctx context.Context) (*run, error) {
 		defer runtime.UnlockOSThread()
 		defer close(done)
 		err := cmd.Start()
-		if started <- err; err != nil {
+		started <- err
+		if err != nil {
 			return
 		}
 		if err := cmd.Wait(); err != nil {

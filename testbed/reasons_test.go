@@ -174,7 +174,8 @@ func TestARemedyKeepsTheActionsOfTheRuleThatItComesBefore(t *testing.T) {
 		t.Fatalf("reason = %+v, want %s before rule 2", got, want)
 	}
 	cdn.reconfigure(withSite(first + "  " + got.Config + "\n" + rest))
-	if load(); cdn.origin.allFetches() != 4 {
+	load()
+	if cdn.origin.allFetches() != 4 {
 		t.Errorf("the origin got %d requests, want one more after the first three", cdn.origin.allFetches())
 	}
 }

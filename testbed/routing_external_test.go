@@ -67,7 +67,8 @@ func (c *testCDN) peerLinkShare(use func()) float64 {
 func (c *testCDN) expectStraightFromOwners(who string, use func()) {
 	c.t.Helper()
 	share := c.peerLinkShare(use)
-	if c.t.Logf("%s: %.2f%% of the bytes crossed the peer link", who, 100*share); share >= 0.02 {
+	c.t.Logf("%s: %.2f%% of the bytes crossed the peer link", who, 100*share)
+	if share >= 0.02 {
 		c.t.Fail()
 	}
 }

@@ -34,7 +34,8 @@ func startSeaweed(t *testing.T, objects map[string][]byte) string {
 	weed.Dir, weed.Stdout, weed.Stderr = dir, &log, &log
 	must(t, weed.Start())
 	t.Cleanup(func() {
-		if _ = weed.Wait(); t.Failed() {
+		_ = weed.Wait()
+		if t.Failed() {
 			t.Logf("log of weed:\n%.8000s", log.String())
 		}
 		for i, role := range []string{"master", "volume", "filer", "s3"} {

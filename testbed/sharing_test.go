@@ -158,7 +158,8 @@ func TestGuestsCopyIsValidatedAndCompletedAsAGuest(t *testing.T) {
 			d.get(page)
 			d.origin.serve(page, cacheForAnHour, strongTag, "Set-Cookie: session=guest")
 			resp := d.get(page, user)
-			if d.expect(resp, 200, bodyOf(page), "fwd-status=304"); resp.Header.Get("Set-Cookie") != "" {
+			d.expect(resp, 200, bodyOf(page), "fwd-status=304")
+			if resp.Header.Get("Set-Cookie") != "" {
 				t.Error("the user was given the guest's cookie")
 			}
 

@@ -139,7 +139,8 @@ func startSpelledOrigin(t *testing.T, name string) (addr string) {
 	cmd.Cancel = func() error { return cmd.Process.Signal(syscall.SIGTERM) }
 	must(t, cmd.Start())
 	t.Cleanup(func() {
-		if _ = cmd.Wait(); t.Failed() {
+		_ = cmd.Wait()
+		if t.Failed() {
 			t.Logf("log of %s:\n%.1000s", name, log.String())
 		}
 	})

@@ -32,7 +32,8 @@ func TestAFloodGetsABoundedRateAndLeavesRoomForOthers(t *testing.T) {
 	if !a.take("large", MaxSize, 1, start.Add(seconds*time.Second)) {
 		t.Error("the flood left no room for the largest body")
 	}
-	if a.take("late", page, 1, start.Add(time.Hour)); len(a.bySite) != 1 {
+	a.take("late", page, 1, start.Add(time.Hour))
+	if len(a.bySite) != 1 {
 		t.Errorf("%d sites are remembered after an hour, want 1", len(a.bySite))
 	}
 }

@@ -56,7 +56,8 @@ func (s *shard) resize(n int) {
 	s.groups, s.unmap = allocate(n)
 	for at := range old {
 		for i, c := range &old[at].counts {
-			if c.flags &^= pinned; c.isIdle(s.now) {
+			c.flags &^= pinned
+			if c.isIdle(s.now) {
 				continue
 			}
 			key := old[at].keys[i]

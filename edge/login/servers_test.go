@@ -94,7 +94,8 @@ func TestAnAnswerIsKeptForExactlyItsValues(t *testing.T) {
 			func(q *Question) { q.Header = nil },
 		} {
 			q := someQuestion()
-			if change(q); all.Recall(shopServer, q) != nil {
+			change(q)
+			if all.Recall(shopServer, q) != nil {
 				t.Errorf("change %d got the kept answer", i)
 			}
 		}
@@ -103,7 +104,8 @@ func TestAnAnswerIsKeptForExactlyItsValues(t *testing.T) {
 		if all.Recall(shopServer, same) == nil || all.Recall(blogServer, same) != nil {
 			t.Error("the answer is not kept for its own site alone")
 		}
-		if all.Configure(nil); all.Recall(shopServer, same) != nil || all.Ask(t.Context(), shopServer, same) == nil {
+		all.Configure(nil)
+		if all.Recall(shopServer, same) != nil || all.Ask(t.Context(), shopServer, same) == nil {
 			t.Error("a request that a reload overtook must be asked about afresh")
 		}
 	})
@@ -124,7 +126,8 @@ func TestEqualQuestionsShareACallButNoCookie(t *testing.T) {
 					}
 				})
 			}
-			if crowd.Wait(); server.asked.Load() != want {
+			crowd.Wait()
+			if server.asked.Load() != want {
 				t.Errorf("%q: %d calls, want %d", fields, server.asked.Load(), want)
 			}
 		})

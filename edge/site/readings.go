@@ -32,7 +32,8 @@ func (c *Config) GuardedPatterns(paths []string) []string {
 	for _, path := range paths {
 		literal := urlpath.Literal(nil, path)
 		clean, _ := urlpath.Clean(nil, path)
-		if clean = urlpath.Fold(nil, clean); literal[0] == '*' {
+		clean = urlpath.Fold(nil, clean)
+		if literal[0] == '*' {
 			clean = literal
 		}
 		patterns := append(synonyms(clean, indexes), literal)
@@ -68,7 +69,8 @@ func synonyms(pattern string, indexes []string) []string {
 		}
 		return all
 	case name == "" || slash >= 0 && slices.Contains(indexes, strings.TrimSuffix(name, "*")):
-		if all = append(all, folder+"/"); named {
+		all = append(all, folder+"/")
+		if named {
 			all = append(all, folder)
 		}
 		if name != "" {

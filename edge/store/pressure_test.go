@@ -134,7 +134,8 @@ func TestBlocksAreSpreadOverFilesAndFreedOutsideLocks(t *testing.T) {
 	}
 	before := s.Stats().Bytes
 	s.memory.withBlock(s.salt.block(e, 0), func(sh *shard, it *item) {
-		if s.memory.remove(sh, it); s.Stats().Bytes <= before-BlockSize {
+		s.memory.remove(sh, it)
+		if s.Stats().Bytes <= before-BlockSize {
 			t.Error("a block was freed under its shard's lock")
 		}
 	})

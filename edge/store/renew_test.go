@@ -133,7 +133,8 @@ func putPages(t *testing.T, s *Store, n int, at time.Duration, fields string) {
 		e.Fields = message.Lines("Date: " + time.Unix(0, int64(at)).String() + "\r\n" + fields)
 		e.Freshness = policy.NewFreshness(e.Status, e.Fields, int64(at))
 		s.Put(e)
-		if s.Get([]byte(e.Key), anyEntry); i%200 == 0 {
+		s.Get([]byte(e.Key), anyEntry)
+		if i%200 == 0 {
 			settle(t, s)
 		}
 	}

@@ -58,7 +58,8 @@ func TestStalledDiskCostsOnlyHits(t *testing.T) {
 	if s.Load("/1", anyEntry) != nil || len(s.Peek("/1")) > 0 || s.Block(large, 0) != nil || s.FirstMissing(large, 0, 1) != 0 {
 		t.Error("a stalled disk offers something")
 	}
-	if put(s, "/new", 50*kib); !holds(t, s, "/new", 50*kib) {
+	put(s, "/new", 50*kib)
+	if !holds(t, s, "/new", 50*kib) {
 		t.Error("memory stores nothing during a stall")
 	}
 	s.Delete("/2") // while reads of it are under way

@@ -73,7 +73,8 @@ func (m *Manager) OpenInMemory(entry *store.Entry, span policy.Span, up func() U
 		return b
 	}
 	b.begin()
-	if b.up = up(); !b.settle() {
+	b.up = up()
+	if !b.settle() {
 		b.Close()
 		return nil
 	}

@@ -104,12 +104,14 @@ func TestOneViewerHasOnlyAFewFetchesUnderWay(t *testing.T) {
 		f.share.SetMaxUnattended(64)
 		f.gate = make(chan struct{})
 		view := f.viewer(transfer.NewRuns(f.manager), 1)
-		if view(10, 11, 12, 13); f.fetches.Load() != 5 {
+		view(10, 11, 12, 13)
+		if f.fetches.Load() != 5 {
 			t.Errorf("%d fetches under way, want 5", f.fetches.Load())
 		}
 		close(f.gate)
 		synctest.Wait()
-		if view(14); f.fetches.Load() != 8 || f.sent.Load() != 11*block {
+		view(14)
+		if f.fetches.Load() != 8 || f.sent.Load() != 11*block {
 			t.Errorf("once they had ended: %d fetches of %d blocks, want three more, of two each", f.fetches.Load(), f.sent.Load()/block)
 		}
 	})

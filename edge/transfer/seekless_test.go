@@ -56,13 +56,16 @@ func TestAFetchThatCannotSeekWaitsForARangeOnlyAWhileAndInASparePlace(t *testing
 	withFile(t, 64*block, 32*block, func(t *testing.T, f *file) {
 		f.noRange = true
 		f.play(t, 0)
-		if time.Sleep(14 * time.Second); f.open.Load() != 1 {
+		time.Sleep(14 * time.Second)
+		if f.open.Load() != 1 {
 			t.Error("it did not wait")
 		}
-		if time.Sleep(2 * time.Second); f.open.Load() != 0 || !f.share.BeginSpare() {
+		time.Sleep(2 * time.Second)
+		if f.open.Load() != 0 || !f.share.BeginSpare() {
 			t.Error("it keeps its connection or its place")
 		}
-		if f.play(t, 9); f.open.Load() != 0 {
+		f.play(t, 9)
+		if f.open.Load() != 0 {
 			t.Error("it waits, though the site has no place to spare")
 		}
 	})

@@ -90,7 +90,8 @@ func TestInterimGoesBesideAnUploadThatExpectsContinue(t *testing.T) {
 func TestEveryProtocolAsksForAnUploadOnlyIfItIsWanted(t *testing.T) {
 	eachRoute(t, func(t *testing.T, via route) {
 		c := start(t, Limits{}, func(ctx context.Context, req *message.Request, resp *message.Response) {
-			if reply(resp, "no"); req.Target == "/wanted" {
+			reply(resp, "no")
+			if req.Target == "/wanted" {
 				echo(ctx, req, resp)
 			}
 		}).client(via)

@@ -100,7 +100,8 @@ func (all *Followers) remove(f *follower) {
 }
 
 func (all *Followers) set(list []*follower) {
-	if all.list = list; len(list) == 0 {
+	all.list = list
+	if len(list) == 0 {
 		all.Tap(nil)
 		return
 	}

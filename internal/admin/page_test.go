@@ -28,7 +28,8 @@ func lookAt(t *testing.T, page *browser.Page, name string) {
 	page.Await(loading, "false")
 	for _, look := range []string{"phone", "dark", "desktop"} {
 		page.Desktop()
-		if page.Dark(look == "dark"); look == "phone" {
+		page.Dark(look == "dark")
+		if look == "phone" {
 			page.Phone()
 		}
 		if got := page.Eval(spills); got != "" {

@@ -86,7 +86,8 @@ func (c *pretendCluster) hold(t *testing.T, what string) (release func()) {
 
 func (c *pretendCluster) wait(what string) {
 	var gate chan struct{}
-	if c.locked(func() { gate = c.held[what] }); gate != nil {
+	c.locked(func() { gate = c.held[what] })
+	if gate != nil {
 		<-gate
 	}
 }

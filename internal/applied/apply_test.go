@@ -298,7 +298,8 @@ func FuzzDocumentsMergeInAnyOrder(f *testing.F) {
 		if json.Unmarshal(one, &a) != nil || json.Unmarshal(other, &b) != nil {
 			return
 		}
-		if a.Sum, b.Sum = a.sum(), b.sum(); check(&a) != nil || check(&b) != nil {
+		a.Sum, b.Sum = a.sum(), b.sum()
+		if check(&a) != nil || check(&b) != nil {
 			return
 		}
 		ab, ba := Merge(a, b), Merge(b, a)

@@ -83,7 +83,8 @@ func (m *member) Check(p *api.PackedConfig) Verdict {
 }
 
 func (m *member) Enforce(d Document, _ bool) error {
-	if m.running, m.entry = d.Config, d.Latest().ID; d.Config == nil {
+	m.running, m.entry = d.Config, d.Latest().ID
+	if d.Config == nil {
 		m.running = ownFile
 	}
 	return nil

@@ -68,7 +68,8 @@ func (p *logPrinter) batch(edge string, batch api.LogBatch) error {
 	if len(p.text) > 0 {
 		_, _ = p.out.Write(p.text) // the printer keeps the error
 	}
-	if p.dropped[edge] += batch.Dropped; time.Since(p.warned[edge]) >= time.Second {
+	p.dropped[edge] += batch.Dropped
+	if time.Since(p.warned[edge]) >= time.Second {
 		p.reportDrops(edge)
 	}
 	return cmp.Or(p.out.err, p.errOut.err)

@@ -124,7 +124,8 @@ func (h *History) read(file []byte) (fault error) {
 	for len(data) > 0 {
 		body, cutShort := firstRecord(data)
 		if body != nil {
-			if data = data[recordHead+len(body):]; h.readRecord(body[0], body[1:]) != nil {
+			data = data[recordHead+len(body):]
+			if h.readRecord(body[0], body[1:]) != nil {
 				fault = errMalformed
 			}
 		} else if data = skipDamage(data[1:]); len(data) > 0 || !cutShort {

@@ -79,7 +79,8 @@ func (t *table) addBatch(batch []byte, source string) error {
 		encoded = span{from, to, row}.appendTo(encoded[:0])
 		data := t.series[k]
 		full := len(data)+len(encoded) > cap(data)
-		if data = append(data, encoded...); full {
+		data = append(data, encoded...)
+		if full {
 			data = t.compact(k, data)
 		}
 		t.put(k, data)

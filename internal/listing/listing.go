@@ -145,7 +145,8 @@ func (l *links) add(base *url.URL, reference string, isListing bool) error {
 	case u.Scheme != "http" && u.Scheme != "https": // such as a key's skd: or data:
 	default:
 		text := u.String()
-		if l.text += len(text); !l.seen[text] {
+		l.text += len(text)
+		if !l.seen[text] {
 			l.seen[text], l.list = true, append(l.list, Link{text, isListing})
 		}
 	}

@@ -61,7 +61,8 @@ func (c Chunk) Load(buf []byte) ([]byte, error) {
 // Each calls send with each chunk of r's body as it arrives, and closes the body.
 func (r *Response) Each(ctx context.Context, send func(Chunk) error) error {
 	body := r.Body
-	if r.Body = nil; body != nil {
+	r.Body = nil
+	if body != nil {
 		defer body.Close()
 	}
 	if len(r.Data) > 0 {

@@ -274,7 +274,8 @@ func (w *Writer) Finish() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for w.err == nil && w.writing+w.backlog() > 0 {
-		if w.writeBatch(); w.writing > 0 {
+		w.writeBatch()
+		if w.writing > 0 {
 			w.progress.Wait()
 		}
 	}

@@ -73,12 +73,14 @@ func TestDataFolderDefaults(t *testing.T) {
 	t.Setenv("XDG_STATE_HOME", "")
 	t.Setenv("STATE_DIRECTORY", "")
 	o := Options{Name: "e1"}
-	if testkit.Must(t, o.completeData()); !strings.HasPrefix(o.Data, home) || !strings.HasSuffix(o.Data, filepath.Join("ringcdn", "e1")) {
+	testkit.Must(t, o.completeData())
+	if !strings.HasPrefix(o.Data, home) || !strings.HasSuffix(o.Data, filepath.Join("ringcdn", "e1")) {
 		t.Errorf("data = %s, want a folder for e1 under %s", o.Data, home)
 	}
 	t.Setenv("STATE_DIRECTORY", "/state/a:/state/b")
 	o.Data = ""
-	if testkit.Must(t, o.completeData()); o.Data != "/state/a" {
+	testkit.Must(t, o.completeData())
+	if o.Data != "/state/a" {
 		t.Errorf("data = %s, want /state/a", o.Data)
 	}
 }

@@ -24,7 +24,8 @@ func TestSqueezeStepsOnceForEachCollection(t *testing.T) {
 		{"plenty lets some back", heapstat.Heap{Collection: 4, Live: live, Free: 3 * margin, Ample: live}, 7000, 7875},
 		{"a few connections always stay", heapstat.Heap{Collection: 5, Live: live, Free: -margin, Ample: live}, 10, fewestConnections},
 	} {
-		if s.adjust(step.heap, step.open, margin); s.limit != step.want {
+		s.adjust(step.heap, step.open, margin)
+		if s.limit != step.want {
 			t.Fatalf("%s: limit = %d, want %d", step.about, s.limit, step.want)
 		}
 	}

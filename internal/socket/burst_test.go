@@ -17,7 +17,8 @@ func overtaken(b *Burst, goroutines int) float64 {
 		all.Go(func() {
 			for range each {
 				own := calls.Add(1)
-				if b.Join(); calls.Load() != own {
+				b.Join()
+				if calls.Load() != own {
 					waits.Add(1)
 				}
 				runtime.Gosched() // as if for the next request

@@ -22,7 +22,8 @@ func TestCloseEndsTasksAndAdmitsNoMore(t *testing.T) {
 			}
 			g.Run(func() { cleaned.Store(true) })
 		})
-		if g.Close(); !cleaned.Load() {
+		g.Close()
+		if !cleaned.Load() {
 			t.Error("Close returned before the task had cleaned up")
 		}
 	})

@@ -110,7 +110,8 @@ func TestASmallSiteIsExactAmongThousandsOfBusyOnes(t *testing.T) {
 			t.Errorf("site %q is led by %q, want %s", site, got, want)
 		}
 	}
-	if b.SetSites(nil); b.used.Load() != 0 {
+	b.SetSites(nil)
+	if b.used.Load() != 0 {
 		t.Errorf("without sites, %d bytes are in use", b.used.Load())
 	}
 }

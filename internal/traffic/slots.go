@@ -51,7 +51,8 @@ func (c *Counters) TakeSlots(n int) (top SlotCounts, total uint64) {
 	for slot := range c.slots {
 		if s := &c.slots[slot]; s.bytes.Load() != 0 || s.repeats.Load() != 0 {
 			l := load{ring.Slot(slot), s.bytes.Swap(0), uint64(s.repeats.Swap(0))}
-			if total += l.bytes; l.bytes > 0 {
+			total += l.bytes
+			if l.bytes > 0 {
 				loads = append(loads, l)
 			}
 		}

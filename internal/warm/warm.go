@@ -101,7 +101,8 @@ func (r *Run) All(ctx context.Context, urls []string) (Tally, error) {
 				outcomes <- outcome{next, warmed, err}
 			}()
 		case got := <-outcomes:
-			if underWay--; got.err != nil {
+			underWay--
+			if got.err != nil {
 				return r.tally, got.err
 			}
 			r.finish(got.item, got.warmed)

@@ -39,7 +39,8 @@ func warmRow(b *bench) error {
 		}
 		b.report(what, time.Since(start).Round(time.Millisecond).String())
 		n, err := q.countMoved(load)
-		if moved += n; err != nil {
+		moved += n
+		if err != nil {
 			return err
 		}
 		return fetchAll()

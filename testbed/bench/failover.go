@@ -182,7 +182,8 @@ func (q *quartet) awaitNames(host string, patience time.Duration, wanted func(na
 			}
 			named = append(named, edge.Name)
 		}
-		if slices.Sort(named); wanted(slices.Compact(slices.Clone(named))) {
+		slices.Sort(named)
+		if wanted(slices.Compact(slices.Clone(named))) {
 			return nil
 		}
 		if time.Now().After(deadline) {

@@ -119,7 +119,8 @@ func (c *pacedConn) receive(size int) (whole bool, err error) {
 	if len(body) < size {
 		return false, nil
 	}
-	if c.received = c.received[:0]; len(body) > size || !bytes.HasPrefix(head, []byte("HTTP/1.1 200 ")) {
+	c.received = c.received[:0]
+	if len(body) > size || !bytes.HasPrefix(head, []byte("HTTP/1.1 200 ")) {
 		return false, fmt.Errorf("got %d bytes after %q", len(body), head)
 	}
 	return true, nil

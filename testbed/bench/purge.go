@@ -85,7 +85,8 @@ func purgeLogRow(a *arena) error {
 		if err != nil {
 			return err
 		}
-		if largest = max(largest, log.Size()); command == purges/perCommand-1 {
+		largest = max(largest, log.Size())
+		if command == purges/perCommand-1 {
 			a.report("purge.log", fmt.Sprintf("%.1f MiB at most, %.1f MiB at the end", float64(largest)/(1<<20), float64(log.Size())/(1<<20)))
 		}
 	}

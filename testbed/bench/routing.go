@@ -104,7 +104,8 @@ func (b *bench) askEdge(client *http.Transport, edge *testbed.Member, host, targ
 	if err != nil {
 		return nil, err
 	}
-	if req.Host = host; span != "" {
+	req.Host = host
+	if span != "" {
 		req.Header.Set("Range", span)
 	}
 	return client.RoundTrip(req)

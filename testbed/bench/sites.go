@@ -144,7 +144,8 @@ func getAndDiscard(client *http.Client, url, host string) error {
 	if err != nil {
 		return err
 	}
-	if _, err = io.Copy(io.Discard, resp.Body); resp.StatusCode != http.StatusOK {
+	_, err = io.Copy(io.Discard, resp.Body)
+	if resp.StatusCode != http.StatusOK {
 		err = fmt.Errorf("%s at %s: status %d", url, host, resp.StatusCode)
 	}
 	return cmp.Or(err, resp.Body.Close())

@@ -60,7 +60,8 @@ func (b *bench) measureWAN(watch, apart time.Duration) error {
 	for end := time.Now().Add(watch); time.Now().Before(end) && b.ctx.Err() == nil; b.pause(time.Second) {
 		target := workload{size: small}.target(len(purges) % 20)
 		for _, edge := range bed.Edges() {
-			if requests++; askEdge(client, edge, target) != nil {
+			requests++
+			if askEdge(client, edge, target) != nil {
 				failed++
 			}
 		}

@@ -27,7 +27,8 @@ func TestOnlyABusyMemberGetsSeveralConnections(t *testing.T) {
 		askOften()
 		for number := range MaxConnections {
 			a := m.client.peer(line{"e2", number}).state.Load().asker
-			if a.mu.Lock(); a.lastID < 10 {
+			a.mu.Lock()
+			if a.lastID < 10 {
 				t.Errorf("connection %d carried %d requests", number, a.lastID)
 			}
 			a.mu.Unlock()
