@@ -188,3 +188,6 @@ func (e *Edge) panicked(cause any) {
 func (e *Edge) inParallel(all *sync.WaitGroup, work func()) {
 	all.Go(func() { e.tasks.Guard(work) })
 }
+
+// Limiter returns what keeps the sites' rate limits, for other edges to call.
+func (e *Edge) Limiter() *limit.Limiter { return e.gate.Limiter }

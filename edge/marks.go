@@ -5,6 +5,10 @@ import (
 	"net/http"
 	"sync/atomic"
 	"time"
+
+	"github.com/ringcdn/ringcdn/edge/policy"
+	"github.com/ringcdn/ringcdn/edge/transfer"
+	"github.com/ringcdn/ringcdn/internal/message"
 )
 
 const (
@@ -88,5 +92,33 @@ func (m *marks) has(hash uint64, now time.Duration) bool {
 func (m *marks) clear(hash uint64) {
 	if cell := m[hash%tableSize].Load(); cell>>32 == hash>>32 {
 		m[hash%tableSize].CompareAndSwap(cell, 0)
+	}
+}
+
+// noteCacheability notes whether waiting for a fill of r's key is any use.
+func (e *Edge) noteCacheability(r *request, f *fill, got head, status int) {
+	if f.failed || got.again || status == http.StatusRequestedRangeNotSatisfiable {
+		return
+	}
+	switch now := time.Now(); {
+	case got.refused == policy.None && policy.RefuseHit(got.entry.Freshness, &r.facts, now) == policy.None:
+		e.marks.clear(r.markHash())
+	case !got.refused.Transient():
+		e.marks.set(r.markHash(), e.uptime(now)+markTime)
+	}
+}
+
+// reconsider forgets that r's key is uncacheable if a passed response shows
+// otherwise. Ranges all pass while it is marked, so no fill would find out.
+func (e *Edge) reconsider(r *request, resp *message.Response) {
+	inParts := r.facts.Range != "" || r.Method == http.MethodHead
+	if _, _, ok := transfer.Carried(resp); !ok || inParts && policy.StrongValidator(resp.Fields) == "" {
+		return
+	}
+	f := policy.NewFreshness(http.StatusOK, resp.Fields, policy.Born(resp.Fields, r.began))
+	why := policy.RefuseStore(f, resp.Fields, resp.Provenance != message.Guest, &r.facts)
+	storable := why == policy.None || why == policy.Unconfirmed && !e.guestDiffers(r)
+	if storable && policy.RefuseHit(f, &r.facts, time.Now()) == policy.None {
+		e.marks.clear(r.markHash())
 	}
 }

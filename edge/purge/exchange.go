@@ -5,9 +5,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-
-	"github.com/cespare/xxhash/v2"
 )
 
 const (
@@ -173,30 +170,6 @@ func (l *Log) applyNew(records []Record) error {
 	return nil
 }
 
-// Vector returns a digest of the version vector, short enough to go with
-// every peer request. It is "" for a log that has seen nothing.
-func (l *Log) Vector() string {
-	return l.position.Load().digest
-}
-
-// VectorOf is like [Log.Vector], for a request about one site: it is the digest
-// from just after that site's last purge. A peer that covers it has all of the
-// site's purges, and need not catch up with those of others.
-func (l *Log) VectorOf(site string) string {
-	p := l.position.Load()
-	if s := p.sites[site]; s != nil {
-		return *s.digest.Load()
-	}
-	return p.base
-}
-
-// Covers reports whether the log is known to have all that another had, given
-// the other's [Log.Vector] or [Log.VectorOf]. When it is not, merge what the
-// other has now.
-func (l *Log) Covers(digest string) bool {
-	return digest == "" || digest == l.Vector() || l.vouched.Contains(digest) || l.covered.Contains(digest)
-}
-
 func (l *Log) apply(r Record) {
 	l.stamp++
 	l.records = append(l.records, stamped{l.stamp, r})
@@ -205,42 +178,4 @@ func (l *Log) apply(r Record) {
 	l.touched[s] = struct{}{}
 	l.size += r.size()
 	l.advance(r.Source, r.Number)
-}
-
-func (l *Log) advance(source string, n uint64) {
-	if old := l.seen[source]; old < n {
-		l.sum += hashElement(source, n) - hashElement(source, old)
-		l.seen[source] = n
-	}
-}
-
-func hashElement(source string, n uint64) uint64 {
-	if n == 0 {
-		return 0
-	}
-	return xxhash.Sum64String(source + "#" + strconv.FormatUint(n, 10))
-}
-
-func (l *Log) digest() string {
-	if len(l.seen) == 0 {
-		return ""
-	}
-	return strconv.FormatUint(l.sum, 16)
-}
-
-// publish ends a change, by showing it to those who take no lock.
-func (l *Log) publish() {
-	p := &position{stamp: l.stamp, digest: l.digest(), floor: l.Floor, names: l.Names, base: l.base, sites: l.sites, layouts: l.Layouts}
-	if l.unsure {
-		p.unsureBelow = l.First
-	}
-	// Before the stamp. A fill may send a digest that is newer than its stamp, but not an older one.
-	digest := p.digest
-	for s := range l.touched {
-		s.digest.Store(&digest)
-	}
-	clear(l.touched)
-	l.ownsSites = false
-	l.position.Store(p)
-	l.covered.Add(digest, struct{}{})
 }

@@ -73,25 +73,6 @@ type Log struct {
 	tasks           *task.Group
 }
 
-// position is how far a log has got, for those who read it without the lock.
-// Its stamp and digest change in one step, at the end of a change. Otherwise:
-//
-//   - With the stamp first, a fill takes the new stamp and sends the old digest.
-//     The peer sees no need to catch up, and its old copy passes for a new one.
-//   - With the digest first, this edge tells a peer that it has caught up, and
-//     answers with an entry that it last checked at the old stamp.
-type position struct {
-	stamp  uint64
-	digest string // of the version vector
-
-	// Copies, so that hits need not take the log's lock.
-	floor, unsureBelow uint64
-	base               string
-	names              []string
-	sites              sites
-	layouts            map[string]Layout
-}
-
 // state is the part of a log that outlives the process.
 type state struct {
 	head
@@ -215,21 +196,6 @@ func (l *Log) Close() {
 // objects that were saved under one must be dropped.
 func (l *Log) Epoch() string {
 	return l.head.Epoch
-}
-
-// Stamp returns the log's position, which is never 0. It rises whenever the
-// answer of [Log.Check] could change, and over restarts.
-func (l *Log) Stamp() uint64 {
-	return l.position.Load().stamp
-}
-
-// Advance raises the stamp with no purge, so that objects which were checked at
-// the last one are checked again.
-func (l *Log) Advance() {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.stamp++
-	l.publish()
 }
 
 // recentNames is how many former names are kept although no rule has them.

@@ -1,12 +1,9 @@
 package store
 
 import (
-	"context"
-	"hash/crc32"
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"github.com/ringcdn/ringcdn/internal/task"
 )
@@ -16,9 +13,6 @@ const (
 	minQueued = 32 << 20
 
 	jobOverhead = 192
-
-	// deleteWait bounds how long Delete waits for a slow disk.
-	deleteWait = 250 * time.Millisecond
 )
 
 // disk is the lower tier. Callers change only its index and its queue, which
@@ -67,31 +61,6 @@ type job struct {
 	data  []byte
 	from  place
 	used  bool // the record is to count as hit
-}
-
-// round is one pass of the writer over the removals.
-type round struct {
-	done chan struct{}
-	sync bool        // someone wants the removals to survive a power cut
-	late atomic.Bool // someone has given up waiting for it
-	err  error       // set before done is closed
-}
-
-func newRound() *round { return &round{done: make(chan struct{})} }
-
-// awaitBriefly waits for the round, unless the writer is known to be held up.
-// It reports whether it saw the round end.
-func (r *round) awaitBriefly() bool {
-	if r.late.Load() {
-		return false
-	}
-	select {
-	case <-r.done:
-		return true
-	case <-time.After(deleteWait):
-		r.late.Store(true)
-		return false
-	}
 }
 
 // putEntry replaces a variant. It reports false if the queue is full.
@@ -217,116 +186,10 @@ func (d *disk) dropBlock(name blockName) {
 	d.forget(name.hash(), name.tag())
 }
 
-// version is an entry with the checksum that its record has, or would have.
-// That lets it be compared with the index, without a read.
-type version struct {
-	*Entry
-	sum uint32
-}
-
-func versionOf(e *Entry) version {
-	return version{e, crc32.ChecksumIEEE(appendEntry(make([]byte, 0, e.cost()), e))}
-}
-
-func (d *disk) isCurrent(hash uint64, v version) bool {
-	tag := d.salt.variant(v.Entry)
-	if j := d.pendingJob(hash, tag); j != nil {
-		return j.entry != nil && j.entry.sameVersion(v.Entry)
-	}
-	p, ok := d.index.lookup(hash, tag)
-	return ok && p.sum == v.sum && v.Lease == 0
-}
-
-func (d *disk) hasVersion(hash uint64, v version) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.isCurrent(hash, v)
-}
-
-// isHeld is like isCurrent, but also accepts a record that stands in for v.
-func (d *disk) isHeld(hash uint64, v version) bool {
-	if v.saving != byStandIn {
-		return d.isCurrent(hash, v)
-	}
-	if j := d.pendingJob(hash, d.salt.variant(v.Entry)); j != nil && j.entry != nil && v.renews(j.entry) {
-		return true
-	}
-	return d.isCurrent(hash, v) || d.isCurrent(hash, version{v.Entry, v.standIn})
-}
-
-func (d *disk) holds(hash uint64, v version) bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.isHeld(hash, v)
-}
-
-func (d *disk) dropVersion(hash uint64, v version) {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	if d.isHeld(hash, v) {
-		d.forget(hash, d.salt.variant(v.Entry))
-	}
-}
-
-// dropKey removes all of a key's entries. If the files may have any, it returns
-// the round that will remove them.
-func (d *disk) dropKey(hash uint64) *round {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	saved := d.index.find(nil, hash)
-	if len(saved)+len(d.pending[hash]) == 0 && !d.unerased[hash] || d.closed {
-		return nil
-	}
-	for len(d.pending[hash]) > 0 {
-		d.cancel(d.pending[hash][0])
-	}
-	for _, p := range saved {
-		d.remove(p)
-	}
-	task.Signal(d.wake)
-	return d.round
-}
-
-// awaitErased waits briefly for what dropKey returned, and reports whether the
-// files are rid of the key's entries.
-func (d *disk) awaitErased(hash uint64, r *round) bool {
-	ended := r == nil || r.awaitBriefly()
-	if !ended {
-		d.mu.Lock()
-		ended = !d.unerased[hash] // they may have been only in the queue
-		d.mu.Unlock()
-	}
-	return ended && !d.stranded.Load()
-}
-
-func (d *disk) isBehind() bool {
-	d.mu.Lock()
-	defer d.mu.Unlock()
-	return d.round.late.Load() || d.stranded.Load()
-}
-
 func (d *disk) countSweeps(change int) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.sweeps += change
-}
-
-// sync waits until all removals so far would survive a power cut.
-func (d *disk) sync(ctx context.Context) error {
-	d.mu.Lock()
-	r, closed := d.round, d.closed
-	r.sync = true
-	d.mu.Unlock()
-	if closed {
-		return errClosed
-	}
-	task.Signal(d.wake)
-	select {
-	case <-r.done:
-		return r.err
-	case <-ctx.Done():
-		return ctx.Err()
-	}
 }
 
 // close waits for the writer to finish the queue.

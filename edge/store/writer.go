@@ -6,7 +6,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/ringcdn/ringcdn/internal/durable"
 	"github.com/ringcdn/ringcdn/internal/task"
 )
 
@@ -161,78 +160,4 @@ func (w *writer) leaveFolder() {
 		w.folder.close()
 		w.folder = nil
 	}
-}
-
-// finishRound applies the removals made so far to the files.
-func (w *writer) finishRound() {
-	w.mu.Lock()
-	r := w.round
-	w.round = newRound()
-	w.mu.Unlock()
-	erased := w.eraseRemovals()
-	if r.sync {
-		r.err = w.sync()
-	}
-	close(r.done)
-	for _, p := range erased {
-		if p.kind == blockEntry && p.seg.handle != 0 {
-			w.freeBody(p)
-		}
-	}
-}
-
-func (w *writer) eraseRemovals() []place {
-	w.mu.Lock()
-	removals := w.removals
-	w.removals = nil
-	w.mu.Unlock()
-	if len(removals) == 0 {
-		return nil
-	}
-	var zeros [rowSize]byte
-	for _, p := range removals {
-		if p.seg.handle == 0 {
-			continue
-		}
-		if _, err := p.seg.index.WriteAt(zeros[:], int64(p.number)*rowSize); err != nil {
-			w.fail(err)
-			w.drop(p.seg) // the only other way to keep the record from coming back
-		}
-	}
-	w.mu.Lock()
-	defer w.mu.Unlock()
-	w.unerased = map[uint64]bool{}
-	for _, p := range w.removals {
-		w.unerased[p.hash] = true
-	}
-	return removals
-}
-
-// sync returns nil only if nothing that was removed can be loaded again.
-func (w *writer) sync() error {
-	if err := w.tidy(); err != nil {
-		return err
-	}
-	for _, seg := range w.index.segments {
-		if err := durable.Sync(seg.index); err != nil {
-			w.fail(err)
-			w.drop(seg)
-			return err
-		}
-	}
-	return durable.Sync(w.folder.lock)
-}
-
-// freeBody drops the blocks of a removed entry, unless another entry uses them.
-func (w *writer) freeBody(p place) {
-	e := w.readEntry(p, (*segment).read)
-	if e == nil || usesBody(w.memory.entries(p.hash, e.Key), e.BodyID) {
-		return
-	}
-	for other := range w.entries(p.hash, e.Key, false, (*segment).read) {
-		if other.BodyID == e.BodyID {
-			return
-		}
-	}
-	w.memory.dropBody(w.disk, e.BodyID, p.hash, e.blocks())
 }

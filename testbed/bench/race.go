@@ -87,3 +87,35 @@ func (b *bench) judgeRatio(what, figure string, ratio, target float64) {
 	}
 	b.judge(what, figure, fmt.Sprint(target), ratio >= target)
 }
+
+// generator loads a server for a while, and counts the responses.
+type generator func(a *arena, s server, w workload, d time.Duration) (int64, error)
+
+// enter warms a server, and returns it as an entrant under a generator.
+func (a *arena) enter(s server, w workload, generate generator) (entrant, error) {
+	return entrant{name: s.name, pids: s.pids, load: func(d time.Duration) (int64, error) {
+		before := a.origin.requests.Load()
+		requests, err := generate(a, s, w, d)
+		switch fetched := a.origin.requests.Load() - before; {
+		case err != nil:
+			return 0, err
+		case requests == 0:
+			return 0, fmt.Errorf("no response in %v", d)
+		case w.outcome == hit && fetched > 0, w.outcome != hit && fetched < requests:
+			return 0, fmt.Errorf("the origin saw %d of %d requests", fetched, requests)
+		}
+		return requests, nil
+	}}, a.warm(s, w)
+}
+
+// raceServers races servers under the same load.
+func (a *arena) raceServers(w workload, generate generator, servers ...server) ([]score, error) {
+	entrants := make([]entrant, len(servers))
+	for i, s := range servers {
+		var err error
+		if entrants[i], err = a.enter(s, w, generate); err != nil {
+			return nil, err
+		}
+	}
+	return a.race(entrants...)
+}

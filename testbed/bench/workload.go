@@ -8,12 +8,9 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
-
-	"golang.org/x/sync/errgroup"
 
 	"github.com/ringcdn/ringcdn/testbed"
 )
@@ -146,87 +143,4 @@ func (a *arena) dial(s server, secure bool) (net.Conn, error) {
 		return tls.Dial("tcp", s.https.String(), a.trust())
 	}
 	return net.Dial("tcp", s.http.String())
-}
-
-const maxWarmPasses = 4
-
-// warm fills a server's cache, and sees that it then answers as it should.
-func (a *arena) warm(s server, w workload) error {
-	if slices.Contains(w.header, "Connection: close") {
-		w.header = nil // warming reuses its connections
-	}
-	whole := w
-	if w.status != 0 && !w.refused {
-		whole.status, whole.header = 0, nil
-	}
-	err := a.fetchAll(s, whole)
-	// An edge skips the writes that its disk cannot keep up with, so it may take another pass.
-	for pass, fetched := 0, true; err == nil && w.outcome == hit && fetched && pass < maxWarmPasses; pass++ {
-		time.Sleep(w.settle)
-		before := a.origin.requests.Load()
-		err = a.fetchAll(s, w)
-		fetched = a.origin.requests.Load() > before
-	}
-	if err != nil {
-		return fmt.Errorf("warm %s: %w", s.name, err)
-	}
-	return nil
-}
-
-// fetchAll asks for each object once, and checks each response.
-func (a *arena) fetchAll(s server, w workload) error {
-	// Large objects go one at a time, so that a disk can keep up.
-	connections := min(w.count(), max(1, (256<<10)/w.size), 32)
-	var group errgroup.Group
-	for first := range connections {
-		group.Go(func() error {
-			conn, err := a.dial(s, w.tls)
-			if err != nil {
-				return err
-			}
-			defer func() { _ = conn.Close() }() // all was read
-			in := bufio.NewReader(conn)
-			for i := first; i < w.count() && err == nil; i += connections {
-				_, err = io.WriteString(conn, w.request(i))
-				if err = cmp.Or(err, a.ctx.Err(), conn.SetDeadline(time.Now().Add(startTimeout))); err == nil {
-					err = w.check(http.ReadResponse(in, nil))
-				}
-				time.Sleep(w.gap)
-			}
-			return err
-		})
-	}
-	return group.Wait()
-}
-
-// generator loads a server for a while, and counts the responses.
-type generator func(a *arena, s server, w workload, d time.Duration) (int64, error)
-
-// enter warms a server, and returns it as an entrant under a generator.
-func (a *arena) enter(s server, w workload, generate generator) (entrant, error) {
-	return entrant{name: s.name, pids: s.pids, load: func(d time.Duration) (int64, error) {
-		before := a.origin.requests.Load()
-		requests, err := generate(a, s, w, d)
-		switch fetched := a.origin.requests.Load() - before; {
-		case err != nil:
-			return 0, err
-		case requests == 0:
-			return 0, fmt.Errorf("no response in %v", d)
-		case w.outcome == hit && fetched > 0, w.outcome != hit && fetched < requests:
-			return 0, fmt.Errorf("the origin saw %d of %d requests", fetched, requests)
-		}
-		return requests, nil
-	}}, a.warm(s, w)
-}
-
-// raceServers races servers under the same load.
-func (a *arena) raceServers(w workload, generate generator, servers ...server) ([]score, error) {
-	entrants := make([]entrant, len(servers))
-	for i, s := range servers {
-		var err error
-		if entrants[i], err = a.enter(s, w, generate); err != nil {
-			return nil, err
-		}
-	}
-	return a.race(entrants...)
 }
