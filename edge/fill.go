@@ -12,6 +12,7 @@ import (
 	"github.com/ringcdn/ringcdn/edge/store"
 	"github.com/ringcdn/ringcdn/edge/transfer"
 	"github.com/ringcdn/ringcdn/internal/message"
+	"github.com/ringcdn/ringcdn/internal/task"
 	"github.com/ringcdn/ringcdn/internal/traffic"
 	"github.com/ringcdn/ringcdn/ring"
 )
@@ -129,16 +130,14 @@ func (e *Edge) outdated(r *request, f *fill) bool {
 	if e.mayBeWritten(f.site, f.object, f.asked) || e.purges.Outdated(f.site.Name, f.stamp) {
 		return true
 	}
-	select {
-	case <-f.headed:
+	if task.Closed(f.headed) {
 		// While a long download runs, its entry may expire, be purged or outlast its lease.
 		return f.entry == nil || e.purged(f.entry) != purge.Keep || f.download != nil && f.download.Trickles() ||
 			policy.RefuseHit(f.entry.Freshness, &r.facts, time.Now()) != policy.None ||
 			f.entry.Lease != 0 && time.Duration(f.entry.Lease) <= e.now()
-	default:
-		// Its tags are not known yet. If one was purged, its waiters will find that out.
-		return f.stamp < e.purges.Stamp() && e.purges.Check(f.site.Name, ring.Spelling(r.place.Target), nil, f.stamp) != purge.Keep
 	}
+	// Its tags are not known yet. If one was purged, its waiters will find that out.
+	return f.stamp < e.purges.Stamp() && e.purges.Check(f.site.Name, ring.Spelling(r.place.Target), nil, f.stamp) != purge.Keep
 }
 
 // fill answers a request that the store could not, or reports false if it

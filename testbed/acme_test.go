@@ -21,6 +21,11 @@ import (
 // startACME starts a CDN with two front ends and a pebble whose only DNS is
 // [resolveForCA], and turns HTTPS on by a reload.
 func startACME(t *testing.T, edges int, lifetime time.Duration, options ...option) (*testCDN, *certstest.Pebble) {
+	return startACMEFrom(t, edges, lifetime, nil, options...)
+}
+
+// startACMEFrom is startACME for a cluster that needs some options before it has a CA.
+func startACMEFrom(t *testing.T, edges int, lifetime time.Duration, atStart []option, options ...option) (*testCDN, *certstest.Pebble) {
 	var running atomic.Pointer[testCDN]
 	ca := certstest.NewPebble(t, certstest.PebbleOptions{
 		IP:       reserveNetwork(t).Host(1),
@@ -28,7 +33,7 @@ func startACME(t *testing.T, edges int, lifetime time.Duration, options ...optio
 		Lifetime: lifetime,
 		Resolve:  func(q dns.Question) []dns.RR { return resolveForCA(running.Load(), q) },
 	})
-	cdn := startCDN(t, edges, withFrontEnds(2))
+	cdn := startCDN(t, edges, append([]option{withFrontEnds(2)}, atStart...)...)
 	running.Store(cdn)
 	ca.Start()
 	cdn.reconfigure(append(options, withFile("pebble.pem", ca.TLS.Cert),

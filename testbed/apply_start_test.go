@@ -103,7 +103,7 @@ func TestApplyMadeWhileAMemberRestoresItsCacheIsInForceBeforeItServes(t *testing
 	})
 	e1 := cdn.member("e1")
 	n, err := node.Start(patiently(t), node.Options{
-		Config: e1.Config, Edge: true, Name: e1.Name, Addr: e1.Addr, Listen: e1.Listen, Data: e1.Data,
+		Config: e1.Config, Edge: true, Name: e1.Name, Addr: e1.Addr, Data: e1.Data,
 		Admin: "off", Log: slog.New(slog.NewTextHandler(log, nil)),
 	})
 	must(t, err)

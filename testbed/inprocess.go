@@ -34,7 +34,6 @@ func (m *Member) startInProcess(ctx context.Context) (*run, error) {
 		Name:        m.Name,
 		Addr:        m.Addr,
 		Public:      m.Public,
-		Listen:      m.Listen,
 		Weight:      m.Weight,
 		Bandwidth:   m.Bandwidth,
 		Region:      m.Region,

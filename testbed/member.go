@@ -18,12 +18,12 @@ type Spec struct {
 	Config    string
 	Data      string
 
-	Public, Listen []netip.Addr
-	Region         string
-	Weight         float64 // 0 means 1
-	Bandwidth      int64   // bytes a second
-	CacheMemory    int64   // bytes; 0: as in the config
-	Rejoin         bool
+	Public      []netip.Addr
+	Region      string
+	Weight      float64 // 0 means 1
+	Bandwidth   int64   // bytes a second
+	CacheMemory int64   // bytes; 0: as in the config
+	Rejoin      bool
 
 	// Lingers has a leaving edge heed dns.linger, which is otherwise 0. That is not
 	// in the config, since the first release would refuse the key.

@@ -12,6 +12,8 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
+
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // process is a member that runs as the real binary.
@@ -83,11 +85,9 @@ func (m *Member) awaitListening(ctx context.Context, r *run) error {
 	}
 	var exit error
 	err := poll(ctx, func(ctx context.Context) error {
-		select {
-		case <-r.done:
+		if task.Closed(r.done) {
 			exit = r.err()
 			return nil
-		default:
 		}
 		conn, err := new(net.Dialer).DialContext(ctx, "tcp", addr.String())
 		if err != nil {
@@ -121,9 +121,6 @@ func (s Spec) Args() []string {
 	flag(s.Rejoin, "rejoin", "true")
 	for _, addr := range s.Public {
 		flag(true, "public", addr.String())
-	}
-	for _, addr := range s.Listen {
-		flag(true, "listen", addr.String())
 	}
 	return args
 }

@@ -11,11 +11,8 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/miekg/dns"
 
 	"github.com/ringcdn/ringcdn/internal/certs/certstest"
 	"github.com/ringcdn/ringcdn/testbed"
@@ -125,18 +122,8 @@ type releasedCDN struct {
 }
 
 func startReleasedCDN(t *testing.T, r release, edges int) releasedCDN {
-	var running atomic.Pointer[testCDN]
-	ca := certstest.NewPebble(t, certstest.PebbleOptions{
-		IP:       reserveNetwork(t).Host(1),
-		HTTPPort: testbed.DefaultPorts().Plus(portOffset).HTTP,
-		Lifetime: 90 * 24 * time.Hour,
-		Resolve:  func(q dns.Question) []dns.RR { return resolveForCA(running.Load(), q) },
-	})
-	cdn := startCDN(t, edges, withFrontEnds(2), withConfig(upgradeConfig), asRelease(t, r))
-	running.Store(cdn)
-	ca.Start()
-	cdn.reconfigure(withConfig(upgradeConfig), withSite("purge: {allow: [127.0.0.0/8]}"), withFile("pebble.pem", ca.TLS.Cert),
-		withConfig(fmt.Sprintf("tls: {acme: {email: ops@example.com, directory: %q, ca_file: pebble.pem}}", ca.Directory)))
+	cdn, ca := startACMEFrom(t, edges, 90*24*time.Hour, []option{withConfig(upgradeConfig), asRelease(t, r)},
+		withConfig(upgradeConfig), withSite("purge: {allow: [127.0.0.0/8]}"))
 	return releasedCDN{cdn, ca, cdn.awaitCertificate(testbed.Host, nil)}
 }
 

@@ -146,7 +146,7 @@ func IsRangeOrCondition(name string) bool {
 func Hyphenated(name string) string {
 	var plain []byte
 	for i := range len(name) {
-		if name[i] != '-' && isSeparator(name[i]) {
+		if name[i] != '-' && message.CGIByte(name[i]) == '_' {
 			if plain == nil {
 				plain = []byte(name)
 			}
@@ -165,11 +165,6 @@ func (r *Request) hyphenatedNames() []string {
 		names[i] = Hyphenated(f.Name)
 	}
 	return names
-}
-
-func isSeparator(c byte) bool {
-	letter := c | 0x20 // lower case
-	return (letter < 'a' || letter > 'z') && (c < '0' || c > '9')
 }
 
 // encoding reduces Accept-Encoding to one of four forms, so that clients

@@ -185,7 +185,7 @@ func (s *Site) loops(req *message.Request) bool {
 
 // Redirect returns the status and Location for a request that was ruled [Redirect].
 func (s *Site) Redirect(req *message.Request, ports Ports) (status int, location string) {
-	scheme, name, port := req.Scheme, message.HostName(req.Host), portOf(req.Host)
+	scheme, name, port := req.Scheme, message.HostName(req.Host), message.PortOf(req.Host)
 	if _, redirects := s.set.names.Find(req.Host); redirects && len(s.Hosts) > 0 {
 		name = s.Hosts[0]
 	}

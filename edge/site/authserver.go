@@ -80,7 +80,7 @@ func (s *Site) hostToJudge(req *message.Request) string {
 	if !s.OriginOf(req.Target).ClientHost {
 		return host
 	}
-	if name, port := s.nameFor(host), portOf(host); name != strings.TrimSuffix(host, port) {
+	if name, port := s.nameFor(host), message.PortOf(host); name != strings.TrimSuffix(host, port) {
 		return name + port
 	}
 	return host

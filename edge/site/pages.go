@@ -66,7 +66,7 @@ func (s *Site) corsFor(req *message.Request) (cors *CORS, page string) {
 // isOwnPage reports whether a page is on one of the site's names, with the request's scheme and port.
 func (s *Site) isOwnPage(req *message.Request, page string) bool {
 	scheme, authority, _ := strings.Cut(page, "://")
-	return scheme == req.Scheme && IsHostAndPort(authority) && portOf(authority) == portOf(req.Host) && s.HasName(message.HostName(authority))
+	return scheme == req.Scheme && IsHostAndPort(authority) && message.PortOf(authority) == message.PortOf(req.Host) && s.HasName(message.HostName(authority))
 }
 
 // HasName reports whether a name is the site's in the zone or in its hosts. One

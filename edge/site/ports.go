@@ -2,7 +2,6 @@ package site
 
 import (
 	"strconv"
-	"strings"
 
 	"github.com/ringcdn/ringcdn/origin"
 )
@@ -23,13 +22,4 @@ func portSuffix(scheme, port string) string {
 		return ""
 	}
 	return ":" + port
-}
-
-// portOf returns a Host field's port with its colon, or "" if that is no number.
-// Any other text could make a URL name another host.
-func portOf(hostField string) string {
-	if colon := strings.LastIndexByte(hostField, ':'); colon >= 0 && strings.Trim(hostField[colon+1:], "0123456789") == "" {
-		return hostField[colon:]
-	}
-	return ""
 }

@@ -134,7 +134,7 @@ func (s *Site) HashedURL(req *message.Request, slot ring.Slot) string {
 	if req.Admission.Link.Found {
 		token = tokenOf(req).String()
 	}
-	return req.Scheme + "://" + s.hashedName(slot) + portOf(req.Host) + token + urlpath.Escape(req.Target, "")
+	return req.Scheme + "://" + s.hashedName(slot) + message.PortOf(req.Host) + token + urlpath.Escape(req.Target, "")
 }
 
 // markToOwner undoes whatever the site's headers did to the redirect. The guard

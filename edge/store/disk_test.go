@@ -272,11 +272,11 @@ func TestSlowDiskHoldsUpNobody(t *testing.T) {
 	for s.disk.putBlock(blockName{index: int64(queued)}, b) {
 		queued++
 	}
-	got := s.Stats()
+	got, bytesQueued := s.Stats(), s.memory.queued.Load()
 	stuck.mu.Unlock()
 	b.Release()
-	if got.DiskQueued > minQueued || got.DiskSkipped != 1 {
-		t.Errorf("with the writer stuck, Stats = %+v", got)
+	if bytesQueued > minQueued || got.DiskSkipped != 1 {
+		t.Errorf("with the writer stuck, %d bytes are queued and Stats = %+v", bytesQueued, got)
 	}
 	settle(t, s)
 	if !s.disk.hasBlock(blockName{index: int64(queued - 1)}) {

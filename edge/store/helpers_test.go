@@ -125,7 +125,7 @@ func diskOptions(t testing.TB, memory, disk int64) (Options, *testkit.Buffer) {
 // settle waits until the files say what the index says.
 func settle(t testing.TB, s *Store) {
 	t.Helper()
-	testkit.Await(t, "the queue to be written", func() bool { return s.Stats().DiskQueued == 0 })
+	testkit.Await(t, "the queue to be written", func() bool { return s.memory.queued.Load() == 0 })
 	for range 3 { // removing an entry frees its blocks, in the next round
 		s.disk.mu.Lock()
 		r := s.disk.round

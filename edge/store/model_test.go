@@ -81,7 +81,7 @@ func TestStoreFollowsAModel(t *testing.T) {
 			}
 		}
 		s.Close()
-		if got := s.Stats(); got.Bytes != s.memory.index.Load() || got.DiskQueued != 0 || s.memory.pinned.Load() != 0 || log.String() != "" {
+		if got := s.Stats(); got.Bytes != s.memory.index.Load() || s.memory.queued.Load() != 0 || s.memory.pinned.Load() != 0 || log.String() != "" {
 			t.Errorf("seed %d: after Close, Stats = %+v; log = %q", seed, got, log)
 		}
 	}

@@ -47,7 +47,6 @@ type Stats struct {
 	KeepsRefused uint64 // times that [Block.Keep] found no room
 	DiskObjects  int64  // entries on disk, whether or not they are in memory too
 	DiskBytes    int64  // the size of the files
-	DiskQueued   int64  // bytes waiting to be written
 	DiskErrors   uint64 // reads and writes that failed, and records found damaged
 	DiskSkipped  uint64 // entries and blocks not written, because the disk was behind or failing
 	DiskSlow     uint64 // reads given up, and so missed, because the disk was slow or stalled
@@ -169,7 +168,7 @@ func (s *Store) Unreserve(bytes int64) { s.memory.addMapped(-bytes) }
 // Stats returns the current figures.
 func (s *Store) Stats() Stats {
 	m := &s.memory
-	stats := Stats{Objects: m.objects.Load(), Bytes: m.used.Load(), Evictions: m.evictions.Load(), DiskQueued: m.queued.Load()}
+	stats := Stats{Objects: m.objects.Load(), Bytes: m.used.Load(), Evictions: m.evictions.Load()}
 	stats.KeepsRefused = m.unkept.Load()
 	if d := s.disk; d != nil {
 		stats.DiskErrors, stats.DiskSkipped = d.faults.errors.Load(), d.faults.skipped.Load()

@@ -28,10 +28,7 @@ func applyRow(b *bench) error {
 	load := workload{size: small, objects: 500}
 	traffic := testbed.Traffic{
 		Clients: 49, Pause: 50 * time.Millisecond, Route: testbed.Among(bed.Edges()...),
-		Body: func(string) []byte { return origin.noise[:small] },
-	}
-	for i := range load.objects {
-		traffic.Targets = append(traffic.Targets, load.target(i))
+		Targets: load.targets(), Body: func(string) []byte { return origin.noise[:small] },
 	}
 	crowd := traffic.Start(b.ctx)
 	defer crowd.Stop()

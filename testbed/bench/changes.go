@@ -101,10 +101,7 @@ func restartRow(b *bench) error {
 	load := workload{size: small, objects: 200}
 	traffic := testbed.Traffic{
 		Clients: 24, Pause: 20 * time.Millisecond, Route: q.FollowDNS(q.hashedHost, defaultDNSTTL),
-		Body: func(string) []byte { return q.origin.noise[:small] },
-	}
-	for i := range load.objects {
-		traffic.Targets = append(traffic.Targets, load.target(i))
+		Targets: load.targets(), Body: func(string) []byte { return q.origin.noise[:small] },
 	}
 	crowd := traffic.Start(b.ctx)
 	defer crowd.Stop()

@@ -153,12 +153,7 @@ func (a *arena) visit(host server, trust *tls.Config, p popularity) error {
 	for range dayRequests {
 		streams.Go(func() error {
 			w, object := p.pick()
-			req, err := http.NewRequestWithContext(a.ctx, http.MethodGet, w.url(host)+w.target(object), nil)
-			if err != nil {
-				return err
-			}
-			req.Host = testbed.Host
-			return w.check(conn.RoundTrip(req))
+			return w.check(getSite(a.ctx, conn, w.url(host)+w.target(object)))
 		})
 	}
 	return streams.Wait()

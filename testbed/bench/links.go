@@ -72,12 +72,7 @@ func (a *arena) enterWithLinks(s server, sign func(target string, expires time.T
 }
 
 func (a *arena) expectForbidden(s server, target string) error {
-	req, err := http.NewRequestWithContext(a.ctx, http.MethodGet, "http://"+s.http.String()+target, nil)
-	if err != nil {
-		return err
-	}
-	req.Host, req.Close = testbed.Host, true
-	resp, err := new(http.Transport).RoundTrip(req)
+	resp, err := getSite(a.ctx, &http.Transport{DisableKeepAlives: true}, "http://"+s.http.String()+target)
 	if err != nil {
 		return err
 	}

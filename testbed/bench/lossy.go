@@ -140,13 +140,8 @@ func (a *arena) timeDownload(d download) (float64, error) {
 	ctx, cancel := context.WithTimeout(a.ctx, lossyTime)
 	defer cancel()
 	load := workload{size: lossyFileSize, tls: true}
-	req, err := http.NewRequestWithContext(ctx, http.MethodGet, load.url(d.server)+load.target(0), nil)
-	if err != nil {
-		return 0, err
-	}
-	req.Host = testbed.Host
 	start := time.Now()
-	resp, err := transport.RoundTrip(req)
+	resp, err := getSite(ctx, transport, load.url(d.server)+load.target(0))
 	if err != nil {
 		return 0, err
 	}

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/task"
 	"github.com/ringcdn/ringcdn/ring"
 	"github.com/ringcdn/ringcdn/testbed"
 )
@@ -109,7 +110,7 @@ func (b *bench) reportIdle(bed *testbed.Bed) error {
 
 // pause waits, unless the benchmark is interrupted.
 func (b *bench) pause(d time.Duration) {
-	sleep(b.ctx, d)
+	task.Pause(b.ctx, d)
 }
 
 func ringRebuildRow(b *bench) error {

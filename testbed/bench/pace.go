@@ -5,18 +5,9 @@ import (
 	"iter"
 	"sync"
 	"time"
-)
 
-// sleep waits, and reports whether ctx is still live.
-func sleep(ctx context.Context, d time.Duration) bool {
-	if d > 0 {
-		select {
-		case <-ctx.Done():
-		case <-time.After(d):
-		}
-	}
-	return ctx.Err() == nil
-}
+	"github.com/ringcdn/ringcdn/internal/task"
+)
 
 // ticks yields 0 to n-1 on a fixed schedule, until ctx ends. Unlike a ticker,
 // it makes up for those that are late.
@@ -24,7 +15,7 @@ func ticks(ctx context.Context, n int, interval time.Duration) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		start := time.Now()
 		for i := range n {
-			if !sleep(ctx, time.Duration(i)*interval-time.Since(start)) || !yield(i) {
+			if !task.Pause(ctx, time.Duration(i)*interval-time.Since(start)) || !yield(i) {
 				return
 			}
 		}

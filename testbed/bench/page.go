@@ -161,12 +161,7 @@ func (a *arena) warmPage(servers []server, targets []string) error {
 	defer transport.CloseIdleConnections()
 	for _, s := range servers {
 		for _, target := range targets {
-			req, err := http.NewRequestWithContext(a.ctx, http.MethodGet, "https://"+s.https.String()+target, nil)
-			if err != nil {
-				return err
-			}
-			req.Host = testbed.Host
-			resp, err := transport.RoundTrip(req)
+			resp, err := getSite(a.ctx, transport, "https://"+s.https.String()+target)
 			if err != nil {
 				return err
 			}

@@ -65,22 +65,14 @@ func (b *bench) startUnderLoad(options testbed.Options) (*quartet, *testbed.Crow
 	}
 	traffic := testbed.Traffic{
 		Clients: 48, Pause: 20 * time.Millisecond, Route: testbed.Among(q.Member("e1"), q.Member("e3"), q.Member("e4")),
-		Body: func(string) []byte { return q.origin.noise[:small] },
-	}
-	for i := range load.objects {
-		traffic.Targets = append(traffic.Targets, load.target(i))
+		Targets: load.targets(), Body: func(string) []byte { return q.origin.noise[:small] },
 	}
 	return q, traffic.Start(b.ctx), nil
 }
 
 // download starts to fetch target through e1.
 func (q *quartet) download(target string) (io.ReadCloser, error) {
-	req, err := http.NewRequestWithContext(q.bench.ctx, http.MethodGet, "http://"+q.Member("e1").HTTPAddr().String()+target, nil)
-	if err != nil {
-		return nil, err
-	}
-	req.Host = testbed.Host
-	resp, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(req)
+	resp, err := getSite(q.bench.ctx, &http.Transport{DisableKeepAlives: true}, "http://"+q.Member("e1").HTTPAddr().String()+target)
 	if err != nil {
 		return nil, err
 	}

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"fmt"
-	"net/http"
 	"os/exec"
 	"time"
 
@@ -67,12 +66,7 @@ func overHTTP3(a *arena, s server, w workload, d time.Duration) (int64, error) {
 		defer func() { _ = transports[i].Close() }() // all was read
 	}
 	return a.repeat(d, 4*len(transports), func(worker int) error {
-		req, err := http.NewRequestWithContext(a.ctx, http.MethodGet, w.url(s)+w.target(0), nil)
-		if err != nil {
-			return err
-		}
-		req.Host = testbed.Host
-		return w.check(transports[worker%len(transports)].RoundTrip(req))
+		return w.check(getSite(a.ctx, &transports[worker%len(transports)], w.url(s)+w.target(0)))
 	})
 }
 

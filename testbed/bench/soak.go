@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ringcdn/ringcdn/internal/task"
 	"github.com/ringcdn/ringcdn/testbed"
 	"github.com/ringcdn/ringcdn/testbed/bench/soak"
 )
@@ -82,7 +83,7 @@ func (l *level) watch(b *bench, member *testbed.Member) error {
 		}
 		goroutines, err := goroutinesOf(member)
 		// A member takes one profile at a time, and someone may be looking into the run.
-		for tries := 0; err != nil && tries < 60 && sleep(b.ctx, time.Second); tries++ {
+		for tries := 0; err != nil && tries < 60 && task.Pause(b.ctx, time.Second); tries++ {
 			goroutines, err = goroutinesOf(member)
 		}
 		if err != nil {

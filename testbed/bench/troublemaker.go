@@ -13,6 +13,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/ringcdn/ringcdn/internal/task"
 	"github.com/ringcdn/ringcdn/testbed"
 )
 
@@ -95,9 +96,9 @@ func makeTrouble(planText string) error {
 	if err := all[i].begin(ctx, c); err != nil {
 		return err
 	}
-	sleep(ctx, onset-time.Since(start))
+	task.Pause(ctx, onset-time.Since(start))
 	took := time.Since(start)
-	sleep(ctx, hold)
+	task.Pause(ctx, hold)
 
 	result := counts.snapshot()
 	result.Onset, result.Idle = took, c.countIdle()

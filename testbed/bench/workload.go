@@ -3,6 +3,7 @@ package main
 import (
 	"bufio"
 	"cmp"
+	"context"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -86,6 +87,14 @@ func (w workload) target(i int) string {
 	return w.prefix() + strconv.Itoa(i)
 }
 
+func (w workload) targets() []string {
+	targets := make([]string, w.count())
+	for i := range targets {
+		targets[i] = w.target(i)
+	}
+	return targets
+}
+
 // afterTarget is all of a request that follows its target.
 func (w workload) afterTarget() string {
 	lines := append([]string{" HTTP/1.1", "Host: " + testbed.Host}, w.header...)
@@ -143,4 +152,14 @@ func (a *arena) dial(s server, secure bool) (net.Conn, error) {
 		return tls.Dial("tcp", s.https.String(), a.trust())
 	}
 	return net.Dial("tcp", s.http.String())
+}
+
+// getSite sends a GET for the testbed's site to the server that url names.
+func getSite(ctx context.Context, via http.RoundTripper, url string) (*http.Response, error) {
+	req, err := http.NewRequestWithContext(ctx, http.MethodGet, url, nil)
+	if err != nil {
+		return nil, err
+	}
+	req.Host = testbed.Host
+	return via.RoundTrip(req)
 }

@@ -22,6 +22,7 @@ import (
 	"github.com/ringcdn/ringcdn/internal/message"
 	"github.com/ringcdn/ringcdn/internal/mux"
 	"github.com/ringcdn/ringcdn/internal/socket"
+	"github.com/ringcdn/ringcdn/internal/task"
 )
 
 // Options is what a connection needs of the server that accepted it.
@@ -221,13 +222,9 @@ func (c *Conn) goAway(lastID uint32, why fault) {
 
 // warnOfShutdown names no last stream, so that none is lost (RFC 9113 §6.8).
 func (c *Conn) warnOfShutdown() {
-	select {
-	case <-c.opts.Shutdown:
-		if !c.warned {
-			c.warned = true
-			c.goAway(mux.MaxStreamID, fault{})
-		}
-	default:
+	if !c.warned && task.Closed(c.opts.Shutdown) {
+		c.warned = true
+		c.goAway(mux.MaxStreamID, fault{})
 	}
 }
 
