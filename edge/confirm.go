@@ -110,18 +110,19 @@ func (c *confirmation) byTag(resp *message.Response) (got head, pending bool) {
 	}
 }
 
+// byBody reads the start of the personal body, and compares the guest's with it.
 func (c *confirmation) byBody(body *transfer.Sample) {
 	defer body.Close()
 	defer c.e.publish(c.f, head{}) // in case of a panic
 	// A slow body still goes to the leader, so the timer frees only the waiters.
-	giveUp := sync.OnceFunc(func() {
+	concludeLate := sync.OnceFunc(func() {
 		body.Stop()
 		c.conclude(guestGetsOther)
 	})
-	late := time.AfterFunc(confirmTime, giveUp)
+	late := time.AfterFunc(confirmTime, concludeLate)
 	body.Fill(c.e.tasks.Context())
 	if !late.Stop() {
-		giveUp() // waits for the timer's own call to finish
+		concludeLate() // waits for the timer's own call to finish
 		return
 	}
 	c.conclude(c.compareBodies(c.e.tasks.Context(), body))
@@ -143,6 +144,7 @@ func (c *confirmation) conclude(found comparison) {
 	}
 }
 
+// refuse returns why the response is not stored, and keeps further guests from being sent for a while.
 func (c *confirmation) refuse(found comparison) policy.Reason {
 	if found == guestFailed {
 		c.e.markGuestDiffers(c.r, guestRetryTime)

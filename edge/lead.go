@@ -53,9 +53,9 @@ func (e *Edge) lead(ctx context.Context, r *request, a *attempt, f *fill, resp *
 	}
 	// A 304's own fields go to the client only with a cookie, which keeps other caches from storing them.
 	// The cookie that a stand-in guest got would replace the client's own session.
-	if got.own.Has("Set-Cookie") && !r.standIn {
-		resp.Remove(got.own.Has)
-		resp.Extra = append(resp.Extra, got.own...)
+	if got.leaderOnly.Has("Set-Cookie") && !r.standIn {
+		resp.Remove(got.leaderOnly.Has)
+		resp.Extra = append(resp.Extra, got.leaderOnly...)
 	}
 	resp.OriginWait = wait
 	resp.CacheStatus, r.result = nearerOrigin, result{outcome: traffic.Miss, fwd: a.fwd, detail: detail(got.refused)}
@@ -110,12 +110,12 @@ func (r *request) needsOwnRequest(resp *message.Response) bool {
 
 // head is what a fill's response turned out to be.
 type head struct {
-	entry     *store.Entry       // to answer from; if nil, the response is to be relayed
-	download  *transfer.Download // the leader is attached to it, and must detach
-	refused   policy.Reason      // why it is not stored, or None
-	validated bool
-	own       message.Lines // the fields of a 304 that are for the leader alone, such as a cookie
-	again     bool          // the response was of no use, so the request must go round again
+	entry      *store.Entry       // to answer from; if nil, the response is to be relayed
+	download   *transfer.Download // the leader is attached to it, and must detach
+	refused    policy.Reason      // why it is not stored, or None
+	validated  bool
+	leaderOnly message.Lines // the fields of a 304 that are not stored, such as a cookie
+	again      bool          // the response was of no use, so the request must go round again
 }
 
 // discard lets go of a response that no client will get.

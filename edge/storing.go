@@ -102,14 +102,14 @@ func (e *Edge) storeValidation(r *request, f *fill, resp *message.Response) head
 		resp.Reset()
 		return head{again: true}
 	}
-	fields, own := policy.Freshen(old.Fields, resp.Fields.Without(isAge), resp.Provenance != message.Guest)
+	fields, leaderOnly := policy.Freshen(old.Fields, resp.Fields.Without(isAge), resp.Provenance != message.Guest)
 	entry := e.newEntry(r, f, old.Status, fields, policy.Born(resp.Fields, f.asked))
 	entry.Size, entry.Body, entry.BodyID = old.Size, old.Body, old.BodyID
 	entry.Personal = resp.Provenance != message.Guest || old.Personal
 	r.selectVariant(entry)
 	entry.Freshness = entry.Freshness.FetchedBy(entry.Personal)
 
-	got := head{entry: entry, validated: true, refused: refuseEntry(r, entry, resp), own: own}
+	got := head{entry: entry, validated: true, refused: refuseEntry(r, entry, resp), leaderOnly: leaderOnly}
 	if got.refused == policy.None {
 		if _, current := e.put(f, entry); !current {
 			got.refused = policy.Purged

@@ -71,7 +71,7 @@ type queue struct {
 	workers int
 	checks  map[guessKey]*check
 	lines   map[string]*line // by site
-	clock   int64            // the served of the line whose turn it was last, before that turn
+	clock   int64            // the work that had been done for the last line to get a turn, before that turn
 }
 
 func newQueue(tasks *task.Group, cores int) *queue {

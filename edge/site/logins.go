@@ -1,8 +1,6 @@
 package site
 
-import (
-	"github.com/ringcdn/ringcdn/edge/login"
-)
+import "github.com/ringcdn/ringcdn/edge/login"
 
 // ConfigureLogins readies g for the password files and auth servers of a set,
 // which must not serve until then.

@@ -96,8 +96,8 @@ func (a *arena) grow() bool {
 	return true
 }
 
-// keep takes a span back with its pages, and reports whether it had room for them.
-func (a *arena) keep(e extent) bool {
+// recycle takes a span back with its pages, and reports whether it had room for them.
+func (a *arena) recycle(e extent) bool {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	if a.closed || e.size == 0 || a.warmBytes+e.size > maxWarm {

@@ -171,7 +171,7 @@ func (b *Block) free() {
 	}
 	b.memory.used.Add(-blockOverhead)
 	place := span{b.data[:cap(b.data)], b.file, b.offset}
-	if b.file == nil || !b.lent.Load() && b.memory.arena.keep(extent{place, b.charged}) {
+	if b.file == nil || !b.lent.Load() && b.memory.arena.recycle(extent{place, b.charged}) {
 		b.memory.used.Add(-b.charged)
 		return
 	}

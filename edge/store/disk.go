@@ -43,7 +43,7 @@ type disk struct {
 	unerased map[uint64]bool   // the hashes of those, and of the rows being zeroed
 	round    *round            // the writer's next
 	walkers  int               // records do not move while there are any
-	sweeps   int               // under way
+	sweeps   int               // how many are under way
 	paused   bool              // the disk is failing, so nothing is queued
 	closed   bool
 }

@@ -61,6 +61,7 @@ type item struct {
 	name  blockName
 }
 
+// ghost returns the hash by which an item is remembered after its eviction.
 func (it *item) ghost() uint64 {
 	if it.block != nil {
 		return it.name.anyVersion()

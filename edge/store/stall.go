@@ -59,7 +59,7 @@ func (r *reads) soon(seg *segment, buf []byte, offset int64) error {
 		return nil
 	}
 	if r.stalled() || !r.take(r.turns) {
-		return r.giveUp()
+		return r.countSlow()
 	}
 	// The first to set this decides whether buf is filled or the read is left behind.
 	var decided atomic.Bool
@@ -89,10 +89,11 @@ func (r *reads) soon(seg *segment, buf []byte, offset int64) error {
 	}
 	r.overdue.Add(1)
 	go r.faults.warn(stalled) // the log may be on the same disk
-	return r.giveUp()
+	return r.countSlow()
 }
 
-func (r *reads) giveUp() error {
+// countSlow counts a read that was not waited for, and returns its error.
+func (r *reads) countSlow() error {
 	r.faults.slow.Add(1)
 	return errSlow
 }

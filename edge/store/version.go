@@ -15,6 +15,7 @@ func versionOf(e *Entry) version {
 	return version{e, crc32.ChecksumIEEE(appendEntry(make([]byte, 0, e.cost()), e))}
 }
 
+// isCurrent reports whether v is the version in the queue or the index. It needs d.mu.
 func (d *disk) isCurrent(hash uint64, v version) bool {
 	tag := d.salt.variant(v.Entry)
 	if j := d.pendingJob(hash, tag); j != nil {
@@ -24,6 +25,7 @@ func (d *disk) isCurrent(hash uint64, v version) bool {
 	return ok && p.sum == v.sum && v.Lease == 0
 }
 
+// hasVersion is isCurrent for a caller that does not hold d.mu.
 func (d *disk) hasVersion(hash uint64, v version) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()
@@ -41,6 +43,7 @@ func (d *disk) isHeld(hash uint64, v version) bool {
 	return d.isCurrent(hash, v) || d.isCurrent(hash, version{v.Entry, v.standIn})
 }
 
+// holds is isHeld for a caller that does not hold d.mu.
 func (d *disk) holds(hash uint64, v version) bool {
 	d.mu.Lock()
 	defer d.mu.Unlock()

@@ -53,7 +53,7 @@ func (d *Download) beginUnattended() {
 	case d.memory.share.BeginUnattended():
 		d.pace.checker = time.AfterFunc(unattendedCheck, d.checkUnattended)
 	default:
-		d.giveUp()
+		d.abandon()
 	}
 }
 
@@ -63,7 +63,7 @@ func (d *Download) checkUnattended() {
 	switch {
 	case d.pace.checker == nil:
 	case !d.headed, d.slowerThan(minUnattendedRate, unattendedCheck/2):
-		d.giveUp()
+		d.abandon()
 	default:
 		d.pace.checker.Reset(unattendedCheck)
 	}
@@ -77,8 +77,8 @@ func (d *Download) endUnattended() {
 	}
 }
 
-// giveUp cancels the fetch. The pump releases the blocks when it ends.
-func (d *Download) giveUp() {
+// abandon cancels the fetch. The pump releases the blocks when it ends.
+func (d *Download) abandon() {
 	d.released = true // so that no reader attaches in vain
 	d.cancel()
 }

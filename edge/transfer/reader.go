@@ -102,15 +102,16 @@ func (m *Manager) Open(
 // settle keeps the block in hand or lets it go, since the client may not read
 // for a long while. It is false if the block went and could not be fetched again.
 func (b *reader) settle() bool {
-	if b.block == nil || b.keep() {
+	if b.block == nil || b.mayHold() {
 		return true
 	}
 	b.hold(nil, 0, false)
 	return Resumable(b.entry)
 }
 
-// keep reports whether the block in hand may be held for as long as the client takes.
-func (b *reader) keep() bool {
+// mayHold reports whether the block in hand may be held for as long as the client
+// takes. It asks the store first, and then the site's share of memory.
+func (b *reader) mayHold() bool {
 	if b.kept || b.reserved.bytes > 0 {
 		return true
 	}
@@ -206,7 +207,7 @@ func (b *reader) Next(ctx context.Context) (message.Chunk, error) {
 
 // copyUnlessKept makes a chunk safe to hold for as long as the client takes.
 func (b *reader) copyUnlessKept(chunk message.Chunk) message.Chunk {
-	if b.block == nil || b.keep() {
+	if b.block == nil || b.mayHold() {
 		return chunk
 	}
 	b.copied = append(b.copied[:0], chunk.Data[:min(chunk.Size, copySize)]...)
@@ -298,6 +299,7 @@ func (b *reader) endRelay() {
 	}
 }
 
+// hold lets go of the block in hand, and takes another, which may be nil.
 func (b *reader) hold(block *store.Block, index int64, whole bool) {
 	if b.kept {
 		b.block.Unkeep()

@@ -34,7 +34,7 @@ func (m *Manager) updateContact(config Config) {
 		c = contact{directory: config.ACME.Directory, email: config.ACME.Email}
 	case !c.told && time.Now().After(c.next) && current.registered(c.directory):
 		if _, held := current.heldUntil(key{Directory: c.directory}, time.Now()); !held {
-			c = m.tell(c, config.ACME, current.Account.Key)
+			c = m.sendContact(c, config.ACME, current.Account.Key)
 		}
 	}
 	m.mu.Lock()
@@ -42,7 +42,7 @@ func (m *Manager) updateContact(config Config) {
 	m.contact = c
 }
 
-func (m *Manager) tell(c contact, config *ACME, accountKey string) contact {
+func (m *Manager) sendContact(c contact, config *ACME, accountKey string) contact {
 	ctx, cancel := context.WithTimeout(m.tasks.Context(), requestTimeout)
 	defer cancel()
 	ca := newCA(config)

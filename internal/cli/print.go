@@ -83,10 +83,10 @@ func printable(text string) string {
 }
 
 // join is strings.Join for values that can name themselves.
-func join[T any](values []T, separator string) string {
+func commaSeparated[T any](values []T) string {
 	texts := make([]string, len(values))
 	for i, value := range values {
 		texts[i] = fmt.Sprint(value)
 	}
-	return strings.Join(texts, separator)
+	return strings.Join(texts, ",")
 }

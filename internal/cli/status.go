@@ -98,7 +98,7 @@ func statusColumns() []statusColumn {
 		{"NAME", func(m row) string { return m.Name }},
 		{"ADDR", func(m row) string { return m.Addr.String() }},
 		{"PUBLIC", publicCell},
-		{"ROLES", func(m row) string { return join(m.Roles, ",") }},
+		{"ROLES", func(m row) string { return commaSeparated(m.Roles) }},
 		{"REGION", func(m row) string { return m.Region }},
 		{"STATE", stateCell},
 		{"SHARE", of(api.Edge, func(m row) string { return percent(m.Share) })},
@@ -116,7 +116,7 @@ func publicCell(m api.MemberStatus) string {
 	if len(m.Public) == 1 && m.Public[0] == m.Addr {
 		return ""
 	}
-	return join(m.Public, ",")
+	return commaSeparated(m.Public)
 }
 
 func stateCell(m api.MemberStatus) string {

@@ -18,7 +18,7 @@ type supervisor struct {
 
 func (p *program) supervisor() supervisor { return supervisor{log: p.logger(), off: p.Notify == nil} }
 
-func (s supervisor) tell(lines ...string) {
+func (s supervisor) notify(lines ...string) {
 	if s.off {
 		return
 	}
@@ -29,12 +29,12 @@ func (s supervisor) tell(lines ...string) {
 
 // ready also ends a reload. status is shown by systemctl status.
 func (s supervisor) ready(status string) {
-	s.tell(daemon.SdNotifyReady, "STATUS="+strings.Join(strings.Fields(status), " "))
+	s.notify(daemon.SdNotifyReady, "STATUS="+strings.Join(strings.Fields(status), " "))
 }
 
 // reload runs do between the notices for a reload.
 func (s supervisor) reload(do func() error) error {
-	s.tell(daemon.SdNotifyReloading, daemon.SdNotifyMonotonicUsec())
+	s.notify(daemon.SdNotifyReloading, daemon.SdNotifyMonotonicUsec())
 	err := do()
 	if err != nil {
 		s.ready("Serving with the old config: " + err.Error())
@@ -46,5 +46,5 @@ func (s supervisor) reload(do func() error) error {
 
 // stopping asks for as long as the config needs, which may be more than the unit allows.
 func (s supervisor) stopping(longest time.Duration) {
-	s.tell(daemon.SdNotifyStopping, "STATUS=Stopping", fmt.Sprint("EXTEND_TIMEOUT_USEC=", longest.Microseconds()))
+	s.notify(daemon.SdNotifyStopping, "STATUS=Stopping", fmt.Sprint("EXTEND_TIMEOUT_USEC=", longest.Microseconds()))
 }

@@ -64,7 +64,7 @@ func (c *Cluster) Leave(ctx context.Context) {
 	self := c.Self()
 	self.State = Down
 	live, _ := c.roster.others()
-	c.tell(ctx, live, self)
+	c.tellDirectly(ctx, live, self)
 }
 
 // Retire is [Cluster.Leave] for a member that is not expected back, as after
@@ -76,13 +76,13 @@ func (c *Cluster) Retire(ctx context.Context) {
 
 func (c *Cluster) announce(ctx context.Context, self Member) {
 	live, _ := c.roster.others()
-	c.tell(ctx, live, self)
+	c.tellDirectly(ctx, live, self)
 	_, _ = c.awaitSight(c.tasks.Context(), self) // errs only on closing
 }
 
-// tell takes this member's news to the others directly, since gossip is slower
+// tellDirectly takes this member's news to each of the others, since gossip is slower
 // and may miss one.
-func (c *Cluster) tell(ctx context.Context, others []Member, self Member) {
+func (c *Cluster) tellDirectly(ctx context.Context, others []Member, self Member) {
 	ctx, cancel := context.WithTimeout(ctx, c.timing.announce)
 	defer cancel()
 	for _, m := range others {

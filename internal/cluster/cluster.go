@@ -137,7 +137,7 @@ func New(opts Options) (*Cluster, error) {
 	if err := c.outnumber(c.recall(), nil); err != nil {
 		return nil, err
 	}
-	c.remember() // now, so that a start that fails does not look like a lost file to the next
+	c.saveMembers() // now, so that a start that fails does not look like a lost file to the next
 	return c, nil
 }
 

@@ -71,7 +71,7 @@ func TestOldNewsForgetsAMemberThatHasReturnedOnlyWithAnotherPurge(t *testing.T) 
 
 	e1.roster.alive(e2)
 	e1.roster.dead(e2)
-	e1.remember()
+	e1.saveMembers()
 	e1.kill()
 	e1 = l.prepare("e1", counting)
 	hear(1)

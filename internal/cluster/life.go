@@ -31,7 +31,7 @@ func (c *Cluster) Start(ctx context.Context, peer message.Handler) error {
 	}
 	c.publish()
 	close(c.joined)
-	c.remember()
+	c.saveMembers()
 	firstRound := make(chan struct{})
 	c.tasks.Go(func() { c.settle(g.Self.Name, firstRound) })
 	for _, loop := range []func(){c.watch, c.keepMemory, c.keepJoined, c.reconcile, c.followPurges} {

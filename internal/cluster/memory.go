@@ -83,8 +83,7 @@ func readMemory(path string) (memory, error) {
 	return saved, nil
 }
 
-// remember saves the members.
-func (c *Cluster) remember() {
+func (c *Cluster) saveMembers() {
 	if c.opts.Dir == "" {
 		return
 	}
@@ -104,6 +103,6 @@ func (c *Cluster) remember() {
 // itself, so that a slow disk never delays a new ring.
 func (c *Cluster) keepMemory() {
 	for c.await(c.unsaved, nil) {
-		c.remember()
+		c.saveMembers()
 	}
 }

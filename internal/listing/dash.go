@@ -92,27 +92,33 @@ func readDASH(base *url.URL, body []byte, into *links) error {
 		}
 		outer.seconds = cmp.Or(seconds(period.Duration), max(end-start, 0))
 		start += outer.seconds
-		err = outer.read(period, 2, into)
+		err = outer.read(period, periodDepth, into)
 	}
 	return err
 }
 
-// read lists a level's files. above is 2 for a period, 1 for an adaptation set
-// and 0 for a representation.
-func (s scope) read(l *level, above int, into *links) error {
+// How deep a level is in its manifest.
+const (
+	periodDepth = iota
+	_           // an adaptation set
+	representationDepth
+)
+
+// read lists a level's files.
+func (s scope) read(l *level, depth int, into *links) error {
 	s, err := s.enter(l)
 	if err != nil {
 		return err
 	}
 	inner := l.Representations
-	switch above {
-	case 0:
+	switch depth {
+	case representationDepth:
 		return s.list(l, into)
-	case 2:
+	case periodDepth:
 		inner = l.Sets
 	}
 	for i := range inner {
-		if err := s.read(&inner[i], above-1, into); err != nil {
+		if err := s.read(&inner[i], depth+1, into); err != nil {
 			return err
 		}
 	}

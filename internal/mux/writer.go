@@ -294,7 +294,7 @@ func (w *Writer) Abort(cause error) {
 		*w.batch = (*w.batch)[:0]
 	}
 	w.progress.Broadcast()
-	w.wakeNext() // which wakes the next as it leaves
+	w.wakeNext() // each stream that is woken wakes the one after it
 }
 
 // Close closes the connection at once, and returns the first cause that it

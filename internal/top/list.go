@@ -112,7 +112,7 @@ func (l *list) halve() {
 	}
 	slices.Sort(credits)
 	median := credits[(len(credits)-1)/2]
-	l.keep(func(e *entry) bool {
+	l.filter(func(e *entry) bool {
 		e.credit -= min(e.credit, median)
 		return e.credit > 0
 	})
@@ -120,7 +120,7 @@ func (l *list) halve() {
 
 // age begins a new period, and drops the names that have no count left.
 func (l *list) age() {
-	l.keep(func(e *entry) bool {
+	l.filter(func(e *entry) bool {
 		copy(e.counts[1:], e.counts[:])
 		e.counts[0] = 0
 		e.credit = min(e.credit, e.count())
@@ -135,8 +135,8 @@ func (e *entry) count() (sum uint64) {
 	return sum
 }
 
-// keep drops the entries for which edit returns false, in place.
-func (l *list) keep(edit func(*entry) bool) {
+// filter drops the entries for which edit returns false, in place.
+func (l *list) filter(edit func(*entry) bool) {
 	entries, names := l.entries[:0], l.names[:0]
 	start := uint32(0)
 	for i := range l.entries {

@@ -130,12 +130,12 @@ func (c *Conn) check(f mux.Frame) error {
 	return nil
 }
 
-func number(payload []byte) uint32 {
+func uint31(payload []byte) uint32 {
 	return binary.BigEndian.Uint32(payload) & maxWindow // the top bit is a flag, or reserved
 }
 
 func checkPriority(f mux.Frame) error {
-	if number(f.Payload) == f.Stream {
+	if uint31(f.Payload) == f.Stream {
 		return fault{codeProtocol, "stream depends on itself"}
 	}
 	return nil
@@ -156,7 +156,7 @@ func unpad(f mux.Frame) ([]byte, error) {
 var errWindow = fault{codeFlowControl, "window too large"}
 
 func (c *Conn) onWindowUpdate(f mux.Frame) error {
-	credit := int64(number(f.Payload))
+	credit := int64(uint31(f.Payload))
 	if credit == 0 {
 		return fault{codeProtocol, "window update of 0"}
 	}

@@ -80,7 +80,7 @@ func (c *Conn) findEarly(id uint32) int {
 
 // onPriorityUpdate follows RFC 9218 §7.1.
 func (c *Conn) onPriorityUpdate(payload []byte) error {
-	id := number(payload)
+	id := uint31(payload)
 	if id%2 == 0 {
 		return fault{codeProtocol, "PRIORITY_UPDATE for no request"}
 	}

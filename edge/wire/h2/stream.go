@@ -205,7 +205,7 @@ func (c *Conn) onReset(id uint32) error {
 	return c.allowance.spend(resetCost)
 }
 
-// The rest need c.mu.
+// The functions below need c.mu to be held.
 
 // receiving reports whether the client may send more on s, which may be nil.
 func (s *stream) receiving() bool {

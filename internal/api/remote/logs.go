@@ -85,7 +85,7 @@ func (f *logFollower) claim(edge cluster.Member) bool {
 		return false
 	}
 	if !edge.Live() {
-		f.tell(edge.Name, errors.New("it is down"))
+		f.reportState(edge.Name, errors.New("it is down"))
 		return false
 	}
 	f.busy[edge.Name] = true
@@ -96,7 +96,7 @@ func (f *logFollower) follow(ctx context.Context, edge cluster.Member) {
 	err := LogsStream.Follow(ctx, f.client, edge, f.filter, func(batch api.LogBatch) error {
 		f.mu.Lock()
 		defer f.mu.Unlock()
-		f.tell(edge.Name, nil)
+		f.reportState(edge.Name, nil)
 		err := f.reader.Batch(edge.Name, batch)
 		if err != nil {
 			f.fail(err)
@@ -109,17 +109,18 @@ func (f *logFollower) follow(ctx context.Context, edge cluster.Member) {
 	switch {
 	case ctx.Err() != nil:
 	case errors.Is(err, cluster.ErrUnknownCall):
-		f.tell(edge.Name, errors.New("its release has no live log; upgrade it"))
+		f.reportState(edge.Name, errors.New("its release has no live log; upgrade it"))
 	case errors.Is(err, context.Canceled):
-		f.tell(edge.Name, errors.New("it has fallen silent"))
+		f.reportState(edge.Name, errors.New("it has fallen silent"))
 	case hungUp(err) && f.followed[edge.Name]:
-		f.tell(edge.Name, errors.New("it has stopped, or the connection was lost"))
+		f.reportState(edge.Name, errors.New("it has stopped, or the connection was lost"))
 	default:
-		f.tell(edge.Name, err)
+		f.reportState(edge.Name, err)
 	}
 }
 
-func (f *logFollower) tell(edge string, cause error) {
+// reportState tells the reader when an edge starts or stops being followed.
+func (f *logFollower) reportState(edge string, cause error) {
 	if was, told := f.followed[edge]; !told || was != (cause == nil) {
 		f.followed[edge] = cause == nil
 		f.reader.State(edge, cause)
