@@ -42,13 +42,19 @@ func TestSpelling(t *testing.T) {
 func TestLabels(t *testing.T) {
 	for _, slot := range []ring.Slot{0, 0x0a0f, 0xffff} {
 		got, site, hashed := ring.SplitLabel(ring.HashedLabel(slot, "shop"))
-		if got != slot || site != "shop" || !hashed {
-			t.Errorf("slot %v comes back as %v, %q, %v", slot, got, site, hashed)
+		parsed, err := ring.ParseSlot(slot.String())
+		if got != slot || site != "shop" || !hashed || parsed != slot || err != nil {
+			t.Errorf("slot %v comes back as %v, %q, %v and %v, %v", slot, got, site, hashed, parsed, err)
 		}
 	}
 	for _, label := range []string{"", "shop", "94bf--", "94b--shop", "94bg--shop", "94bf-shop", "94bff--shop"} {
 		if _, site, hashed := ring.SplitLabel(label); hashed || site != label {
 			t.Errorf("SplitLabel(%q) = %q, %v", label, site, hashed)
+		}
+	}
+	for _, text := range []string{"", "abc", "0abcd", "+abc", "wxyz"} {
+		if _, err := ring.ParseSlot(text); err == nil {
+			t.Errorf("ParseSlot(%q): no error", text)
 		}
 	}
 }

@@ -1,6 +1,7 @@
 package ring
 
 import (
+	"fmt"
 	"strconv"
 )
 
@@ -23,6 +24,15 @@ type Slot uint16
 func (s Slot) String() string {
 	const digits = "0123456789abcdef"
 	return string([]byte{digits[s>>12], digits[s>>8&15], digits[s>>4&15], digits[s&15]})
+}
+
+// ParseSlot reads four hex digits.
+func ParseSlot(text string) (Slot, error) {
+	n, err := strconv.ParseUint(text, 16, slotBits)
+	if err != nil || len(text) != slotDigits {
+		return 0, fmt.Errorf("slot %q is not four hex digits", text)
+	}
+	return Slot(n), nil
 }
 
 // HashedLabel returns the first label of a hashed name, such as "94bf--shop".

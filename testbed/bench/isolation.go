@@ -78,7 +78,7 @@ type ordeal struct {
 	trouble                tally
 	descriptors            int // the server's, at the end
 	peakMemory             int64
-	socketMemory           int64 // the whole host's, at the end
+	socketMemory           int64         // the whole host's, at the end
 	cpu                    time.Duration // the server's, through the trouble
 }
 
