@@ -59,7 +59,7 @@ func userStateDir() (string, error) {
 }
 
 // moveDataDir makes ready the place for a folder, and moves the one at from
-// there, if there is one. It leaves a link, for an earlier release to follow.
+// there, if there is one.
 func moveDataDir(from, to string) error {
 	if exists(to) {
 		return nil
@@ -80,11 +80,7 @@ func moveDataDir(from, to string) error {
 	if target, err := filepath.EvalSymlinks(from); err == nil && isLink(from) {
 		return os.Symlink(target, to)
 	}
-	if err := os.Rename(from, to); err != nil {
-		return err
-	}
-	_ = os.Symlink(to, from) // only a downgrade would miss it
-	return nil
+	return os.Rename(from, to)
 }
 
 func isLink(path string) bool {

@@ -54,10 +54,8 @@ func TestDataInTheCacheFolderIsStillFound(t *testing.T) {
 				if !slices.ContainsFunc(UsualDataFolders(), func(pattern string) bool { return pattern == filepath.Join(dir, "../*") }) {
 					t.Errorf("commands look in %q, which lacks %s", UsualDataFolders(), dir)
 				}
-				for _, place := range []string{dir, old} {
-					_, err = os.Stat(filepath.Join(place, "keys"))
-					testkit.Must(t, err)
-				}
+				_, err = os.Stat(filepath.Join(dir, "keys"))
+				testkit.Must(t, err)
 			}
 		})
 	}
@@ -79,8 +77,9 @@ func TestDataOnADiskThatWasMissingAtOneStartIsStillFound(t *testing.T) {
 }
 
 func TestMovedDataMayBeDeleted(t *testing.T) {
-	_, usual := homeWithDataInCache(t)
+	old, usual := homeWithDataInCache(t)
 	startData(t)
+	testkit.Must(t, os.Symlink(usual, old)) // as an earlier release left when it moved the folder
 	testkit.Must(t, os.RemoveAll(usual))
 	if dir, logged := startData(t); dir != usual || logged != "" {
 		t.Errorf("got %s and the log %q, want %s", dir, logged, usual)
