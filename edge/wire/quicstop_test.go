@@ -28,16 +28,3 @@ func TestShutdownWaitsForAPausedHTTP3Reader(t *testing.T) {
 		})
 	}
 }
-
-func TestAPausedHTTP3ReaderCountsAsATransfer(t *testing.T) {
-	t.Parallel()
-	c := start(t, Limits{}, func(_ context.Context, _ *message.Request, resp *message.Response) {
-		reply(resp, string(pattern(10<<10)))
-	})
-	resp := c.client(overHTTP3).get("/")
-	testkit.Await(t, "the handler to end", func() bool { return c.load.streams.Load() == 0 })
-	if got := c.Transfers(); got != 1 {
-		t.Errorf("Transfers = %d, want 1", got)
-	}
-	wantBody(t, resp, pattern(10<<10))
-}

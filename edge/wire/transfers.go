@@ -18,12 +18,9 @@ func (s *Server) Transfers() (busy int) {
 }
 
 func isAnswering(o occupant) bool {
-	switch c := o.(type) {
-	case *conn:
+	if c, overTCP := o.(*conn); overTCP {
 		// Its activity would not tell a stalled download from a client that has sent nothing.
 		return c.phase().hasRequest() || c.socket.Waits()%2 == 1
-	case *quicConn:
-		return !c.done() // a response may have ended here, and still be unread by its client
 	}
-	return false
+	return o.activity() == working
 }
