@@ -76,13 +76,10 @@ var unboundWaits = sync.OnceValue(func() string {
 	return "server:\n  discard-timeout: 0\n"
 })
 
-// startUnbound runs a resolver with its strictest habits, which sends every
-// question to ns1 and can reach only loopback.
-func startUnbound(c *testCDN, t *testing.T) netip.AddrPort {
-	addr, front := netip.AddrPortFrom(c.Network().Host(250), c.Ports().DNS), c.member("ns1").DNSAddr()
+// runUnbound runs a resolver with its strictest habits. rest goes on its config's server section.
+func runUnbound(t *testing.T, addr netip.AddrPort, rest string) {
 	config := filepath.Join(t.TempDir(), "unbound.conf")
-	must(t, os.WriteFile(config, fmt.Appendf(nil, `
-server:
+	must(t, os.WriteFile(config, fmt.Appendf(nil, `server:
   interface: %[1]s@%[2]d
   outgoing-interface: %[1]s
   do-ip6: no
@@ -92,24 +89,27 @@ server:
   directory: ""
   pidfile: ""
   use-syslog: no
-  verbosity: 1
   local-zone: "test." nodefault
   qname-minimisation: yes
   qname-minimisation-strict: yes
   harden-below-nxdomain: yes
-  use-caps-for-id: yes
+  use-caps-for-id: yes%[3]s`, addr.Addr(), addr.Port(), rest+unboundWaits()), 0o600))
+	startSession(t, exec.Command("unbound", "-d", "-c", config)).expect("start of service")
+}
+
+// startUnbound runs a resolver that sends every question to ns1, and can reach only loopback.
+func startUnbound(c *testCDN, t *testing.T) netip.AddrPort {
+	addr, front := netip.AddrPortFrom(c.Network().Host(250), c.Ports().DNS), c.member("ns1").DNSAddr()
+	runUnbound(t, addr, fmt.Sprintf(`
   module-config: "subnetcache iterator"
-  send-client-subnet: %[3]s
-remote-control:
-  control-enable: no
+  send-client-subnet: %[1]s
 stub-zone:
-  name: %[4]s
-  stub-addr: %[3]s@%[2]d
+  name: %[3]s
+  stub-addr: %[1]s@%[2]d
 stub-zone:
   name: "."
-  stub-addr: %[3]s@%[2]d
-`+unboundWaits(), addr.Addr(), addr.Port(), front.Addr(), testbed.Zone), 0o600))
-	startSession(t, exec.Command("unbound", "-d", "-c", config)).expect("start of service")
+  stub-addr: %[1]s@%[2]d
+`, front.Addr(), front.Port(), testbed.Zone))
 	return addr
 }
 

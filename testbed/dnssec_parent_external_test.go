@@ -97,40 +97,25 @@ const (
 func (p *signedParent) startResolver(modules string) netip.AddrPort {
 	p.resolvers++
 	addr := netip.AddrPortFrom(p.cdn.Network().Host(240+p.resolvers), p.addr.Port())
-	config := p.write(fmt.Sprint("unbound", p.resolvers), fmt.Sprintf(`server:
-  interface: %[1]s@%[2]d
-  outgoing-interface: %[1]s
-  do-ip6: no
-  do-not-query-localhost: no
-  username: ""
-  chroot: ""
-  directory: ""
-  pidfile: ""
-  use-syslog: no
+	runUnbound(p.t, addr, fmt.Sprintf(`
   val-log-level: 2
-  local-zone: "test." nodefault
-  qname-minimisation: yes
-  qname-minimisation-strict: yes
-  harden-below-nxdomain: yes
   aggressive-nsec: yes
-  use-caps-for-id: yes
   trust-anchor-signaling: no
-  module-config: %[7]q
+  module-config: %[6]q
+  send-client-subnet: %[3]s
   send-client-subnet: %[4]s
-  send-client-subnet: %[5]s
-  trust-anchor: "test. DNSKEY %[6]s"
+  trust-anchor: "test. DNSKEY %[5]s"
 stub-zone:
   name: "."
-  stub-addr: %[3]s@%[2]d
+  stub-addr: %[2]s@%[1]d
 stub-zone:
   name: test
-  stub-addr: %[3]s@%[2]d
+  stub-addr: %[2]s@%[1]d
 stub-zone:
   name: cdn.test
-  stub-addr: %[4]s@%[2]d
-  stub-addr: %[5]s@%[2]d
-`+unboundWaits(), addr.Addr(), addr.Port(), p.addr.Addr(), p.cdn.member("ns1").Addr, p.cdn.member("ns2").Addr, p.anchor, modules))
-	startSession(p.t, exec.Command("unbound", "-d", "-c", config)).expect("start of service")
+  stub-addr: %[3]s@%[1]d
+  stub-addr: %[4]s@%[1]d
+`, addr.Port(), p.addr.Addr(), p.cdn.member("ns1").Addr, p.cdn.member("ns2").Addr, p.anchor, modules))
 	return addr
 }
 
