@@ -73,9 +73,7 @@ func explainCanFill(x *api.Explanation, r *request) bool {
 // fetchToExplain is the fetch of [Edge.fetchAndStore], with no peer asked.
 func (e *Edge) fetchToExplain(ctx context.Context, r *request, f *fill, resp *message.Response) error {
 	err := e.fetchFromOrigin(ctx, r, r.fillFields(f, nil), resp)
-	if err == nil && isSpoiledPart(resp) && !r.facts.AsSent {
-		resp.Discard()
-		f.whole = true
+	if err == nil && f.switchToWhole(r, resp) {
 		err = e.fetchFromOrigin(ctx, r, r.fillFields(f, nil), resp)
 	}
 	return err

@@ -152,9 +152,7 @@ func (e *Edge) fetchHead(r *request, f *fill, resp *message.Response) (got head)
 func (e *Edge) fetchAndStore(r *request, f *fill, resp *message.Response) (got head, pending bool) {
 	ctx := &f.audience
 	direct, err := e.fetch(ctx, r, r.fillFields(f, f.old), f.old == nil || f.old.Lease != 0, resp)
-	if err == nil && isSpoiledPart(resp) && !r.facts.AsSent {
-		resp.Discard()
-		f.whole = true
+	if err == nil && f.switchToWhole(r, resp) {
 		direct, err = e.fetch(ctx, r, r.fillFields(f, f.old), false, resp)
 	}
 	f.err, f.failed = err, err != nil || resp.Status >= http.StatusInternalServerError || upstreamResult(resp).isCover()
@@ -187,6 +185,16 @@ func (e *Edge) publish(f *fill, got head) {
 		e.fills.remove(f)
 	}
 	close(f.headed)
+}
+
+// switchToWhole discards a spoiled part, and reports whether f must then ask again, with no range.
+func (f *fill) switchToWhole(r *request, resp *message.Response) bool {
+	if !isSpoiledPart(resp) || r.facts.AsSent {
+		return false
+	}
+	resp.Discard()
+	f.whole = true
+	return true
 }
 
 // isSpoiledPart reports whether a 206 was compressed after it was cut, as by

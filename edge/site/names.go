@@ -5,7 +5,6 @@ import (
 	"strings"
 
 	"github.com/ringcdn/ringcdn/internal/message"
-	"github.com/ringcdn/ringcdn/origin"
 	"github.com/ringcdn/ringcdn/ring"
 )
 
@@ -33,7 +32,7 @@ func NewNames[S comparable](zone string) Names[S] {
 // Add gives s the names in c.
 func (n Names[S]) Add(s S, c *Config) {
 	n.bySite[c.Name] = s
-	keyed := c.Origin.ClientHost || slices.ContainsFunc(c.OriginsByPath, func(o origin.Config) bool { return o.ClientHost })
+	keyed := c.sendsClientName()
 	for _, name := range c.Hosts {
 		n.hosts.Add(name, listing[S]{site: s, catchAll: name == "*", keyed: keyed && name == "*"})
 	}
@@ -68,7 +67,7 @@ func (n Names[S]) Owner(name string) S {
 	if found, ok := n.hosts.Listed(name); ok {
 		return found.site
 	}
-	s, _ := n.inZone(name)
+	s, _, _ := n.inZone(name)
 	return s
 }
 
@@ -83,14 +82,8 @@ func (n Names[S]) Lister(name string) (s S) {
 
 // IsHashed reports whether a name is a hashed name of a site.
 func (n Names[S]) IsHashed(name string) bool {
-	label, inZone := strings.CutSuffix(name, n.zoneSuffix)
-	if !inZone {
-		return false
-	}
-	_, siteName, hashed := ring.SplitLabel(label)
-	_, known := n.bySite[siteName]
-	_, listed := n.hosts.Listed(name)
-	return hashed && known && !listed
+	_, hashed, ok := n.inZone(name)
+	return ok && hashed
 }
 
 // isHostName reports whether a name in lower case is a domain name or an IP address.
@@ -108,22 +101,22 @@ func isHostName(name string) bool {
 }
 
 func (n Names[S]) lookUp(name string) listing[S] {
-	if s, ok := n.inZone(name); ok {
+	if s, _, ok := n.inZone(name); ok {
 		return listing[S]{site: s}
 	}
 	return n.hosts.Closest(name)
 }
 
 // inZone finds the site of a plain or hashed name that no site lists.
-func (n Names[S]) inZone(name string) (s S, ok bool) {
+func (n Names[S]) inZone(name string) (s S, hashed, ok bool) {
 	label, inZone := strings.CutSuffix(name, n.zoneSuffix)
 	if !inZone {
-		return s, false
+		return s, false, false
 	}
 	if _, listed := n.hosts.Listed(name); listed {
-		return s, false
+		return s, false, false
 	}
-	_, siteName, _ := ring.SplitLabel(label)
+	_, siteName, hashed := ring.SplitLabel(label)
 	s, ok = n.bySite[siteName]
-	return s, ok
+	return s, hashed, ok
 }

@@ -2,6 +2,7 @@ package site
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -39,7 +40,13 @@ type prefixes struct {
 // maxPrefix is the longest prefix of an origin, in bytes.
 const maxPrefix = 255
 
+// sendsClientName reports whether any of the site's origins has origin_host: client.
+func (c *Config) sendsClientName() bool {
+	return c.Origin.ClientHost || slices.ContainsFunc(c.OriginsByPath, func(o origin.Config) bool { return o.ClientHost })
+}
+
 func (s *Site) compileOrigins() error {
+	s.byName = s.sendsClientName()
 	s.prefixes.origins = map[string]*Origin{}
 	for i, c := range s.AllOrigins() {
 		c.PublicHosts, c.FirstName = s.Hosts, s.FirstName
@@ -58,7 +65,6 @@ func (s *Site) compileOrigins() error {
 		o := &Origin{Config: c, Number: i, based: c.HasBase(), files: s.keySpace(&c, ""), folders: s.keySpace(&c, c.Index)}
 		o.foldedIndex = urlpath.Literal(nil, c.Index)
 		s.Origins, s.indexed = append(s.Origins, o), s.indexed || c.Index != ""
-		s.byName = s.byName || c.ClientHost
 		if i > 0 {
 			s.prefixes.origins[c.Prefix], s.prefixes.lengths[len(c.Prefix)] = o, true
 		}

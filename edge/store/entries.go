@@ -144,14 +144,17 @@ func (s *Store) remove(v version) {
 // Delete drops all entries of key. If any were on disk it waits, briefly, until
 // they are gone from the files too. It reports false if a restart could bring them back.
 func (s *Store) Delete(key string) (lasts bool) {
-	var r *round
+	var (
+		dropped uint64 // the key's hash
+		r       *round
+	)
 	s.edit(key, func(hash uint64, _ []*Entry) []*Entry {
 		if s.disk != nil {
-			r = s.disk.dropKey(hash)
+			dropped, r = hash, s.disk.dropKey(hash)
 		}
 		return nil
 	})
-	return (s.disk == nil || s.disk.awaitErased(s.salt.key(key), r)) && !s.savedStays.Load()
+	return (s.disk == nil || s.disk.awaitErased(dropped, r)) && !s.savedStays.Load()
 }
 
 // Behind reports whether the disk is stalled or cannot be changed, so that deletions may not last.
